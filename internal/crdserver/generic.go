@@ -1,0 +1,37 @@
+package crdserver
+
+import (
+	"k8s.io/apiextensions-apiserver/pkg/apiserver"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/util/compatibility"
+)
+
+// NewGenericConfig returns the settings of an aggregated API server, to which
+// the caller adds serving, authentication, authorization and health checks.
+func NewGenericConfig() *genericapiserver.RecommendedConfig {
+	config := genericapiserver.NewRecommendedConfig(apiserver.Codecs)
+	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
+	config.EnableProfiling = false
+	return config
+}
+
+// NewGeneric returns upstream's generic API server, with its filters, health
+// checks, metrics and graceful shutdown, serving these resources and no others.
+func NewGeneric(name string, config *genericapiserver.RecommendedConfig, resources ...Resource) (*genericapiserver.GenericAPIServer, error) {
+	config.EnableDiscovery = false
+	config.SkipOpenAPIInstallation = true
+	generic, err := config.Complete().New(name, genericapiserver.NewEmptyDelegate())
+	if err != nil {
+		return nil, err
+	}
+	server := New(Options{Authorizer: generic.Authorizer})
+	for _, resource := range resources {
+		server.Set(resource)
+	}
+	mux := generic.Handler.NonGoRestfulMux
+	for _, root := range []string{"/apis", "/openapi/v2", "/openapi/v3"} {
+		mux.Handle(root, server)
+		mux.HandlePrefix(root+"/", server)
+	}
+	return generic, nil
+}
