@@ -1,0 +1,139 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A Resource is a kind as the server serves it.
+type Resource struct {
+	schema.GroupVersionKind
+	// Plural is its name in URLs.
+	Plural     string
+	Namespaced bool
+	// HasStatus says that status is a subresource.
+	HasStatus bool
+}
+
+// path returns the URL path of a collection, or with a name of one object.
+func (r Resource) path(namespace, name string) string {
+	path := versionPath(r.GroupVersion())
+	if r.Namespaced && namespace != "" {
+		path += "/namespaces/" + namespace
+	}
+	path += "/" + r.Plural
+	if name != "" {
+		path += "/" + name
+	}
+	return path
+}
+
+func versionPath(version schema.GroupVersion) string {
+	if version.Group == "" {
+		return "/api/" + version.Version
+	}
+	return "/apis/" + version.String()
+}
+
+// An UnknownKindError says that the server does not serve a kind in a version.
+type UnknownKindError struct{ Kind schema.GroupVersionKind }
+
+func (e *UnknownKindError) Error() string {
+	return fmt.Sprintf("the server has no kind %q in %s", e.Kind.Kind, e.Kind.GroupVersion())
+}
+
+// Resource looks a kind up. It fetches the discovery of that one API version,
+// so a broken group elsewhere does no harm, and fetches it again for a kind
+// that it lacks, so a CRD that arrives later is seen.
+func (c *Cluster) Resource(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	version := kind.GroupVersion()
+	for {
+		resources, fresh, err := c.resources.get(ctx, version.String(), func() ([]Resource, error) {
+			return c.discover(ctx, version)
+		})
+		if err != nil {
+			return Resource{}, fmt.Errorf("discovering %s: %w", version, err)
+		}
+		if i := slices.IndexFunc(resources, func(r Resource) bool { return r.Kind == kind.Kind }); i >= 0 {
+			return resources[i], nil
+		}
+		if fresh {
+			return Resource{}, &UnknownKindError{kind}
+		}
+		c.Forget(version)
+	}
+}
+
+// Forget drops what is known of the resources of an API version.
+func (c *Cluster) Forget(version schema.GroupVersion) { c.resources.forget(version.String()) }
+
+func (c *Cluster) discover(ctx context.Context, version schema.GroupVersion) ([]Resource, error) {
+	var list metav1.APIResourceList
+	if err := c.getJSON(ctx, versionPath(version), &list); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var resources []Resource
+	for _, resource := range list.APIResources {
+		if strings.Contains(resource.Name, "/") {
+			continue
+		}
+		resources = append(resources, Resource{
+			GroupVersionKind: version.WithKind(resource.Kind),
+			Plural:           resource.Name,
+			Namespaced:       resource.Namespaced,
+			HasStatus: slices.ContainsFunc(list.APIResources, func(other metav1.APIResource) bool {
+				return other.Name == resource.Name+"/status"
+			}),
+		})
+	}
+	return resources, nil
+}
+
+// Preferred looks a kind up in the best version that serves it.
+func (c *Cluster) Preferred(ctx context.Context, kind schema.GroupKind) (Resource, error) {
+	versions := []string{"v1"}
+	if kind.Group != "" {
+		var group metav1.APIGroup
+		if err := c.getJSON(ctx, "/apis/"+kind.Group, &group); err != nil && !apierrors.IsNotFound(err) {
+			return Resource{}, fmt.Errorf("discovering %s: %w", kind.Group, err)
+		}
+		versions = nil
+		for _, version := range group.Versions { // The server lists the best first.
+			versions = append(versions, version.Version)
+		}
+	}
+	for _, version := range versions {
+		if resource, err := c.Resource(ctx, kind.WithVersion(version)); !IsUnknownKind(err) {
+			return resource, err
+		}
+	}
+	return Resource{}, &UnknownKindError{kind.WithVersion("*")}
+}
+
+func (c *Cluster) getJSON(ctx context.Context, path string, into any) error {
+	reply, err := c.do(ctx, request{method: http.MethodGet, path: path})
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(reply.Body, into); err != nil {
+		return fmt.Errorf("the answer to GET %s is not an API server's: %w", path, err)
+	}
+	return nil
+}
+
+// IsUnknownKind reports whether err is an [UnknownKindError].
+func IsUnknownKind(err error) bool {
+	_, ok := errors.AsType[*UnknownKindError](err)
+	return ok
+}

@@ -1,0 +1,221 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// How often one request is sent, by what went wrong with it.
+const (
+	triesWhenThrottled = 10
+	triesWhenBroken    = 5
+	triesWhenSilent    = 2
+	firstPause         = 100 * time.Millisecond
+	longestPause       = 10 * time.Second
+)
+
+// A request is one call to the server. Every write is conditional, so any
+// request is safe to send again.
+type request struct {
+	method      string
+	path        string
+	query       url.Values
+	accept      string
+	contentType string
+	body        []byte
+}
+
+// A Reply is the server's answer to a request.
+type Reply struct {
+	Body Raw
+	// Warnings are the server's. They may quote the request.
+	Warnings []string
+	// Doubt says that some attempt got no answer that tells whether the server
+	// stored it. It is set beside an error too.
+	Doubt bool
+}
+
+// An UnreachableError says that the server gave no answer.
+type UnreachableError struct {
+	Host string
+	Err  error
+}
+
+func (e *UnreachableError) Error() string {
+	return fmt.Sprintf("no answer from the server at %s: %v", e.Host, e.Err)
+}
+
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+func (c *Cluster) do(ctx context.Context, r request) (Reply, error) {
+	doubt := false
+	for try := 1; ; try++ {
+		reply, err := c.send(ctx, r)
+		doubt = doubt || reply.Doubt
+		reply.Doubt = doubt
+		if err == nil || ctx.Err() != nil || try >= tries(err) {
+			return reply, err
+		}
+		pause := firstPause << (try - 1)
+		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
+			pause = time.Duration(seconds) * time.Second
+		}
+		select {
+		case <-time.After(wait.Jitter(min(pause, longestPause), 0.25)):
+		case <-ctx.Done():
+			return reply, context.Cause(ctx)
+		}
+	}
+}
+
+// tries says how often a request that ends in err is worth sending.
+func tries(err error) int {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered {
+		if _, badCertificate := errors.AsType[*tls.CertificateVerificationError](err); badCertificate {
+			return 1
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			return triesWhenSilent
+		}
+		return triesWhenBroken
+	}
+	switch code := status.ErrStatus.Code; {
+	case code == http.StatusTooManyRequests:
+		return triesWhenThrottled
+	case code == http.StatusUnauthorized:
+		return triesWhenSilent // A credential plugin fetches a new token after a 401.
+	case code == http.StatusGatewayTimeout:
+		return triesWhenSilent
+	case code >= http.StatusInternalServerError && !IsMergeError(err):
+		return triesWhenBroken
+	}
+	return 1
+}
+
+// mergeErrors start the messages of the server's merge code.
+var mergeErrors = []string{
+	"failed to create typed", "failed to convert", "failed to prune", "failed to merge", "failed to compare",
+	"failed to create manager", "failed to get field set", "request to convert", ".",
+}
+
+// IsMergeError reports whether err is a 500 from the server's merge code, which
+// is how it rejects a repeated list key or an unknown field. Sending the same
+// request again gives the same answer.
+func IsMergeError(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Code != http.StatusInternalServerError {
+		return false
+	}
+	message := strings.TrimPrefix(status.ErrStatus.Message, "errors:\n  ")
+	for _, prefix := range mergeErrors {
+		if strings.HasPrefix(message, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Cluster) send(ctx context.Context, r request) (reply Reply, err error) {
+	if c.rate != nil {
+		if err := c.rate.Wait(ctx); err != nil {
+			return Reply{}, fmt.Errorf("waiting for the client's rate limit: %w", err)
+		}
+	}
+	leave, err := c.window.enter(ctx)
+	if err != nil {
+		return Reply{}, err
+	}
+	defer func() { leave(apierrors.IsTooManyRequests(err)) }()
+
+	limited, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	var body bytes.Buffer
+	response, err := c.open(limited, r)
+	if err == nil {
+		defer response.Body.Close()
+		body.Grow(int(min(max(response.ContentLength, 0), 1<<20)) + bytes.MinRead)
+		_, err = body.ReadFrom(response.Body)
+	}
+	if err != nil {
+		dial, _ := errors.AsType[*net.OpError](err)
+		return Reply{Doubt: dial == nil || dial.Op != "dial"}, c.unreachable(ctx, err)
+	}
+	warnings, _ := utilnet.ParseWarningHeaders(response.Header["Warning"]) // A bad header is no reason to fail.
+	for _, warning := range warnings {
+		reply.Warnings = append(reply.Warnings, warning.Text)
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
+		err = statusError(r, response, body.Bytes())
+		reply.Doubt = response.StatusCode >= http.StatusInternalServerError && !IsMergeError(err)
+		return reply, err
+	}
+	reply.Body = body.Bytes()
+	return reply, nil
+}
+
+// open sends a request and leaves the response's body to the caller.
+func (c *Cluster) open(ctx context.Context, r request) (*http.Response, error) {
+	target := *c.base
+	target.Path = strings.TrimSuffix(target.Path, "/") + r.path
+	target.RawQuery = r.query.Encode()
+	var body io.Reader
+	if r.body != nil {
+		body = bytes.NewReader(r.body)
+	}
+	request, err := http.NewRequestWithContext(ctx, r.method, target.String(), body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", cmp.Or(r.accept, "application/json"))
+	if r.body != nil {
+		request.Header.Set("Content-Type", cmp.Or(r.contentType, "application/json"))
+	}
+	return c.client.Do(request)
+}
+
+func (c *Cluster) unreachable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("waited %s: %w", c.timeout, context.DeadlineExceeded)
+	}
+	return &UnreachableError{Host: c.base.Host, Err: err}
+}
+
+func statusError(r request, response *http.Response, body []byte) error {
+	retryAfter, _ := strconv.Atoi(response.Header.Get("Retry-After")) // Zero means no advice.
+	var status metav1.Status
+	if json.Unmarshal(body, &status) != nil || status.Kind != "Status" {
+		// Something in front of the server answered.
+		text := strings.TrimSpace(string(body[:min(len(body), 200)]))
+		return apierrors.NewGenericServerResponse(response.StatusCode, r.method, schema.GroupResource{}, "", text, retryAfter, true)
+	}
+	status.Code = cmp.Or(status.Code, int32(response.StatusCode))
+	if retryAfter > 0 && status.Details == nil {
+		status.Details = &metav1.StatusDetails{RetryAfterSeconds: int32(min(retryAfter, 60))}
+	}
+	return &apierrors.StatusError{ErrStatus: status}
+}

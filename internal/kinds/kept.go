@@ -1,0 +1,73 @@
+package kinds
+
+import (
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+)
+
+// keptEverywhere is kept on every kind, custom resources included.
+var keptEverywhere = paths(
+	".metadata.finalizers", ".metadata.ownerReferences", ".metadata.generateName", ".status", ".spec.replicas",
+)
+
+// keptAnnotations are prefixes of annotation keys that are kept at any depth,
+// so in a pod template too.
+var keptAnnotations = []string{
+	"kubectl.kubernetes.io/restartedAt", // removing it would restart the pods again
+	"pv.kubernetes.io/",
+	"volume.kubernetes.io/",
+	"volume.beta.kubernetes.io/",
+}
+
+// Keeps reports whether a take-over, revert or repair leaves a field of an
+// object as it is, unless the manifest sets it.
+func (k Kind) Keeps(field fieldpath.Path, content tree.Map) bool {
+	return k.Allocates(field, content) || AnyCovers(keptEverywhere, field, content) || keptAnnotation(field)
+}
+
+// Allocates reports whether the server or the control plane fills a field in.
+func (k Kind) Allocates(field fieldpath.Path, content tree.Map) bool {
+	return AnyCovers(k.allocated, field, content)
+}
+
+// AnyCovers reports whether one of some paths covers a field.
+func AnyCovers(paths []ownership.Path, field fieldpath.Path, content tree.Map) bool {
+	return slices.ContainsFunc(paths, func(path ownership.Path) bool { return path.Covers(field, content) })
+}
+
+func keptAnnotation(field fieldpath.Path) bool {
+	n := len(field)
+	if n < 2 || field[n-1].FieldName == nil || field[n-2].FieldName == nil || *field[n-2].FieldName != "annotations" {
+		return false
+	}
+	return slices.ContainsFunc(keptAnnotations, func(prefix string) bool {
+		return strings.HasPrefix(*field[n-1].FieldName, prefix)
+	})
+}
+
+// Local returns the places in an exported manifest whose values are valid only
+// for the very object that it was exported from.
+func (k Kind) Local(content tree.Map) []fieldpath.Path {
+	if tree.Field[string](content, "spec", "clusterIP") == "None" || tree.Field[bool](content, "spec", "manualSelector") {
+		return nil // A headless Service and a Job with its own selector chose these values.
+	}
+	var found []fieldpath.Path
+	for _, path := range k.local {
+		found = append(found, path.Find(content)...)
+	}
+	return found
+}
+
+// Allocated returns the places in content that hold allocated values.
+func (k Kind) Allocated(content tree.Map) []fieldpath.Path {
+	var found []fieldpath.Path
+	for _, path := range k.allocated {
+		found = append(found, path.Find(content)...)
+	}
+	return found
+}

@@ -1,0 +1,143 @@
+// Package kinds is the one place for what we know about particular Kubernetes
+// kinds and cannot learn from a schema or a dry run.
+package kinds
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fieldwarden/fieldwarden/ownership"
+)
+
+// Kinds that other packages refer to.
+var (
+	Namespace = schema.GroupKind{Kind: "Namespace"}
+	Secret    = schema.GroupKind{Kind: "Secret"}
+	CRD       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+)
+
+// A Stage is a kind's place in the order of writing. Deleting goes backwards.
+type Stage int
+
+// The stages. Workloads, the zero value, holds every kind without a row.
+const (
+	Definitions Stage = iota - 3 // what other objects are in, or of
+	Referents                    // what others name, and the server looks up
+	Bindings                     // what names a referent, and workloads need
+	Workloads
+	Webhooks // what could block the writing of all the rest
+)
+
+// A Kind is one row of the table.
+type Kind struct {
+	Stage Stage
+	// Data, if set, is what deleting such an object destroys.
+	Data string
+	// allocated is what the server or the control plane allocates, binds or
+	// generates, and would not give back unchanged.
+	allocated []ownership.Path
+	// local is what an exported manifest holds that is valid only for the very
+	// object that it was exported from.
+	local []ownership.Path
+	// needs names the objects that the server looks up when it admits one.
+	needs []reference
+}
+
+const (
+	rbac      = "rbac.authorization.k8s.io"
+	admission = "admissionregistration.k8s.io"
+)
+
+var (
+	serviceAccount = schema.GroupKind{Kind: "ServiceAccount"}
+	priorityClass  = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
+	runtimeClass   = schema.GroupKind{Group: "node.k8s.io", Kind: "RuntimeClass"}
+	role           = schema.GroupKind{Group: rbac, Kind: "Role"}
+	clusterRole    = schema.GroupKind{Group: rbac, Kind: "ClusterRole"}
+
+	boundRole = []reference{{role, []string{"roleRef", "name"}}, {clusterRole, []string{"roleRef", "name"}}}
+	caBundles = paths(".webhooks[*].clientConfig.caBundle")
+	revision  = paths(`.metadata.annotations["deployment.kubernetes.io/revision"]`)
+	rollouts  = paths(`.metadata.annotations["deprecated.daemonset.template.generation"]`)
+	jobLabels = paths(
+		`.metadata.labels["batch.kubernetes.io/controller-uid"]`, `.metadata.labels["controller-uid"]`,
+		`.metadata.labels["batch.kubernetes.io/job-name"]`, `.metadata.labels["job-name"]`,
+		`.spec.template.metadata.labels["batch.kubernetes.io/controller-uid"]`, `.spec.template.metadata.labels["controller-uid"]`,
+		`.spec.template.metadata.labels["batch.kubernetes.io/job-name"]`, `.spec.template.metadata.labels["job-name"]`,
+		`.spec.selector.matchLabels["batch.kubernetes.io/controller-uid"]`, `.spec.selector.matchLabels["controller-uid"]`,
+	)
+)
+
+var table = map[schema.GroupKind]Kind{
+	Namespace: {
+		Stage: Definitions, Data: "every object in it",
+		allocated: paths(".spec.finalizers", `.metadata.labels["kubernetes.io/metadata.name"]`),
+	},
+	CRD: {
+		Stage: Definitions, Data: "every object of its kind",
+		allocated: paths(".spec.conversion.webhook.clientConfig.caBundle"),
+	},
+
+	serviceAccount:          {Stage: Referents, allocated: paths(".secrets")},
+	role:                    {Stage: Referents},
+	clusterRole:             {Stage: Referents},
+	priorityClass:           {Stage: Referents},
+	runtimeClass:            {Stage: Referents},
+	{Kind: "ConfigMap"}:     {Stage: Referents},
+	{Kind: "LimitRange"}:    {Stage: Referents},
+	{Kind: "ResourceQuota"}: {Stage: Referents},
+
+	{Group: "storage.k8s.io", Kind: "StorageClass"}:    {Stage: Referents},
+	{Group: "networking.k8s.io", Kind: "IngressClass"}: {Stage: Referents},
+
+	Secret:                                    {Stage: Bindings, allocated: paths(`.metadata.annotations["kubernetes.io/service-account.uid"]`)},
+	{Group: rbac, Kind: "RoleBinding"}:        {Stage: Bindings, needs: boundRole},
+	{Group: rbac, Kind: "ClusterRoleBinding"}: {Stage: Bindings, needs: boundRole},
+	{Kind: "PersistentVolume"}: {
+		Stage: Bindings, Data: "the volume",
+		allocated: paths(".spec.claimRef", ".spec.storageClassName", ".spec.nodeAffinity"),
+	},
+
+	{Kind: "PersistentVolumeClaim"}: {
+		Data:      "the claim's volume",
+		allocated: paths(".spec.volumeName", ".spec.storageClassName", ".spec.volumeMode", ".spec.dataSource", ".spec.dataSourceRef"),
+	},
+	{Kind: "Service"}: {
+		allocated: paths(".spec.clusterIP", ".spec.clusterIPs", ".spec.ipFamilies", ".spec.ipFamilyPolicy",
+			".spec.ports[*].nodePort", ".spec.healthCheckNodePort", ".spec.loadBalancerClass"),
+		local: paths(".spec.clusterIP", ".spec.clusterIPs"),
+	},
+	{Kind: "Pod"}: {
+		allocated: paths(".spec.nodeName", ".spec.priority", ".spec.preemptionPolicy", ".spec.overhead", ".spec.ephemeralContainers"),
+		needs: []reference{
+			{serviceAccount, []string{"spec", "serviceAccountName"}},
+			{priorityClass, []string{"spec", "priorityClassName"}},
+			{runtimeClass, []string{"spec", "runtimeClassName"}},
+		},
+	},
+	{Kind: "Node"}:                      {allocated: paths(".spec.podCIDR", ".spec.podCIDRs", ".spec.providerID")},
+	{Group: "apps", Kind: "Deployment"}: {allocated: revision, local: revision},
+	{Group: "apps", Kind: "DaemonSet"}:  {allocated: rollouts, local: rollouts},
+	{Group: "batch", Kind: "Job"}:       {allocated: slices.Concat(jobLabels, paths(".spec.selector")), local: jobLabels},
+
+	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"}:        {Data: "the snapshot"},
+	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshotContent"}: {Data: "the snapshot", allocated: paths(".spec.volumeSnapshotRef")},
+
+	{Group: admission, Kind: "MutatingWebhookConfiguration"}:     {Stage: Webhooks, allocated: caBundles},
+	{Group: admission, Kind: "ValidatingWebhookConfiguration"}:   {Stage: Webhooks, allocated: caBundles},
+	{Group: admission, Kind: "MutatingAdmissionPolicyBinding"}:   {Stage: Webhooks},
+	{Group: admission, Kind: "ValidatingAdmissionPolicyBinding"}: {Stage: Webhooks},
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}:        {Stage: Webhooks, allocated: paths(".spec.caBundle")},
+}
+
+// Of returns the row of a kind. Most kinds have the zero row.
+func Of(kind schema.GroupKind) Kind { return table[kind] }
+
+func paths(texts ...string) []ownership.Path {
+	parsed := make([]ownership.Path, len(texts))
+	for i, text := range texts {
+		parsed[i] = ownership.MustParsePath(text)
+	}
+	return parsed
+}

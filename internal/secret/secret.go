@@ -1,0 +1,185 @@
+// Package secret keeps the values of Secrets out of everything that we show.
+package secret
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+)
+
+// Masked stands in for a value.
+const Masked = "***"
+
+// valueFields hold a Secret's values.
+var valueFields = []string{"data", "stringData"}
+
+// shortValue is the length below which a value is hidden only where it stands
+// in quotes: hiding every "1" would garble a text and give the value away.
+const shortValue = 4
+
+// Is reports whether content is a Secret.
+func Is(content tree.Map) bool {
+	return content["kind"] == "Secret" && content["apiVersion"] == "v1"
+}
+
+// Mask returns a copy of a Secret with its values hidden, and any other object
+// as it is.
+func Mask(content tree.Map) tree.Map {
+	masked, _ := MaskPair(content, nil)
+	return masked
+}
+
+// MaskPair masks two states of one object, either of which may be nil, so that
+// a value that differs between them still differs.
+func MaskPair(before, after tree.Map) (maskedBefore, maskedAfter tree.Map) {
+	if !Is(before) && !Is(after) {
+		return before, after
+	}
+	scrubber := NewScrubber(before, after)
+	return scrubber.mask(before, after, " (before)"), scrubber.mask(after, before, " (after)")
+}
+
+func (s Scrubber) mask(content, other tree.Map, side string) tree.Map {
+	if content == nil {
+		return nil
+	}
+	masked := tree.Copy(content)
+	hide := func(sensitive func(any) bool, names ...string) {
+		values, others := tree.Field[tree.Map](masked, names...), tree.Field[tree.Map](other, names...)
+		for key, v := range values {
+			counterpart, both := others[key]
+			switch {
+			case !sensitive(v):
+			case both && !tree.Equal(v, counterpart):
+				values[key] = Masked + side
+			default:
+				values[key] = Masked
+			}
+		}
+	}
+	for _, field := range valueFields {
+		if _, isMap := masked[field].(tree.Map); !isMap && masked[field] != nil {
+			masked[field] = Masked
+		}
+		hide(func(any) bool { return true }, field)
+	}
+	// Client-side apply and kapp keep a copy of the manifest in an annotation.
+	hide(func(v any) bool {
+		text := fmt.Sprint(v)
+		return strings.Contains(text, `"data"`) || strings.Contains(text, `"stringData"`) || s.holdsLongValue(text)
+	}, "metadata", "annotations")
+	return masked
+}
+
+// A Scrubber hides the values of some Secrets in free text, such as a server's
+// errors and warnings. The zero Scrubber hides nothing.
+type Scrubber struct {
+	// spellings are ordered longest first, so that a value that holds another
+	// is hidden whole.
+	spellings []string
+}
+
+// NewScrubber returns a Scrubber for those of the objects that are Secrets.
+func NewScrubber(objects ...tree.Map) Scrubber {
+	var s Scrubber
+	for _, content := range objects {
+		if Is(content) {
+			s.addSecret(content)
+		}
+	}
+	slices.SortFunc(s.spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	s.spellings = slices.Compact(s.spellings)
+	return s
+}
+
+func (s *Scrubber) addSecret(content tree.Map) {
+	for _, field := range valueFields {
+		s.addValue(content[field])
+	}
+	for _, annotation := range tree.Field[tree.Map](content, "metadata", "annotations") {
+		var copied tree.Map
+		if text, _ := annotation.(string); strings.HasPrefix(text, "{") && json.Unmarshal([]byte(text), &copied) == nil {
+			s.addSecret(copied)
+		}
+	}
+}
+
+func (s *Scrubber) addValue(v any) {
+	switch v := v.(type) {
+	case nil:
+	case tree.Map:
+		for _, child := range v {
+			s.addValue(child)
+		}
+	case []any:
+		for _, item := range v {
+			s.addValue(item)
+		}
+	default:
+		text := fmt.Sprint(v)
+		s.addText(text)
+		s.addText(base64.StdEncoding.EncodeToString([]byte(text)))
+		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+			s.addText(string(decoded))
+		}
+	}
+}
+
+func (s *Scrubber) addText(text string) {
+	asJSON, _ := json.Marshal(text) // A string always encodes.
+	for _, quoted := range []string{`"` + text + `"`, `"` + strings.TrimSpace(text) + `"`, strconv.Quote(text), string(asJSON)} {
+		if spelling := quoted[1 : len(quoted)-1]; spelling != "" {
+			s.spellings = append(s.spellings, spelling)
+		}
+	}
+}
+
+// holdsLongValue leaves out values so short that an ordinary annotation could
+// hold one by chance, as it might a user name.
+func (s Scrubber) holdsLongValue(text string) bool {
+	return slices.ContainsFunc(s.spellings, func(spelling string) bool {
+		return text == spelling || len(spelling) >= 2*shortValue && strings.Contains(text, spelling)
+	})
+}
+
+// Text returns text with the values hidden.
+func (s Scrubber) Text(text string) string {
+	for _, spelling := range s.spellings {
+		if len(spelling) < shortValue {
+			text = strings.ReplaceAll(text, `"`+spelling+`"`, `"`+Masked+`"`)
+		} else {
+			text = strings.ReplaceAll(text, spelling, Masked)
+		}
+	}
+	return text
+}
+
+// Error returns err with the values hidden, also in the status that it wraps.
+func (s Scrubber) Error(err error) error {
+	if err == nil || len(s.spellings) == 0 {
+		return err
+	}
+	if statusErr, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		status := *statusErr.ErrStatus.DeepCopy()
+		status.Message = s.Text(err.Error())
+		if status.Details != nil {
+			for i, cause := range status.Details.Causes {
+				status.Details.Causes[i].Message = s.Text(cause.Message)
+			}
+		}
+		return &apierrors.StatusError{ErrStatus: status}
+	}
+	if text := s.Text(err.Error()); text != err.Error() {
+		return errors.New(text)
+	}
+	return err
+}

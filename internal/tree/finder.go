@@ -1,0 +1,116 @@
+package tree
+
+import (
+	"fmt"
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// shortList is the length up to which a scan beats an index.
+const shortList = 16
+
+// A Finder is Get for many paths in content that does not change meanwhile.
+// It indexes long lists, so that visiting all their items takes linear time.
+type Finder struct {
+	content Map
+	indexes map[listID]map[string]int
+}
+
+// listID names one list, by its memory, and the key fields it is indexed by.
+type listID struct {
+	first *any
+	keys  string
+}
+
+// NewFinder returns a Finder for content. It is not safe for concurrent use.
+func NewFinder(content Map) *Finder { return &Finder{content: content} }
+
+// Get returns the value at path.
+func (f *Finder) Get(path fieldpath.Path) (any, bool) {
+	var v any = f.content
+	for _, element := range path {
+		var ok bool
+		if list, isList := v.([]any); isList {
+			i := f.Index(list, element)
+			if ok = i >= 0; ok {
+				v = list[i]
+			}
+		} else {
+			v, ok = Child(v, element)
+		}
+		if !ok {
+			return nil, false
+		}
+	}
+	return v, true
+}
+
+// Value is Get with nil for a missing value.
+func (f *Finder) Value(path fieldpath.Path) any {
+	v, _ := f.Get(path)
+	return v
+}
+
+// Has reports whether there is a value at path.
+func (f *Finder) Has(path fieldpath.Path) bool {
+	_, ok := f.Get(path)
+	return ok
+}
+
+// Index is the function Index, for a list of the Finder's content.
+func (f *Finder) Index(list []any, element fieldpath.PathElement) int {
+	if len(list) <= shortList || (element.Key == nil && element.Value == nil) {
+		return Index(list, element)
+	}
+	var names []string
+	var wanted any
+	if element.Key == nil {
+		wanted = (*element.Value).Unstructured()
+	} else {
+		fields := Map{}
+		for _, key := range *element.Key {
+			names = append(names, key.Name)
+			fields[key.Name] = key.Value.Unstructured()
+		}
+		wanted = fields
+	}
+	id := listID{&list[0], strings.Join(names, "\x00")}
+	index, ok := f.indexes[id]
+	if !ok {
+		index = make(map[string]int, len(list))
+		for i, item := range list {
+			index[identity(item, names)] = i
+		}
+		if f.indexes == nil {
+			f.indexes = map[listID]map[string]int{}
+		}
+		f.indexes[id] = index
+	}
+	if i, ok := index[identity(wanted, names)]; ok {
+		return i
+	}
+	if _, partial := index[partialKey]; partial {
+		return Index(list, element)
+	}
+	return -1
+}
+
+// partialKey stands for every item that leaves out one of the key fields.
+const partialKey = "?"
+
+func identity(item any, names []string) string {
+	if names == nil {
+		return fmt.Sprintf("%#v", item)
+	}
+	fields, _ := item.(Map)
+	var id []byte
+	for _, name := range names {
+		v, ok := fields[name]
+		if !ok {
+			return partialKey
+		}
+		id = fmt.Appendf(id, "%#v,", v)
+	}
+	return string(id)
+}

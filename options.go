@@ -1,0 +1,99 @@
+package fieldwarden
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Options configure a [Client]. Only FieldManager is required. With the rest
+// left out, nothing that is somebody else's is changed or removed.
+type Options struct {
+	// FieldManager is the name that we own fields and objects under.
+	FieldManager string
+	// Namespace is for namespaced objects that name none. The default is
+	// "default".
+	Namespace string
+	// EnforceNamespace makes an object that names another namespace an error.
+	EnforceNamespace bool
+
+	// ForceConflicts lets the manifest win each conflicting field of our own
+	// objects. It never passes the guard.
+	ForceConflicts bool
+	// Adopt makes the objects of any other owner ours. Field conflicts still
+	// stop the run.
+	Adopt bool
+	// AdoptFrom is Adopt for the objects of these owners only.
+	AdoptFrom []string
+	// Share applies a few fields to another's object without claiming it. It
+	// writes as FieldManager + "/shared".
+	Share bool
+	// TakeOver makes the fields of these managers ours, so that those the
+	// manifest lacks go. It adopts an object only if it is one of theirs.
+	TakeOver []string
+	// Revert says which drift to undo.
+	Revert Revert
+	// Trust names managers whose fields are never drift.
+	Trust []string
+	// Ignore lists paths, in the syntax of [ownership.Path], that keep their
+	// live value. A create uses the manifest's.
+	Ignore []string
+	// Recreate deletes an object and creates it again when only immutable
+	// fields stand in the way and the new object is known to be valid.
+	Recreate bool
+	// RecreateDir is where Recreate first saves the old object. The default is
+	// fieldwarden/recreated in the user's cache folder.
+	RecreateDir string
+
+	// KeepGoing writes the objects that can be written although others are
+	// refused or fail.
+	KeepGoing bool
+	// KeepOwnUpdates is for a caller that also creates, updates or patches
+	// under the name FieldManager. Without it, what that name wrote in those
+	// ways is reclaimed, and removed if the manifest lacks it.
+	KeepOwnUpdates bool
+	// Verify asks the server about every object, even one that is known to be
+	// unchanged.
+	Verify bool
+	// Concurrency caps the requests in flight. The default is 32. A Client uses
+	// fewer while the server answers 429.
+	Concurrency int
+	// CacheDir, if set, is a folder to keep the server's schemas in.
+	CacheDir string
+	// Scheme gives the kinds of typed objects that leave theirs empty. The
+	// default knows the built-in kinds.
+	Scheme *runtime.Scheme
+	// Progress, if set, is told how far a run has come. The calls of one run do
+	// not overlap.
+	Progress func(Progress)
+}
+
+// Revert is a set of the sorts of drift to undo.
+type Revert uint8
+
+const (
+	// RevertManual undoes what people changed by hand.
+	RevertManual Revert = 1 << iota
+	// RevertUnowned removes what nobody owns, apart from the server's defaults
+	// and what admission added.
+	RevertUnowned
+	// RevertAll is both.
+	RevertAll = RevertManual | RevertUnowned
+)
+
+// A Phase is one part of a run.
+type Phase string
+
+// The phases, in their order.
+const (
+	// Reading gets the live objects.
+	Reading Phase = "reading"
+	// Checking decides each step, and dry-runs those that write.
+	Checking Phase = "checking"
+	// Writing carries the steps out.
+	Writing Phase = "writing"
+)
+
+// Progress says that Done of a phase's Total objects are through.
+type Progress struct {
+	Phase       Phase
+	Done, Total int
+}
