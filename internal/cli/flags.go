@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// A choice is a flag that takes one of a few words.
+type choice struct {
+	value   string
+	choices []string
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return "string" }
+
+func (c *choice) Set(value string) error {
+	if !slices.Contains(c.choices, value) {
+		return fmt.Errorf("must be %s", oneOf(c.choices))
+	}
+	c.value = value
+	return nil
+}
+
+func oneOf(words []string) string {
+	last := len(words) - 1
+	return strings.Join(words[:last], ", ") + " or " + words[last]
+}
+
+// outputFlag adds -o, which takes "text", the default, or one of the formats.
+func outputFlag(command *cobra.Command, formats ...string) *choice {
+	output := &choice{value: "text", choices: append([]string{"text"}, formats...)}
+	command.Flags().VarP(output, "output", "o", "the `FORMAT` of the result: "+oneOf(output.choices))
+	complete(command, "output", cobra.FixedCompletions(output.choices, cobra.ShellCompDirectiveNoFileComp))
+	return output
+}
+
+// dryRunFlag adds --dry-run, which also takes kubectl's "server" and "none".
+func dryRunFlag(command *cobra.Command, dryRun *bool) {
+	flag := command.Flags().VarPF((*dryRunValue)(dryRun), "dry-run", "", "have the server check everything, and store nothing")
+	flag.NoOptDefVal = "true"
+	complete(command, "dry-run", cobra.FixedCompletions([]string{"server", "none"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+type dryRunValue bool
+
+func (d *dryRunValue) String() string   { return strconv.FormatBool(bool(*d)) }
+func (d *dryRunValue) Type() string     { return "bool" }
+func (d *dryRunValue) IsBoolFlag() bool { return true }
+
+func (d *dryRunValue) Set(value string) error {
+	switch value {
+	case "true", "server":
+		*d = true
+	case "false", "none":
+		*d = false
+	case "client":
+		return errors.New("only the server knows who owns what: use --dry-run=server")
+	default:
+		return errors.New("must be server or none")
+	}
+	return nil
+}
+
+// complete says how the shell completes a flag's value.
+func complete(command *cobra.Command, flag string, completion cobra.CompletionFunc) {
+	if err := command.RegisterFlagCompletionFunc(flag, completion); err != nil {
+		panic(err) // The flag's name is misspelled in our own code.
+	}
+}
