@@ -83,6 +83,10 @@ func (c *Cluster) discover(ctx context.Context, version schema.GroupVersion) ([]
 	} else if err != nil {
 		return nil, err
 	}
+	return resourcesIn(version, list), nil
+}
+
+func resourcesIn(version schema.GroupVersion, list metav1.APIResourceList) []Resource {
 	var resources []Resource
 	for _, resource := range list.APIResources {
 		if strings.Contains(resource.Name, "/") {
@@ -97,7 +101,7 @@ func (c *Cluster) discover(ctx context.Context, version schema.GroupVersion) ([]
 			}),
 		})
 	}
-	return resources, nil
+	return resources
 }
 
 // Preferred looks a kind up in the best version that serves it.
