@@ -42,6 +42,9 @@ const (
 	Recreate Action = "recreate"
 	// Delete removes an object.
 	Delete Action = "delete"
+	// Keep spares an object that a prune or a delete would have removed. Its
+	// Reasons say why.
+	Keep Action = "keep"
 	// Refuse leaves an object alone because of who owns it. See Step.Refusal.
 	Refuse Action = "refuse"
 	// Fail leaves an object alone because of an error. See Step.Failure.
@@ -91,6 +94,9 @@ type Step struct {
 	WaitsFor *Ref `json:"waitsFor,omitempty"`
 	// SavedTo is the file that holds the object as it was before a Recreate.
 	SavedTo string `json:"savedTo,omitempty"`
+	// Ready says that a run that waited saw the object become ready or, after a
+	// Delete, go away.
+	Ready bool `json:"ready,omitempty"`
 
 	// Before and After are the object on either side of a step that writes,
 	// for showing a diff; nil means that it does not exist. They lack status

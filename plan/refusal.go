@@ -19,6 +19,8 @@ const (
 	Conflicting RefusalReason = "conflicting"
 	// Terminating means that the object is being deleted.
 	Terminating RefusalReason = "terminating"
+	// Changed means that a restore would undo what happened after the backup.
+	Changed RefusalReason = "changed"
 )
 
 // A Refusal says why ownership stops a step.
@@ -56,6 +58,9 @@ const (
 	Invalid FailureReason = "invalid"
 	// Denied means that authorization or admission said no.
 	Denied FailureReason = "denied"
+	// NotReady means that the object is as the manifest asks, but its rollout
+	// failed or the wait for it timed out.
+	NotReady FailureReason = "not-ready"
 	// Error is all else, such as a server that does not answer.
 	Error FailureReason = "error"
 )
