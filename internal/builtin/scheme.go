@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/fieldwarden/fieldwarden/internal/builtin/kinds"
@@ -48,6 +49,7 @@ func (r Resource) groupResource() schema.GroupResource {
 type types struct {
 	scheme *runtime.Scheme
 	codecs serializer.CodecFactory
+	groups sets.Set[string] // all that client-go has types for, served or not
 	// served holds the resources in the order of discovery, and byPath by RESOURCE[/SUBRESOURCE].
 	served []Resource
 	byPath map[schema.GroupVersionResource]Resource
@@ -64,6 +66,10 @@ var shared = sync.OnceValue(func() *types {
 		scheme: runtime.NewScheme(),
 		byPath: map[schema.GroupVersionResource]Resource{},
 		byKind: map[schema.GroupVersionKind]Resource{},
+	}
+	t.groups = sets.New(crdKind.Group)
+	for _, gv := range source.PrioritizedVersionsAllGroups() {
+		t.groups.Insert(gv.Group)
 	}
 	for _, gv := range recorded.Load().GroupVersions {
 		metav1.AddToGroupVersion(t.scheme, gv.Name())
@@ -165,3 +171,6 @@ func ResourceFor(kind schema.GroupVersionKind) (Resource, bool) {
 	resource, ok := shared().byKind[kind]
 	return resource, ok
 }
+
+// IsGroup reports whether an API group is Kubernetes' own.
+func IsGroup(name string) bool { return shared().groups.Has(name) }

@@ -70,6 +70,17 @@ func (db *DB) Count(prefix string) int {
 	return len(db.tables[prefix])
 }
 
+// Revisions returns the keys under a resource's prefix, each with the revision of its last change.
+func (db *DB) Revisions(prefix string) map[string]int64 {
+	db.mu.RLock()
+	defer db.mu.RUnlock()
+	revisions := make(map[string]int64, len(db.tables[prefix]))
+	for key, e := range db.tables[prefix] {
+		revisions[key] = e.revision
+	}
+	return revisions
+}
+
 func (db *DB) table(prefix string) map[string]entry {
 	if db.tables[prefix] == nil {
 		db.tables[prefix] = map[string]entry{}
