@@ -1,0 +1,51 @@
+package inspect
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/model"
+)
+
+// Options configure a [Client]. All are optional.
+type Options struct {
+	// Concurrency caps the requests in flight. The default is 32.
+	Concurrency int
+	// CacheDir, if set, is a folder to keep the server's schemas in.
+	CacheDir string
+	// Progress, if set, is told how many objects a call is through with. The
+	// total grows while lists come in. The reports of one call do not overlap.
+	Progress func(done, total int)
+}
+
+// A Client reads and mends the ownership of live objects. It is safe for
+// concurrent use.
+type Client struct {
+	cluster  *cluster.Cluster
+	progress func(done, total int)
+}
+
+// New returns a Client. It makes no request.
+func New(config *rest.Config, options Options) (*Client, error) {
+	connection, err := cluster.New(config, cluster.Options{Concurrency: max(options.Concurrency, 0), CacheDir: options.CacheDir})
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{cluster: connection, progress: options.Progress}
+	if c.progress == nil {
+		c.progress = func(int, int) {}
+	}
+	return c, nil
+}
+
+// shape returns the server's schema of a kind, or else the one that client-go
+// has: a schema only sharpens what the entries say.
+func (c *Client) shape(ctx context.Context, kind schema.GroupVersionKind) model.Shape {
+	if served, err := c.cluster.Model(ctx, kind); err == nil {
+		return served.Shape()
+	}
+	return builtinShape(kind)
+}

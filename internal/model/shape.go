@@ -1,0 +1,103 @@
+package model
+
+import (
+	"regexp"
+	"slices"
+
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+)
+
+// A Shape is how the server divides one value among owners. The zero Shape is
+// that of a value with no known schema.
+type Shape struct {
+	schema *smd.Schema
+	atom   smd.Atom
+}
+
+// NewShape returns the Shape of a type.
+func NewShape(schema *smd.Schema, of smd.TypeRef) Shape {
+	atom, _ := schema.Resolve(of)
+	return Shape{schema, atom}
+}
+
+// Shape returns the Shape of a whole object.
+func (m *Model) Shape() Shape { return NewShape(m.parser.Schema, m.parser.TypeRef) }
+
+// Field returns the Shape of one field of an object.
+func (s Shape) Field(name string) Shape {
+	if s.atom.Map == nil {
+		return Shape{}
+	}
+	if field, ok := s.atom.Map.FindField(name); ok {
+		return NewShape(s.schema, field.Type)
+	}
+	return NewShape(s.schema, s.atom.Map.ElementType)
+}
+
+// Item returns the Shape of a list's items, and the fields that are their key.
+func (s Shape) Item() (item Shape, keys []string) {
+	if s.atom.List == nil {
+		return Shape{}, nil
+	}
+	return NewShape(s.schema, s.atom.List.ElementType), s.atom.List.Keys
+}
+
+// Granular reports whether the parts of v have owners of their own, and whether
+// the schema says so.
+func (s Shape) Granular(v any) (granular, known bool) {
+	switch v.(type) {
+	case tree.Map:
+		return s.atom.Map != nil && s.atom.Map.ElementRelationship != smd.Atomic, s.atom.Map != nil
+	case []any:
+		return s.atom.List != nil && s.atom.List.ElementRelationship == smd.Associative, s.atom.List != nil
+	}
+	return false, true
+}
+
+var testsPresence = regexp.MustCompile(`has\(self\.(\w+)\)`)
+
+// IsArm reports whether the schema makes a field one of several that exclude
+// or depend on each other: by oneOf, maxProperties or a CEL rule.
+func (m *Model) IsArm(field fieldpath.Path) bool {
+	name := field[len(field)-1].FieldName
+	parent := m.schemaAt(field[:len(field)-1])
+	if name == nil || parent == nil {
+		return false
+	}
+	if parent.MaxProperties != nil && *parent.MaxProperties == 1 ||
+		slices.ContainsFunc(parent.OneOf, func(arm spec.Schema) bool { return slices.Contains(arm.Required, *name) }) {
+		return true
+	}
+	rules, _ := parent.Extensions["x-kubernetes-validations"].([]any)
+	return slices.ContainsFunc(rules, func(item any) bool {
+		rule, _ := item.(tree.Map)
+		tested := map[string]bool{}
+		for _, match := range testsPresence.FindAllStringSubmatch(tree.Field[string](rule, "rule"), -1) {
+			tested[match[1]] = true
+		}
+		return tested[*name] && len(tested) > 1
+	})
+}
+
+func (m *Model) schemaAt(path fieldpath.Path) *spec.Schema {
+	s := m.resolve(m.schemas[m.root])
+	for _, element := range path {
+		var child *spec.Schema
+		switch {
+		case s == nil:
+		case element.FieldName == nil && s.Items != nil:
+			child = s.Items.Schema
+		case element.FieldName == nil:
+		case s.AdditionalProperties != nil:
+			child = s.AdditionalProperties.Schema
+		default:
+			child = new(s.Properties[*element.FieldName])
+		}
+		s = m.resolve(child)
+	}
+	return s
+}
