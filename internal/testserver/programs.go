@@ -21,7 +21,7 @@ const (
 	defaultVersion = "1.34.3"
 	etcdPackage    = "etcd=3.4.16"
 	helmPackage    = "kubernetes-helm=4.2.0"
-	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@release-0.25"
+	setupEnvtest   = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
 )
 
 // startEnv is read before any test can change HOME or PATH for a command of its own.
