@@ -104,7 +104,8 @@ problems; 2 an error; 3 refused because of ownership.`,
 	root.SetFlagErrorFunc(flagError)
 	a.addConnectionFlags(root.PersistentFlags())
 	root.AddCommand(a.commands()...)
-	root.AddCommand(a.optionsCommand())
+	a.completeConnection(root)
+	root.AddCommand(a.completionCommand(), a.optionsCommand())
 	root.SetUsageFunc(func(command *cobra.Command) error {
 		_, err := io.WriteString(command.OutOrStderr(), a.usage(command))
 		return err

@@ -1,0 +1,127 @@
+package backup
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// longestLine holds two objects of the largest size that a server takes, with
+// every character escaped.
+const longestLine = 64 << 20
+
+// A Backup is a file that was read.
+type Backup struct {
+	Header
+	Entries []Entry
+	// Torn is the number of a last line that was cut short, or 0.
+	Torn int
+}
+
+// An Entry is all that a backup says of one object.
+type Entry struct {
+	Line   int
+	Action plan.Action
+	Before *unstructured.Unstructured
+	// After is the object as the write left it, or was expected to. It is nil
+	// for a delete, and when neither is known.
+	After *unstructured.Unstructured
+}
+
+// ReadFile reads the backup at path.
+func ReadFile(path string) (*Backup, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the backup: %w", err)
+	}
+	defer func() { _ = file.Close() }() // Nothing was written.
+	return Read(path, file)
+}
+
+// Read reads a backup. Its errors quote nothing, since a line may hold a Secret.
+func Read(name string, stream io.Reader) (*Backup, error) {
+	lines := bufio.NewScanner(stream)
+	lines.Buffer(nil, longestLine)
+	var whole bool
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, token, err := bufio.ScanLines(data, atEOF)
+		whole = advance > 0 && data[advance-1] == '\n'
+		return advance, token, err
+	})
+	r := reader{positions: map[plan.Ref]int{}}
+	for number := 1; lines.Scan(); number++ {
+		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
+		var err error
+		switch {
+		case len(line) == 0:
+		case r.Kind == "":
+			err = r.header(line)
+		case !whole && !json.Valid(line):
+			r.Torn = number
+		default:
+			err = r.record(number, line)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", name, number, err)
+		}
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return nil, fmt.Errorf("%s: a line is longer than the limit of %d MiB", name, longestLine>>20)
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the backup: %w", err)
+	}
+	if len(r.Entries) == 0 {
+		return nil, fmt.Errorf("%s: the backup holds no objects", name)
+	}
+	return &r.Backup, nil
+}
+
+type reader struct {
+	Backup
+	positions map[plan.Ref]int
+}
+
+func (r *reader) header(line []byte) error {
+	if json.Unmarshal(line, &r.Header) != nil || r.Kind != kind {
+		return errors.New(`not a file that --backup wrote; to create objects from manifests, use "apply -f"`)
+	}
+	if r.APIVersion != apiVersion {
+		return fmt.Errorf("the backup is of version %.40q, and this fieldwarden reads %s: use a newer one", r.APIVersion, apiVersion)
+	}
+	return nil
+}
+
+func (r *reader) record(number int, line []byte) error {
+	damaged := errors.New("this line of the backup is damaged; remove it to restore the other objects")
+	var read record
+	if json.Unmarshal(line, &read) != nil {
+		return damaged
+	}
+	switch {
+	case read.Before != nil && read.Before.GetName() != "" && read.Action.Writes():
+		// An object is saved again when it moved before our write. The later
+		// state is the one that the write replaced.
+		entry := Entry{Line: number, Action: read.Action, Before: read.Before, After: read.Expected}
+		if i, ok := r.positions[plan.RefOf(read.Before)]; ok {
+			r.Entries[i] = entry
+		} else {
+			r.positions[plan.RefOf(read.Before)] = len(r.Entries)
+			r.Entries = append(r.Entries, entry)
+		}
+	case read.Before == nil && read.After != nil:
+		if i, ok := r.positions[plan.RefOf(read.After)]; ok {
+			r.Entries[i].After = read.After
+		}
+	default:
+		return damaged
+	}
+	return nil
+}

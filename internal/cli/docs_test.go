@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/fieldwarden/fieldwarden/internal/doctest"
+	"github.com/fieldwarden/fieldwarden/internal/testserver"
+)
+
+// TestDocs runs the sessions of every page that asks for it.
+func TestDocs(t *testing.T) {
+	t.Parallel()
+	pages, err := filepath.Glob("../../docs/*.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	top, _ := filepath.Glob("../../*.md") // The pattern is as good as the first.
+	for _, path := range append(pages, top...) {
+		page, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if doctest.Wanted(string(page)) {
+			t.Run(filepath.Base(path), func(t *testing.T) {
+				t.Parallel()
+				doctest.Run(t, path, string(page), newNamespace)
+			})
+		}
+	}
+}
+
+func newNamespace(t *testing.T) (namespace string, env []string) {
+	server := testserver.Shared(t)
+	namespace = server.Namespace(t)
+	config, err := clientcmd.LoadFromFile(server.Kubeconfig())
+	if err != nil {
+		t.Fatal(err)
+	}
+	config.Contexts[config.CurrentContext].Namespace = namespace
+	home := t.TempDir()
+	kubeconfig := filepath.Join(home, "kubeconfig")
+	if err := clientcmd.WriteToFile(*config, kubeconfig); err != nil {
+		t.Fatal(err)
+	}
+	return namespace, append(serverEnv(t, server), "KUBECONFIG="+kubeconfig, "HOME="+home)
+}
+
+func TestAPageMatchesOnlyWhatItShows(t *testing.T) {
+	for _, c := range []struct {
+		shown, output string
+		want          bool
+	}{
+		{"a\n...\nz", "a\nb\nc\nz", true},
+		{"wrote it 3 days ago", "wrote it just now", true},
+		{"a", "a\nb", false},
+		{"a.c", "abc", false},
+	} {
+		if got := doctest.Matches(c.shown, c.output); got != c.want {
+			t.Errorf("Matches(%q, %q) = %v", c.shown, c.output, got)
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/internal/render"
+	"github.com/fieldwarden/fieldwarden/internal/shell"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// A result is what a call of the library returned, and how to show it.
+type result struct {
+	plan *plan.Plan
+	err  error
+	// objects is how many the call was given, if that is known.
+	objects int
+
+	format string
+	// preview says that the call was not meant to write.
+	preview bool
+	// diff shows the changes in full, and makes them the exit code.
+	diff bool
+}
+
+// report prints a result, and returns the error for its exit code.
+func (a *app) report(r result) error {
+	run := render.Run{Plan: r.plan, Preview: r.preview, Command: a.commandLine}
+	if run.Plan == nil {
+		run.Plan = &plan.Plan{}
+	}
+	if run.Steps == nil {
+		run.Steps = []plan.Step{}
+	}
+	for _, err := range separate(r.err) {
+		if !ofOneStep(err) {
+			run.Errors = append(run.Errors, err.Error())
+			run.Unchecked = max(r.objects-len(run.Steps), 0)
+		}
+	}
+	for _, warning := range render.Warnings(run.Plan) {
+		a.warn(warning)
+	}
+	printErr := a.printResult(r, run)
+	if run.Troubled() {
+		a.printTrouble(run)
+	}
+	switch {
+	case printErr != nil:
+		return fmt.Errorf("printing the result: %w\n%s", printErr, render.Summary(run))
+	case len(run.Errors) > 0 || slices.ContainsFunc(run.Steps, func(step plan.Step) bool { return step.Failure != nil }):
+		return exitError
+	case run.Troubled():
+		return exitRefused
+	case r.diff && run.Writes():
+		return exitFound
+	}
+	return nil
+}
+
+// ofOneStep reports whether a step of the plan tells of err already.
+func ofOneStep(err error) bool {
+	_, refused := errors.AsType[*fieldwarden.RefusedError](err)
+	_, failed := errors.AsType[*fieldwarden.FailedError](err)
+	return refused || failed
+}
+
+func (a *app) printResult(r result, run render.Run) error {
+	out, style := bufio.NewWriter(a.stdout), a.style(a.stdout)
+	switch r.format {
+	case "json":
+		return render.JSON(a.stdout, run)
+	case "name":
+		render.Names(out, run, r.diff)
+	case "markdown":
+		render.Markdown(out, style, run)
+	default:
+		if r.diff {
+			render.Diff(out, style, run)
+		} else {
+			render.Outcomes(out, style, run)
+		}
+		if !run.Troubled() {
+			return a.printSummary(out, r, run)
+		}
+	}
+	return out.Flush()
+}
+
+// printSummary closes the text of a run that went well. The stdout of a diff
+// with nothing to report stays empty, as scripts expect of a diff.
+func (a *app) printSummary(out *bufio.Writer, r result, run render.Run) error {
+	if !r.diff {
+		fmt.Fprintln(out, render.Summary(run))
+		return out.Flush()
+	}
+	err := out.Flush()
+	fmt.Fprintln(a.stderr, render.Summary(run))
+	return err
+}
+
+func (a *app) printTrouble(run render.Run) {
+	out, style := bufio.NewWriter(a.stderr), a.style(a.stderr)
+	render.Problems(out, style, run)
+	_ = out.Flush() // A failed write to stderr has nowhere to be reported.
+	for _, message := range run.Errors {
+		a.printError(errors.New(message))
+	}
+	fmt.Fprintln(a.stderr, render.Summary(run))
+	render.Proceed(a.stderr, style, run)
+}
+
+// credentialFlags may hold what must not reach a log. A suggested command shows
+// a variable in its place.
+var credentialFlags = map[string]string{
+	"--token": "TOKEN", "--password": "PASSWORD", "--proxy-url": "PROXY_URL", "--server": "SERVER", "-s": "SERVER",
+}
+
+// commandLine returns this invocation with more flags, quoted for a shell.
+func (a *app) commandLine(more []plan.Remedy) string {
+	words := []string{a.name}
+	flags := render.Flags(more)
+	for i, arg := range a.args {
+		name, value, joined := strings.Cut(arg, "=")
+		switch {
+		case arg == "--" && flags != "":
+			words, flags = append(words, flags, arg), ""
+		case joined && holdsCredential(name, value):
+			words = append(words, name+`="$`+credentialFlags[name]+`"`)
+		case i > 0 && holdsCredential(a.args[i-1], arg):
+			words = append(words, `"$`+credentialFlags[a.args[i-1]]+`"`)
+		default:
+			words = append(words, shell.Quote(arg))
+		}
+	}
+	return strings.TrimSpace(strings.Join(append(words, flags), " "))
+}
+
+func holdsCredential(flag, value string) bool {
+	if _, ok := credentialFlags[flag]; !ok {
+		return false
+	}
+	return flag == "--token" || flag == "--password" || strings.Contains(value, "@")
+}
