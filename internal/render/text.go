@@ -34,11 +34,15 @@ func Safe(text string) string {
 
 func hidden(r rune) bool { return !unicode.IsGraphic(r) }
 
-// SafeLines is [Safe] for a message that may have several lines.
+// SafeLines is [Safe] for a message that may have several lines, and tabs.
 func SafeLines(text string) []string {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	for i, line := range lines {
-		lines[i] = Safe(line)
+		cells := strings.Split(line, "\t")
+		for j, cell := range cells {
+			cells[j] = Safe(cell)
+		}
+		lines[i] = strings.Join(cells, "\t")
 	}
 	return lines
 }
