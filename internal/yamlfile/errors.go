@@ -16,7 +16,7 @@ type Error struct {
 	// Line counts from 1. It is 0 for a problem with the file as a whole.
 	Line    int
 	Message string
-	// Err is the cause, where the file could not be read.
+	// Err is [ErrLimit], or the reason why the file could not be read, or nil.
 	Err error
 }
 

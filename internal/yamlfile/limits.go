@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"bytes"
+	"errors"
 	"sync/atomic"
 )
 
@@ -25,10 +26,19 @@ const (
 	maxWorkers = 8
 )
 
+// ErrLimit is the cause of every [Error] that reports a limit.
+var ErrLimit = errors.New("past a limit")
+
+func pastLimit(line int, format string, args ...any) *Error {
+	problem := problemAt(line, format, args...)
+	problem.Err = ErrLimit
+	return problem
+}
+
 // checkSize runs before the parser, whose tree takes about 200 bytes for each value.
 func checkSize(p piece) *Error {
 	if len(p.text) > maxObjectSize {
-		return problemAt(p.offset+1, "this object is larger than the limit of %d MiB", maxObjectSize>>20)
+		return pastLimit(p.offset+1, "this object is larger than the limit of %d MiB", maxObjectSize>>20)
 	}
 	if len(p.text) <= maxObjectMarks {
 		return nil
@@ -39,17 +49,17 @@ func checkSize(p piece) *Error {
 		marks += bytes.Count(p.text, []byte(mark))
 	}
 	if marks > maxObjectMarks {
-		return problemAt(p.offset+1, "this object has more than the limit of %d lines and list items", maxObjectMarks)
+		return pastLimit(p.offset+1, "this object has more than the limit of %d lines and list items", maxObjectMarks)
 	}
 	return nil
 }
 
 func tooDeep(line int) *Error {
-	return problemAt(line, "nested deeper than the limit of %d levels", maxDepth)
+	return pastLimit(line, "nested deeper than the limit of %d levels", maxDepth)
 }
 
 func tooManyDocuments(line int) *Error {
-	return problemAt(line, "the file has more than the limit of %d documents", maxDocuments)
+	return pastLimit(line, "the file has more than the limit of %d documents", maxDocuments)
 }
 
 // budget is what all documents of one file have used.
@@ -60,14 +70,14 @@ type budget struct {
 
 func (b *budget) spendValues(n, line int) *Error {
 	if b.values.Add(int64(n)) > maxFileValues {
-		b.problem.CompareAndSwap(nil, problemAt(line, "the file has more than the limit of %d values", maxFileValues))
+		b.problem.CompareAndSwap(nil, pastLimit(line, "the file has more than the limit of %d values", maxFileValues))
 	}
 	return b.exceeded()
 }
 
 func (b *budget) spendOnAlias(size, line int) *Error {
 	if b.aliasValues.Add(1) > maxAliasValues || b.aliasBytes.Add(int64(size)) > maxAliasBytes {
-		b.problem.CompareAndSwap(nil, problemAt(line,
+		b.problem.CompareAndSwap(nil, pastLimit(line,
 			"aliases expand to more than the limit of %d values or %d MiB", maxAliasValues, maxAliasBytes>>20))
 	}
 	return b.exceeded()

@@ -27,7 +27,7 @@ func splitList(p piece) (list, bool) {
 
 func (r *reader) readList(l list) (Document, *Error) {
 	if len(l.items) > maxDocuments {
-		return Document{}, problemAt(l.items[maxDocuments].offset+1, "the list has more than the limit of %d items", maxDocuments)
+		return Document{}, pastLimit(l.items[maxDocuments].offset+1, "the list has more than the limit of %d items", maxDocuments)
 	}
 	items, lines := make([]any, len(l.items)), make([]int, len(l.items))
 	problems := make([]*Error, len(l.items))

@@ -57,19 +57,9 @@ func readAll(name string, stream io.Reader, blockSize int) ([]byte, error) {
 }
 
 func tooLarge(file string) *Error {
-	problem := problemAt(0, "larger than the limit of %d MiB", maxFileSize>>20)
+	problem := pastLimit(0, "larger than the limit of %d MiB", maxFileSize>>20)
 	problem.File = file
 	return problem
-}
-
-// Text returns a file as UTF-8 with line feeds, for a parser that is not ours.
-func Text(file string, data []byte) ([]byte, error) {
-	text, problem := decodeText(data)
-	if problem != nil {
-		problem.File = file
-		return nil, Errors{problem}
-	}
-	return text, nil
 }
 
 // decodeText returns UTF-8 with no byte order marks, in which every line ends in a

@@ -81,7 +81,8 @@ func (r *reader) read(data []byte) ([]Document, Errors) {
 		}
 	})
 	if problem := r.budget.exceeded(); problem != nil {
-		return nil, Errors{{File: r.file, Line: problem.Line, Message: problem.Message}}
+		problem.File = r.file
+		return nil, Errors{problem}
 	}
 	documents := make([]Document, 0, len(pieces))
 	var problems Errors

@@ -1,0 +1,130 @@
+package manifest
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
+)
+
+// Live is what a dump of a cluster held.
+type Live struct {
+	// Objects has one state of an object once, even if several files hold it.
+	Objects []Manifest
+	// Skipped says what may have been objects but could not be read, for a warning.
+	Skipped yamlfile.Errors
+}
+
+// ReadLive reads objects as kubectl, the API server and support bundles save them. It
+// passes over whatever is not an object. A file that is broken is an error if the user
+// named it, and is listed in Skipped if a folder held it. To find no object is an error.
+// Sources.Kustomize is not read.
+func ReadLive(sources Sources) (Live, error) {
+	selector, err := parseSelector(sources.Selector)
+	if err != nil {
+		return Live{}, err
+	}
+	files := sources.files()
+	unnamed := make([]yamlfile.Errors, len(files))
+	yamlfile.Parallel(len(files), func(i int) { unnamed[i] = files[i].readLive() })
+
+	var live Live
+	var problems yamlfile.Errors
+	for i, f := range files {
+		live.Objects, live.Skipped = append(live.Objects, f.objects...), append(live.Skipped, unnamed[i]...)
+		if f.found {
+			live.Skipped = append(live.Skipped, f.problems...)
+		} else {
+			problems = append(problems, f.problems...)
+		}
+	}
+	read := len(live.Objects)
+	live.Objects = selectFrom(withoutCopies(live.Objects), selector)
+	if len(live.Objects) == 0 && len(problems) == 0 {
+		problems, live.Skipped = append(live.Skipped, sources.nothingFound(read)), nil
+	}
+	return live, problems.Err()
+}
+
+// readLive returns the problems of what looks like an object but cannot be named.
+func (f *file) readLive() (unnamed yamlfile.Errors) {
+	kinds := map[string]string{}
+	for _, document := range f.documents() {
+		eachItem(document, func(value any, line int) {
+			object, _ := value.(map[string]any)
+			if inner, ok := object["object"].(map[string]any); ok && object["type"] != nil && object["kind"] == nil {
+				object = inner // an event of a watch
+			}
+			if text(object, "metadata", "name") == "" {
+				return
+			}
+			inferType(object, f.name, kinds)
+			if problems := identityProblems(object); problems != nil {
+				unnamed = append(unnamed, &yamlfile.Error{File: f.name, Line: line, Message: label(object) + ": " + strings.Join(problems, "; ")})
+				return
+			}
+			f.objects = append(f.objects, Manifest{Object: &unstructured.Unstructured{Object: object}, File: f.name, Line: line})
+		})
+	}
+	return unnamed
+}
+
+// inferType serves a bare array that a typed client saved, whose items have no type.
+// The owners' entries give the apiVersion, and a path such as "deployments/shop.json"
+// gives the kind. kinds remembers the answer for each apiVersion.
+func inferType(object map[string]any, path string, kinds map[string]string) {
+	if object["apiVersion"] == nil {
+		value, _, _ := unstructured.NestedFieldNoCopy(object, "metadata", "managedFields")
+		entries, _ := value.([]any)
+		for _, entry := range entries {
+			if entry, ok := entry.(map[string]any); ok && text(entry, "apiVersion") != "" && entry["subresource"] == nil {
+				object["apiVersion"] = entry["apiVersion"]
+			}
+		}
+	}
+	if object["kind"] != nil {
+		return
+	}
+	apiVersion := text(object, "apiVersion")
+	if _, known := kinds[apiVersion]; !known {
+		kinds[apiVersion] = kindInPath(apiVersion, path)
+	}
+	if kinds[apiVersion] != "" {
+		object["kind"] = kinds[apiVersion]
+	}
+}
+
+func kindInPath(apiVersion, path string) string {
+	version, err := schema.ParseGroupVersion(apiVersion)
+	if err != nil {
+		return ""
+	}
+	// The folder comes first, because a file in it is named after a namespace.
+	names := []string{filepath.Base(filepath.Dir(path)), strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}
+	for _, name := range names {
+		name = strings.ToLower(strings.ReplaceAll(name, "-", ""))
+		for kind := range scheme.Scheme.KnownTypes(version) {
+			if plural, _ := meta.UnsafeGuessKindToResource(version.WithKind(kind)); plural.Resource == name {
+				return kind
+			}
+		}
+	}
+	return ""
+}
+
+func withoutCopies(objects []Manifest) []Manifest {
+	seen := map[[5]string]bool{}
+	return slices.DeleteFunc(objects, func(m Manifest) bool {
+		o := m.Object
+		state := [5]string{string(o.GetUID()), o.GetResourceVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
+		isCopy := seen[state] && state[0] != "" && state[1] != ""
+		seen[state] = true
+		return isCopy
+	})
+}
