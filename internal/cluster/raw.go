@@ -110,33 +110,44 @@ func (d *objectDecoder) fields(isMetadata bool) (tree.Map, error) {
 	}
 }
 
-// Name returns an object's namespace and name, reading no further than it must.
+// Name returns an object's namespace and name.
 func (r Raw) Name() (namespace, name string) {
+	return r.metadata("namespace", "name")
+}
+
+// Version returns an object's Version, and for no object the zero one.
+func (r Raw) Version() (version Version) {
+	version.UID, version.ResourceVersion = r.metadata("uid", "resourceVersion")
+	return version
+}
+
+// metadata returns two strings of the metadata, reading no further than it must.
+func (r Raw) metadata(first, second string) (a, b string) {
 	decoder, _ := decoders.Get().(*jsontext.Decoder)
 	defer decoders.Put(decoder)
 	decoder.Reset(bytes.NewBuffer(r), lenient)
-	for name == "" || namespace == "" {
+	for a == "" || b == "" {
 		token, err := decoder.ReadToken()
 		depth := decoder.StackDepth()
-		if err != nil || token.Kind() == '}' && depth <= 1 {
+		if err != nil || token.Kind() == '}' {
 			break
 		}
 		if token.Kind() != '"' {
 			continue
 		}
-		key := token.String()
-		switch {
+		switch key := token.String(); {
 		case depth == 1 && key == "metadata":
-		case depth == 2 && (key == "name" || key == "namespace"):
-			token, _ = decoder.ReadToken() // The next read reports any error.
-			if key == "name" {
-				name = token.String()
+		case depth == 2 && (key == first || key == second):
+			if token, err = decoder.ReadToken(); err != nil {
+				return a, b
+			} else if key == first {
+				a = token.String()
 			} else {
-				namespace = token.String()
+				b = token.String()
 			}
 		case decoder.SkipValue() != nil:
-			return namespace, name
+			return a, b
 		}
 	}
-	return namespace, name
+	return a, b
 }

@@ -21,6 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/fieldwarden/fieldwarden/internal/model"
 )
 
 // How often one request is sent, by what went wrong with it.
@@ -105,33 +107,10 @@ func tries(err error) int {
 		return triesWhenSilent // A credential plugin fetches a new token after a 401.
 	case code == http.StatusGatewayTimeout:
 		return triesWhenSilent
-	case code >= http.StatusInternalServerError && !IsMergeError(err):
+	case code >= http.StatusInternalServerError && !model.IsMergeError(err):
 		return triesWhenBroken
 	}
 	return 1
-}
-
-// mergeErrors start the messages of the server's merge code.
-var mergeErrors = []string{
-	"failed to create typed", "failed to convert", "failed to prune", "failed to merge", "failed to compare",
-	"failed to create manager", "failed to get field set", "request to convert", ".",
-}
-
-// IsMergeError reports whether err is a 500 from the server's merge code, which
-// is how it rejects a repeated list key or an unknown field. Sending the same
-// request again gives the same answer.
-func IsMergeError(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || status.ErrStatus.Code != http.StatusInternalServerError {
-		return false
-	}
-	message := strings.TrimPrefix(status.ErrStatus.Message, "errors:\n  ")
-	for _, prefix := range mergeErrors {
-		if strings.HasPrefix(message, prefix) {
-			return true
-		}
-	}
-	return false
 }
 
 func (c *Cluster) send(ctx context.Context, r request) (reply Reply, err error) {
@@ -165,7 +144,7 @@ func (c *Cluster) send(ctx context.Context, r request) (reply Reply, err error) 
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		err = statusError(r, response, body.Bytes())
-		reply.Doubt = response.StatusCode >= http.StatusInternalServerError && !IsMergeError(err)
+		reply.Doubt = response.StatusCode >= http.StatusInternalServerError && !model.IsMergeError(err)
 		return reply, err
 	}
 	reply.Body = body.Bytes()

@@ -91,8 +91,8 @@ var table = map[schema.GroupKind]Kind{
 	{Group: "storage.k8s.io", Kind: "StorageClass"}:    {Stage: Referents},
 	{Group: "networking.k8s.io", Kind: "IngressClass"}: {Stage: Referents},
 
-	Secret:                                    {Stage: Bindings, allocated: paths(`.metadata.annotations["kubernetes.io/service-account.uid"]`)},
-	{Group: rbac, Kind: "RoleBinding"}:        {Stage: Bindings, needs: boundRole},
+	Secret:                             {Stage: Bindings, allocated: paths(`.metadata.annotations["kubernetes.io/service-account.uid"]`)},
+	{Group: rbac, Kind: "RoleBinding"}: {Stage: Bindings, needs: boundRole},
 	{Group: rbac, Kind: "ClusterRoleBinding"}: {Stage: Bindings, needs: boundRole},
 	{Kind: "PersistentVolume"}: {
 		Stage: Bindings, Data: "the volume",

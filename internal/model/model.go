@@ -88,3 +88,13 @@ func (m *Model) Fields(content tree.Map) (*fieldpath.Set, error) {
 	}
 	return fields.Difference(untracked), nil
 }
+
+// Extract returns the part of content that some of its fields make up.
+func (m *Model) Extract(content tree.Map, fields *fieldpath.Set) (tree.Map, error) {
+	value, err := m.typed(content)
+	if err != nil {
+		return nil, err
+	}
+	part, _ := value.ExtractItems(fields.Leaves(), typed.WithAppendKeyFields()).AsValue().Unstructured().(tree.Map)
+	return part, nil
+}

@@ -1,0 +1,40 @@
+// Package fieldwarden applies objects to a Kubernetes cluster as server-side
+// apply does, and respects who owns them.
+//
+// # Applying
+//
+// Make one [Client] and keep it. It is safe for concurrent use, pays for
+// discovery and schemas once, and still sees CRDs that arrive later.
+//
+//	client, err := fieldwarden.New(config, fieldwarden.Options{FieldManager: "shop-operator"})
+//	...
+//	result, err := client.Apply(ctx, deployment, service)
+//
+// Objects may be typed or unstructured. [Client.Plan] makes the same decisions
+// as [Client.Apply] and stores nothing. Both return a [plan.Plan], with one step
+// for each object, and both return it beside an error too.
+//
+// # One run
+//
+// A run reads the live objects, decides a step for each, and dry-runs every step
+// that writes. If one is refused or fails, nothing is stored. Otherwise it writes
+// in stages: namespaces and CRDs first, webhooks last. Each write is conditional
+// on the state that was decided on, and an unchanged object is not written. A
+// batch is not a transaction, but running it again finishes it.
+//
+// # Consent
+//
+// The server only notices two managers that set one field to different values.
+// The guard asks whose the object is as a whole, and refuses another's. Nothing
+// that is somebody else's is changed or removed unless a field of [Options] says
+// so: ForceConflicts, Adopt, Share, TakeOver, Revert or Recreate. [Client.With]
+// gives other options for some objects.
+//
+// # Errors
+//
+// An error joins a [*RefusedError] or a [*FailedError] for each object that did
+// not go ahead. Find them with [errors.As]. They carry the object, the owner,
+// the fields and the consent that would proceed, and the functions of
+// k8s.io/apimachinery/pkg/api/errors see through them. The values of Secrets are
+// masked in plans and errors alike.
+package fieldwarden

@@ -1,0 +1,122 @@
+package planner
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// claimable reports whether an entry holds fields that an apply could hold.
+func (d *decider) claimable(entry ownership.Entry) bool {
+	return !d.isOurs(entry) && (entry.Subresource == "" || entry.Subresource == "scale")
+}
+
+func (d *decider) takesOver(entry ownership.Entry, consent Policy) bool {
+	return d.claimable(entry) && slices.Contains(consent.TakeOver, entry.Manager)
+}
+
+// byHand reports whether an entry is a person's, on an object that is ours.
+func (d *decider) byHand(entry ownership.Entry) bool {
+	kind := entry.Kind()
+	return (kind == ownership.Person || kind == ownership.KubectlApply) && d.claimable(entry) && !slices.Contains(d.Trust, entry.Manager)
+}
+
+// movable returns the fields of an entry that would become ours, or nil if it
+// holds only fields that are spared.
+func (d *decider) movable(entry ownership.Entry) *fieldpath.Set {
+	fields := tree.Filter(entry.Fields, func(field fieldpath.Path) bool {
+		// A scale entry holds the replica count, wherever its kind keeps that.
+		return !d.spares(field) && (entry.Subresource == "" || tree.Has(d.manifest, field))
+	})
+	if fields.Intersection(entry.Fields.Leaves()).Empty() {
+		return nil
+	}
+	return fields
+}
+
+// claim moves fields of other entries into our Apply entry. The merge then
+// removes those that the manifest lacks. It returns the entries that lost some.
+func (d *decider) claim(f *draft, fieldsToMove func(ownership.Entry) *fieldpath.Set) (losers []ownership.Entry) {
+	claimed := fieldpath.NewSet()
+	for i, entry := range f.base.Entries {
+		if fields := fieldsToMove(entry); fields != nil {
+			f.base.Entries[i].Fields = entry.Fields.Difference(fields)
+			claimed, losers = claimed.Union(fields), append(losers, entry)
+		}
+	}
+	if losers == nil {
+		return nil
+	}
+	f.base.Entries = addEntry(withoutEmpty(f.base.Entries), ownership.Entry{
+		Manager: d.Manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: d.Step.Object.APIVersion, Fields: claimed,
+	})
+	f.rewrite, f.mustWrite = true, true
+	return losers
+}
+
+// claimFrom claims what is movable in the entries that chosen accepts.
+func (d *decider) claimFrom(f *draft, chosen func(ownership.Entry) bool) []ownership.Entry {
+	return d.claim(f, func(entry ownership.Entry) *fieldpath.Set {
+		if !chosen(entry) {
+			return nil
+		}
+		return d.movable(entry)
+	})
+}
+
+func (d *decider) takeOver(f *draft, consent Policy) {
+	for _, entry := range d.claimFrom(f, func(entry ownership.Entry) bool { return d.takesOver(entry, consent) }) {
+		f.because("take-over", "takes over the fields of %s", plan.ManagerOf(entry))
+	}
+}
+
+func (d *decider) revert(f *draft, consent Policy) {
+	if consent.RevertManual {
+		for _, entry := range d.claimFrom(f, d.byHand) {
+			f.because("revert", "reverts the edits of %s", plan.ManagerOf(entry))
+		}
+	}
+	if consent.RevertUnowned {
+		found := d.sortOwnerless()
+		if leftovers := roots(found.leftovers); leftovers != nil {
+			f.remove(leftovers...)
+			f.because("revert", "removes %s that nobody owns", count(len(leftovers), "field"))
+		}
+		if found.doubt != nil && d.RevertUnowned {
+			d.warn("some fields that nobody owns stay, because the server would not try the object without them: " + d.scrub(found.doubt.Error()))
+		}
+	}
+}
+
+// removeAbsent removes the paths that a policy says must not be there.
+func (d *decider) removeAbsent(f *draft) {
+	for _, path := range d.Absent {
+		places := path.Find(f.base.Content)
+		if places == nil {
+			continue
+		}
+		for i, place := range places {
+			places[i] = keyed(place, f.base.Content, d.liveFields)
+		}
+		slices.Reverse(places) // so that no removal shifts the index of the next
+		f.remove(places...)
+		f.because("absent", "removes %s", path)
+	}
+}
+
+// wantsEdits reports whether a consent or a repair would edit the entries,
+// whatever the manifest is.
+func (d *decider) wantsEdits() bool {
+	for _, entry := range d.live.Entries {
+		chosen := d.takesOver(entry, d.Policy) || d.RevertManual && d.byHand(entry) || d.isOwnUpdate(entry)
+		if chosen && d.movable(entry) != nil || d.isInterrupted(entry) || !d.serves(entry.APIVersion) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(d.Absent, func(path ownership.Path) bool { return path.Find(d.live.Content) != nil })
+}

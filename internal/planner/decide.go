@@ -1,0 +1,234 @@
+package planner
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/secret"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// A decider makes one decision.
+type decider struct {
+	Policy
+	Decision
+
+	server   Server
+	manifest tree.Map
+	live     *ownership.Object
+	kind     kinds.Kind
+	now      time.Time
+
+	// broken is the first question that the server could not answer. Whatever
+	// is concluded after that is void.
+	broken error
+	// model is loaded only when it is needed. If misfit is set, it is deduced:
+	// the real one is missing, or the manifest or the live object do not fit it.
+	model      *model.Model
+	misfit     error
+	liveFields *fieldpath.Set
+	ownerless  *ownerless
+	entriesOff *bool
+}
+
+// Decide makes the decision about one object.
+func Decide(in Input, server Server) Decision {
+	d := newDecider(in, server)
+	switch {
+	case d.live == nil:
+		d.create()
+	case d.CreateOnly:
+		d.Step.Action = plan.Unchanged
+	default:
+		d.update()
+	}
+	if d.broken != nil {
+		d.Decision = Decision{Step: plan.Step{Object: d.Step.Object, Outcome: plan.NotWritten}}
+		d.fail(d.broken)
+	}
+	d.Ignored = slices.DeleteFunc(slices.Clone(in.Policy.Ignore), func(path ownership.Path) bool {
+		path = d.stored(path)
+		return path.Find(d.manifest) == nil && (d.live == nil || path.Find(d.live.Content) == nil)
+	})
+	return d.Decision
+}
+
+func newDecider(in Input, server Server) *decider {
+	ref := plan.RefOf(&unstructured.Unstructured{Object: in.Manifest})
+	d := &decider{Policy: in.Policy, server: server, manifest: in.Manifest, live: in.Live, now: in.Now}
+	d.kind = kinds.Of(ref.GroupVersionKind().GroupKind())
+	d.Step = plan.Step{Object: ref, Outcome: plan.NotWritten}
+	if d.Share {
+		d.Policy = Policy{
+			Manager: d.Manager + ownership.SharedSuffix, Share: true,
+			ForceConflicts: d.ForceConflicts, Ignore: d.Ignore, Absent: d.Absent, CreateOnly: d.CreateOnly,
+		}
+	}
+	if secret.Is(d.manifest) {
+		d.Ignore, d.Absent = slices.Clone(d.Ignore), slices.Clone(d.Absent)
+		for _, paths := range [][]ownership.Path{d.Ignore, d.Absent} {
+			for i, path := range paths {
+				paths[i] = d.stored(path)
+			}
+		}
+	}
+	return d
+}
+
+// stored turns a path into a Secret's stringData into the one into its data.
+func (d *decider) stored(path ownership.Path) ownership.Path {
+	if rest, ok := strings.CutPrefix(path.String(), ".stringData"); ok && secret.Is(d.manifest) {
+		if converted, err := ownership.ParsePath(".data" + rest); err == nil {
+			return converted
+		}
+	}
+	return path
+}
+
+func (d *decider) create() {
+	if d.Share {
+		d.fail(invalid("it does not exist, so there is nothing to share"))
+		return
+	}
+	write := Write{Verb: Apply, Manager: d.Manager, Content: d.sendable()}
+	result, err := d.dryRun(write)
+	if err != nil {
+		d.fail(err)
+		return
+	}
+	if len(result.Entries) == 0 {
+		d.warn(noEntriesWarning)
+	}
+	d.stamp(write.Content, result, true)
+	d.Step.Action, d.Write = plan.Create, &write
+	d.Step.After = &unstructured.Unstructured{Object: secret.Mask(d.preview(result.Content))}
+}
+
+func (d *decider) update() {
+	start, proceed := d.guard()
+	if !proceed {
+		return
+	}
+	if !start.mustWrite && d.knownUnchanged() {
+		d.Step.Action, d.Step.Drift = plan.Unchanged, d.drift(d.live, nil)
+		return
+	}
+	d.loadModel()
+	if d.RevertUnowned && d.keepsNoEntries() {
+		d.fail(invalid("--revert=unowned would remove every field that the manifest lacks: the server keeps no managedFields for this kind"))
+		return
+	}
+	t := d.attempt(start, d.Policy)
+	d.LeansOnModel = d.model.Custom() && (t.err != nil || t.rewrite || d.misfit != nil || !d.mergedAlike(t))
+	if t.err != nil {
+		d.rejected(start, t)
+		return
+	}
+	if t = d.agree(t); t.err != nil {
+		d.fail(t.err)
+		return
+	}
+	if !d.refuseConflicts(d.conflicts(t)) {
+		d.finish(t)
+	}
+}
+
+// attempt plays out the edits that a policy consents to, and the repairs.
+func (d *decider) attempt(start draft, consent Policy) trial {
+	return d.mend(d.try(d.prepare(start, consent)))
+}
+
+// prepare makes the edits of an attempt that need no dry run of its own.
+func (d *decider) prepare(start draft, consent Policy) draft {
+	next := start.clone()
+	next.manifest = d.sendable()
+	if len(next.base.Entries) == 0 && d.misfit == nil && !d.keepsNoEntries() {
+		next.base.Entries = []ownership.Entry{{
+			Manager: ownership.BeforeFirstApply, Operation: metav1.ManagedFieldsOperationUpdate,
+			APIVersion: d.Step.Object.APIVersion, Time: d.now, Fields: d.liveFields,
+		}}
+	}
+	latent := d.repairRecords(&next)
+	d.takeOver(&next, consent)
+	d.revert(&next, consent)
+	d.removeAbsent(&next)
+	d.keepIgnored(&next, d.ours(next.base))
+	d.weigh(&next, latent)
+	return next
+}
+
+func (d *decider) loadModel() {
+	if d.model != nil {
+		return
+	}
+	var err error
+	if d.model, err = d.server.Model(); err == nil && d.live != nil {
+		manifest := tree.Copy(d.manifest)
+		d.model.DropNulls(manifest)
+		if err = d.model.Validate(manifest); err == nil {
+			d.liveFields, err = d.model.Fields(d.live.Content)
+		}
+	} else if err != nil && !errors.Is(err, model.ErrMissing) {
+		d.breakOff(err)
+	}
+	if err != nil {
+		d.model, d.misfit = model.Deduced, err
+		if d.live != nil {
+			d.liveFields = d.fields(d.live.Content)
+		}
+	}
+}
+
+// fields returns the fields of content that is known to fit the model.
+func (d *decider) fields(content tree.Map) *fieldpath.Set {
+	fields, err := d.model.Fields(content)
+	if err != nil {
+		d.breakOff(err)
+		return fieldpath.NewSet()
+	}
+	return fields
+}
+
+func (d *decider) breakOff(err error) {
+	if d.broken == nil {
+		d.broken = err
+	}
+}
+
+func (d *decider) warn(text string) {
+	if !slices.Contains(d.Step.Warnings, text) {
+		d.Step.Warnings = append(d.Step.Warnings, text)
+	}
+}
+
+// isOurs reports whether an entry is the one that our applies keep.
+func (d *decider) isOurs(entry ownership.Entry) bool {
+	return entry.Manager == d.Manager && entry.Applied() && entry.Subresource == ""
+}
+
+// ours returns the fields of our Apply entry.
+func (d *decider) ours(object *ownership.Object) *fieldpath.Set {
+	if i := slices.IndexFunc(object.Entries, d.isOurs); i >= 0 {
+		return object.Entries[i].Fields
+	}
+	return fieldpath.NewSet()
+}
+
+func (d *decider) ignores(field fieldpath.Path) bool {
+	return kinds.AnyCovers(d.Ignore, field, d.live.Content)
+}
+
+// spares reports whether a take-over, revert or repair leaves a field alone.
+func (d *decider) spares(field fieldpath.Path) bool {
+	return d.ignores(field) || d.kind.Keeps(field, d.live.Content) && !tree.Has(d.manifest, field)
+}

@@ -1,0 +1,90 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// A draft is a write in the making: a manifest, and the object to apply it to.
+type draft struct {
+	manifest tree.Map
+	// base is the live object, with the edits made so far.
+	base *ownership.Object
+	// rewrite says that the edits matter, so that a plain apply will not do.
+	rewrite bool
+	// mustWrite says that the write is needed even if it changes no field.
+	mustWrite bool
+	reasons   []plan.Reason
+}
+
+// clone returns a draft that can be edited without touching this one.
+func (f draft) clone() draft {
+	f.manifest = tree.Copy(f.manifest)
+	f.base = &ownership.Object{Content: tree.Copy(f.base.Content), Entries: slices.Clone(f.base.Entries)}
+	f.reasons = slices.Clone(f.reasons)
+	return f
+}
+
+func (f *draft) because(rule, format string, args ...any) {
+	f.reasons = append(f.reasons, plan.Reason{Rule: rule, Message: fmt.Sprintf(format, args...)})
+}
+
+// remove takes fields out of the base and out of its entries. Objects that this
+// empties go too, unless somebody owns them.
+func (f *draft) remove(paths ...fieldpath.Path) {
+	f.rewrite = true
+	gone := fieldpath.NewSet(paths...)
+	for i, entry := range f.base.Entries {
+		f.base.Entries[i].Fields = entry.Fields.RecursiveDifference(gone)
+	}
+	f.base.Entries = withoutEmpty(f.base.Entries)
+	owned := allFields(f.base.Entries)
+	for _, path := range paths {
+		tree.Delete(f.base.Content, path)
+		for n := len(path) - 1; n > 0 && path[n-1].FieldName != nil; n-- {
+			if v, _ := tree.Get(f.base.Content, path[:n]); !tree.Empty(v) || tree.Touches(owned, path[:n]) {
+				break
+			}
+			tree.Delete(f.base.Content, path[:n])
+		}
+	}
+}
+
+func withoutEmpty(entries []ownership.Entry) []ownership.Entry {
+	return slices.DeleteFunc(entries, func(entry ownership.Entry) bool { return entry.Fields.Empty() })
+}
+
+func allFields(entries []ownership.Entry) *fieldpath.Set {
+	all := fieldpath.NewSet()
+	for _, entry := range entries {
+		all = all.Union(entry.Fields)
+	}
+	return all
+}
+
+// fieldsOf returns what the same owner as entry holds in an object.
+func fieldsOf(entry ownership.Entry, object *ownership.Object) *fieldpath.Set {
+	if i := slices.IndexFunc(object.Entries, entry.SameOwner); i >= 0 {
+		return object.Entries[i].Fields
+	}
+	return fieldpath.NewSet()
+}
+
+// addEntry adds an entry, merging it into that of the same owner.
+func addEntry(entries []ownership.Entry, entry ownership.Entry) []ownership.Entry {
+	i := slices.IndexFunc(entries, entry.SameOwner)
+	if i < 0 {
+		return append(entries, entry)
+	}
+	entries[i].Fields = entries[i].Fields.Union(entry.Fields)
+	if entry.Time.After(entries[i].Time) {
+		entries[i].Time = entry.Time
+	}
+	return entries
+}

@@ -1,0 +1,173 @@
+package planner
+
+import (
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/secret"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// An invalidError is a fault in a manifest that we found ourselves.
+type invalidError string
+
+func (e invalidError) Error() string { return string(e) }
+
+func invalid(text string) error { return invalidError(text) }
+
+// Invalid returns an error that [Describe] takes for a fault in the manifest.
+func Invalid(text string) error { return invalid(text) }
+
+func (d *decider) fail(err error) {
+	d.Step.Action, d.Write, d.Cause = plan.Fail, nil, d.scrubber().Error(err)
+	d.Step.Failure = Describe(d.Cause)
+	if d.live == nil && apierrors.IsInvalid(err) && !isDenial(err) {
+		d.Step.Failure.Message, d.Step.Failure.Paths = d.describeCauses(parseCauses(err))
+	}
+}
+
+func (d *decider) scrubber() secret.Scrubber {
+	if d.live == nil {
+		return secret.NewScrubber(d.manifest)
+	}
+	return secret.NewScrubber(d.manifest, d.live.Content)
+}
+
+func (d *decider) scrub(text string) string { return d.scrubber().Text(text) }
+
+// mergeHints explain the errors of the merge code, which speak its own language.
+var mergeHints = []struct{ phrase, hint string }{
+	{"duplicate entries for key", "a list holds this key twice: keep one of the items"},
+	{"field not declared in schema", "this kind has no such field: check its spelling and its indentation"},
+	{"associative list without keys has an element that's a map type", "the CRD declares this list of objects to be a set, " +
+		"which server-side apply cannot read: give it x-kubernetes-list-type atomic, or map with keys"},
+	{"omits key field", "every item of this list needs its key"},
+	{"omits all key fields", "every item of this list needs its key"},
+}
+
+var (
+	// mergePreamble is how the server introduces them.
+	mergePreamble = regexp.MustCompile(`^failed to create typed patch object \([^)]*\): (errors:\n)?`)
+	// goValue is how the merge code prints a value, which may be a Secret's.
+	goValue = regexp.MustCompile(`(?m)got &(\{|value\.).*$`)
+)
+
+// Describe turns an error, which must hold no Secret's value, into a Failure.
+func Describe(err error) *plan.Failure {
+	failure := &plan.Failure{Reason: plan.Error, Message: err.Error()}
+	_, ours := errors.AsType[invalidError](err)
+	switch {
+	case isDenial(err) || apierrors.IsForbidden(err):
+		failure.Reason = plan.Denied
+	case ours || model.IsMergeError(err):
+		failure.Reason = plan.Invalid
+		message := mergePreamble.ReplaceAllString(strings.TrimPrefix(failure.Message, "errors:\n"), "")
+		failure.Message = strings.TrimSpace(strings.ReplaceAll(goValue.ReplaceAllString(message, "got something else"), "\n  ", "\n"))
+		for _, row := range mergeHints {
+			if strings.Contains(failure.Message, row.phrase) {
+				failure.Hints = append(failure.Hints, row.hint)
+			}
+		}
+	case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err):
+		failure.Reason = plan.Invalid
+	}
+	return failure
+}
+
+// isDenial reports whether admission said no. A webhook may give any code.
+func isDenial(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Code == http.StatusTooManyRequests {
+		return false
+	}
+	message := status.ErrStatus.Message
+	return strings.HasPrefix(message, `admission webhook "`) || strings.Contains(message, "ValidatingAdmissionPolicy '")
+}
+
+// A cause is one thing that validation objects to.
+type cause struct {
+	path    fieldpath.Path
+	message string
+}
+
+// detail returns the message without the value that it may quote.
+func (c cause) detail() string {
+	if strings.HasPrefix(c.message, "Invalid value") {
+		return c.message[strings.LastIndex(c.message, ": ")+1:]
+	}
+	return c.message
+}
+
+func causesOf(err error) []metav1.StatusCause {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
+		return status.ErrStatus.Details.Causes
+	}
+	return nil
+}
+
+func parseCauses(err error) (causes []cause) {
+	for _, c := range causesOf(err) {
+		// The server adds this line to the errors that it stems from.
+		if !strings.Contains(c.Message, "some validation rules were not checked") {
+			causes = append(causes, cause{parseCause(c.Field), c.Message})
+		}
+	}
+	if causes == nil {
+		return []cause{{message: err.Error()}}
+	}
+	return causes
+}
+
+// locateCauses names list items by their keys. The server's indexes count the
+// items of the merged object, which the user has never seen.
+func (d *decider) locateCauses(t trial) []cause {
+	causes := parseCauses(t.err)
+	fields, err := d.model.Fields(t.merged.Content)
+	for i := range causes {
+		if err == nil {
+			causes[i].path = keyed(causes[i].path, t.merged.Content, fields)
+		}
+	}
+	return causes
+}
+
+// longestValue is how much of a value an error quotes. For a changed pod
+// template the server quotes all of it.
+const longestValue = 200
+
+func (d *decider) describeCauses(causes []cause) (message string, paths []string) {
+	scrubber := d.scrubber()
+	lines := make([]string, len(causes))
+	for i, c := range causes {
+		if len(c.message)-len(c.detail()) > longestValue {
+			c.message = "Invalid value:" + c.detail()
+		}
+		// For a Pod it appends a diff of the whole spec.
+		if first, _, more := strings.Cut(c.message, "\n"); more && len(c.message) > longestValue {
+			c.message = first
+		}
+		if lines[i] = scrubber.Text(c.message); c.path != nil {
+			lines[i], paths = pathString(c.path)+": "+lines[i], appendNew(paths, pathString(c.path))
+		}
+	}
+	return strings.Join(lines, "\n"), paths
+}
+
+// CheckOffline finds the faults in a manifest that need no dry run, for a step
+// that has to wait for another.
+func CheckOffline(manifest tree.Map, schema *model.Model) error {
+	manifest = tree.Copy(manifest)
+	schema.DropNulls(manifest)
+	if err := schema.Validate(manifest); err != nil {
+		return invalid(secret.NewScrubber(manifest).Text(err.Error()))
+	}
+	return nil
+}

@@ -1,0 +1,222 @@
+package planner
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"hash"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/secret"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+)
+
+// AppliedAnnotation holds the fingerprint of our last write: "v1:", a digest of
+// what we were asked to apply, ":", and a digest of the state that the server
+// made of it. If both still match, applying again would change nothing.
+//
+// Any other value merely costs a dry run, so a later version of the format
+// needs no migration. No Secret's values enter either digest.
+const AppliedAnnotation = "fieldwarden.io/applied"
+
+const (
+	fingerprintVersion = "v1"
+	// noFingerprint is written when the state cannot be vouched for.
+	noFingerprint = fingerprintVersion + ":none"
+	digestBytes   = 16
+)
+
+// stamp puts into content the fingerprint of the state that it will become.
+// clean says that all that nobody owns in that state is the server's.
+func (d *decider) stamp(content tree.Map, state *ownership.Object, clean bool) {
+	if !d.Share && clean && len(state.Entries) > 0 {
+		tree.Set(content, appliedPath, fingerprintVersion+":"+d.requestDigest()+":"+d.stateDigest(state))
+	}
+}
+
+func (d *decider) fingerprint() (request, state string) {
+	parts := strings.Split(tree.Field[string](d.live.Content, "metadata", "annotations", AppliedAnnotation), ":")
+	if len(parts) != 3 || parts[0] != fingerprintVersion {
+		return "", ""
+	}
+	return parts[1], parts[2]
+}
+
+// knownUnchanged reports, with no dry run, that there is nothing to write.
+func (d *decider) knownUnchanged() bool {
+	request, _ := d.fingerprint()
+	return !d.Verify && !d.Share && request == d.requestDigest() && d.secretIntact() && d.stateIntact() && !d.wantsEdits()
+}
+
+func (d *decider) stateIntact() bool {
+	_, state := d.fingerprint()
+	return state != "" && state == d.stateDigest(d.live)
+}
+
+// secretIntact compares the values that the digests leave out.
+func (d *decider) secretIntact() bool {
+	if !secret.Is(d.manifest) {
+		return true
+	}
+	live := tree.Field[tree.Map](d.live.Content, "data")
+	for key, v := range tree.Field[tree.Map](d.manifest, "data") {
+		field := tree.Path("data", key)
+		if !tree.Equal(v, live[key]) && !d.ignores(field) && !kinds.AnyCovers(d.Absent, field, d.manifest) {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *decider) requestDigest() string {
+	h := newHasher(d.manifest)
+	h.buffer = fmt.Appendf(h.buffer, "%q %q %q %q", d.Manager, d.Set, d.Ignore, d.Absent)
+	h.value(d.manifest, 0)
+	return h.digest()
+}
+
+// stateDigest covers our entry, the values that it holds in their order, and
+// the values that nobody owns. It leaves out what may change without making a
+// difference to us: others' fields, and those that are ignored or kept.
+func (d *decider) stateDigest(object *ownership.Object) string {
+	w := stateWalk{hasher: newHasher(object.Content), decider: d, content: object.Content, finder: tree.NewFinder(object.Content)}
+	ours := d.ours(object)
+	recorded := ours
+	if len(d.Ignore) > 0 {
+		recorded = tree.Filter(ours, func(field fieldpath.Path) bool { return !kinds.AnyCovers(d.Ignore, field, object.Content) })
+	}
+	record, _ := recorded.ToJSON() // It was parsed from JSON.
+	w.buffer = append(w.buffer, record...)
+	var others []*fieldpath.Set
+	for _, entry := range object.Entries {
+		if !d.isOurs(entry) {
+			others = append(others, entry.Fields)
+		}
+	}
+	w.descend(object.Content, make(fieldpath.Path, 0, 16), ours, others, false)
+	return w.digest()
+}
+
+// A hasher digests values in a form that does not depend on how they were read.
+type hasher struct {
+	hash   hash.Hash
+	buffer []byte
+	secret bool
+}
+
+func newHasher(content tree.Map) *hasher {
+	return &hasher{hash: sha256.New(), buffer: make([]byte, 0, 1024), secret: secret.Is(content)}
+}
+
+func (h *hasher) digest() string {
+	h.hash.Write(h.buffer)
+	return base64.RawURLEncoding.EncodeToString(h.hash.Sum(nil)[:digestBytes])
+}
+
+func appendText(buffer []byte, text string) []byte {
+	return append(append(strconv.AppendInt(buffer, int64(len(text)), 10), '"'), text...)
+}
+
+func (h *hasher) value(v any, depth int) {
+	switch v := v.(type) {
+	case tree.Map:
+		h.buffer = append(h.buffer, '{')
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			child := v[name]
+			if data, _ := child.(tree.Map); depth == 0 && h.secret && name == "data" {
+				child = strings.Join(slices.Sorted(maps.Keys(data)), "/")
+			}
+			h.buffer = appendText(h.buffer, name)
+			h.value(child, depth+1)
+		}
+		h.buffer = append(h.buffer, '}')
+	case []any:
+		h.buffer = append(h.buffer, '[')
+		for _, item := range v {
+			h.value(item, depth+1)
+		}
+		h.buffer = append(h.buffer, ']')
+	case string:
+		h.buffer = appendText(h.buffer, v)
+	default:
+		h.buffer = fmt.Appendf(h.buffer, "(%v)", v)
+	}
+	if len(h.buffer) > cap(h.buffer)/2 {
+		h.hash.Write(h.buffer)
+		h.buffer = h.buffer[:0]
+	}
+}
+
+// A stateWalk goes through content beside the entries, with no schema. It
+// digests each value with its path, so a map that holds only others' keys
+// leaves no trace.
+type stateWalk struct {
+	*hasher
+	*decider
+	content tree.Map
+	finder  *tree.Finder
+	trail   []byte // the path, as it is digested
+}
+
+// descend visits the parts of a value. ours and others are the entries' fields
+// below it, and within says that it is part of a value that we hold whole.
+func (w *stateWalk) descend(v any, at fieldpath.Path, ours *fieldpath.Set, others []*fieldpath.Set, within bool) {
+	mark := len(w.trail)
+	if fields, ok := v.(tree.Map); ok {
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			w.trail = appendText(w.trail[:mark], name)
+			w.visit(fields[name], append(at, fieldpath.PathElement{FieldName: &name}), ours, others, within)
+		}
+	} else if items, ok := v.([]any); ok {
+		elements := make([]fieldpath.PathElement, len(items))
+		for _, set := range append([]*fieldpath.Set{ours}, others...) {
+			for element := range tree.Elements(set) {
+				if i := w.finder.Index(items, element); i >= 0 && elements[i] == (fieldpath.PathElement{}) {
+					elements[i] = element
+				}
+			}
+		}
+		for i, item := range items {
+			if elements[i] == (fieldpath.PathElement{}) {
+				elements[i] = fieldpath.IndexElement(i)
+			}
+			w.trail = appendText(append(w.trail[:mark], '['), elements[i].String())
+			w.visit(item, append(at, elements[i]), ours, others, within)
+		}
+	}
+	w.trail = w.trail[:mark]
+}
+
+func (w *stateWalk) visit(v any, at fieldpath.Path, parentOurs *fieldpath.Set, parentOthers []*fieldpath.Set, within bool) {
+	element := at[len(at)-1]
+	ours, held, theirs := tree.Below(parentOurs, element), parentOurs != nil && parentOurs.Members.Has(element), false
+	var others []*fieldpath.Set
+	for _, set := range parentOthers {
+		theirs = theirs || set.Members.Has(element)
+		if below := tree.Below(set, element); below != nil {
+			others = append(others, below)
+		}
+	}
+	whole := ours == nil && others == nil
+	within = within || held && whole
+	switch {
+	case at.Equals(appliedPath) || len(at) > 1 && model.Untracked(at) || kinds.AnyCovers(w.Ignore, at, w.content):
+	case !within && !held && ours == nil && (theirs && whole || w.kind.Keeps(at, w.content)):
+	case emptyLike(v) != nil && !tree.Empty(v):
+		w.descend(v, at, ours, others, within)
+	case within || !tree.Empty(v):
+		if w.secret && *at[0].FieldName == "data" {
+			v = nil
+		}
+		w.buffer = append(append(w.buffer, w.trail...), '=')
+		w.value(v, 1)
+	}
+}

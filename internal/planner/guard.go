@@ -1,0 +1,156 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+const noEntriesWarning = "the server keeps no managedFields for this kind: the guard has only marks to go by, and fields never conflict"
+
+// guard refuses an object that we may not write to. Otherwise it returns the
+// draft that every attempt starts from.
+func (d *decider) guard() (start draft, proceed bool) {
+	start = draft{base: d.live}
+	if refusal := Terminating(d.live); refusal != nil {
+		d.refuse(refusal)
+		return start, false
+	}
+	if d.Share {
+		start.because("share", "applies as %q, without claiming the object", d.Manager)
+		return start, true
+	}
+	owner, ours := d.live.Owner(ownership.Claim{Manager: d.Manager, Set: d.Set, Manifest: d.manifest})
+	if ours || owner.Type == ownership.ManagerOwner && owner.Name == ownership.BeforeFirstApply && d.keepsNoEntries() {
+		return start, true
+	}
+	if !d.Adopt && !slices.ContainsFunc(slices.Concat(d.AdoptFrom, d.TakeOver), owner.Is) {
+		d.refuseForeign(start, owner)
+		return start, false
+	}
+	start = start.clone()
+	start.mustWrite = true
+	start.because("adopt", "becomes ours; it belonged to %s", describeOwner(owner))
+	if d.Set == "" && tree.Has(d.live.Content, setPath) {
+		// While it has the label, it would still be that set's.
+		start.remove(setPath)
+	}
+	d.warnOfDeletion(owner)
+	return start, true
+}
+
+// Terminating returns the refusal of an object that is being deleted, or nil.
+func Terminating(live *ownership.Object) *plan.Refusal {
+	if tree.Field[string](live.Content, "metadata", "deletionTimestamp") == "" {
+		return nil
+	}
+	refusal := &plan.Refusal{Reason: plan.Terminating, Message: "is being deleted", Finalizers: finalizers(live.Content)}
+	if len(refusal.Finalizers) > 0 {
+		refusal.Message += ", and waits for " + strings.Join(refusal.Finalizers, ", ")
+	}
+	return refusal
+}
+
+func finalizers(content tree.Map) (names []string) {
+	// A Namespace has finalizers in its spec too.
+	for _, item := range slices.Concat(tree.Field[[]any](content, "metadata", "finalizers"), tree.Field[[]any](content, "spec", "finalizers")) {
+		if name, ok := item.(string); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Foreign returns the refusal of an object that is another owner's.
+func Foreign(owner ownership.Owner) *plan.Refusal {
+	return &plan.Refusal{
+		Reason:   plan.Foreign,
+		Message:  "belongs to " + describeOwner(owner) + ", which " + owner.Evidence,
+		Owner:    &owner,
+		Remedies: []plan.Remedy{{Flag: "adopt", Value: owner.Name}},
+	}
+}
+
+func (d *decider) refuseForeign(start draft, owner ownership.Owner) {
+	refusal := Foreign(owner)
+	// Adopting a deploy tool's object would leave the tool behind as a co-owner,
+	// which is how objects get wedged.
+	if tool, ok := d.deployerOf(owner); ok {
+		refusal.Remedies = []plan.Remedy{{Flag: "take-over", Value: tool}}
+		refusal.Removes = d.wouldRemove(start, tool)
+	}
+	d.warnOfDeletion(owner)
+	d.refuse(refusal)
+}
+
+// deployerOf returns the manager of an owner that is kubectl or a deploy tool.
+func (d *decider) deployerOf(owner ownership.Owner) (manager string, ok bool) {
+	for _, entry := range d.live.Entries {
+		if entry.Manager == d.Manager || !slices.Contains(owner.Managers, entry.Manager) {
+			continue
+		}
+		if owner.Type == ownership.ToolOwner || entry.Kind() == ownership.DeployTool || strings.HasPrefix(entry.Manager+"-", "kubectl-") {
+			return entry.Manager, true
+		}
+	}
+	return "", false
+}
+
+// wouldRemove lists what taking a manager over would remove. It asks the server,
+// which puts its defaults back, and falls back on the local merge.
+func (d *decider) wouldRemove(start draft, manager string) []string {
+	d.loadModel()
+	t := d.attempt(start, Policy{TakeOver: []string{manager}})
+	after := t.result
+	if after == nil {
+		if after = t.merged; after == nil {
+			return nil
+		}
+	}
+	var removed []string
+	for _, change := range d.compare(d.live.Content, after.Content) {
+		if change.removed {
+			removed = append(removed, pathString(change.path))
+		}
+	}
+	return removed
+}
+
+func (d *decider) warnOfDeletion(owner ownership.Owner) {
+	if _, deployer := d.deployerOf(owner); deployer || owner.Type != ownership.ManagerOwner {
+		d.warn(describeOwner(owner) + " may still delete this object after it becomes yours: make it let go first")
+	}
+}
+
+func describeOwner(owner ownership.Owner) string {
+	if owner.Type == ownership.SetOwner {
+		return fmt.Sprintf("the set %q", owner.Name)
+	}
+	return fmt.Sprintf("%q", owner.Name)
+}
+
+func (d *decider) refuse(refusal *plan.Refusal) {
+	d.Step.Action, d.Step.Refusal = plan.Refuse, refusal
+}
+
+// keepsNoEntries tells a server that records no owners for a kind from an
+// object whose entries were wiped: there, an apply would bring them back.
+func (d *decider) keepsNoEntries() bool {
+	if len(d.live.Entries) > 0 {
+		return false
+	}
+	if d.entriesOff == nil {
+		probe := tree.Map{"apiVersion": d.manifest["apiVersion"], "kind": d.manifest["kind"], "metadata": tree.Map{
+			"name": d.Step.Object.Name, "annotations": tree.Map{AppliedAnnotation: noFingerprint},
+		}}
+		result, err := d.dryRun(Write{Verb: Apply, Manager: d.Manager, Content: probe, Force: true})
+		if d.entriesOff = new(err == nil && len(result.Entries) == 0); *d.entriesOff {
+			d.warn(noEntriesWarning)
+		}
+	}
+	return *d.entriesOff
+}

@@ -1,0 +1,247 @@
+package planner
+
+import (
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+)
+
+// An outcomeRepair mends something that nobody chose, and that only a trial
+// shows to be in the way. It edits a copy of the trial's draft and returns what
+// it did, or nothing. The edit is kept if a new trial goes better.
+type outcomeRepair struct {
+	name string
+	mend func(*decider, trial, *draft) string
+}
+
+var outcomeRepairs = []outcomeRepair{
+	{"older-version", (*decider).relabelOlder},
+	{"emptied-object", (*decider).keepEmptied},
+	{"deprecated-alias", (*decider).dropAliases},
+	{"blocking-default", (*decider).dropBlockingDefaults},
+	{"outlived-default", (*decider).dropOutlivedDefaults},
+}
+
+func (d *decider) mend(t trial) trial {
+	for _, repair := range outcomeRepairs {
+		if t.merged == nil || d.broken != nil {
+			break
+		}
+		f := t.clone()
+		did := repair.mend(d, t, &f)
+		if did == "" {
+			continue
+		}
+		f.rewrite = true
+		f.because("repair/"+repair.name, "%s", did)
+		if next := d.try(f); d.better(next, t) {
+			t = next
+		}
+	}
+	return t
+}
+
+// better reports whether a repaired trial got further than the one before.
+func (d *decider) better(next, old trial) bool {
+	switch {
+	case old.err == nil:
+		return next.err == nil && !tree.Equal(d.visible(old.result.Content), d.visible(next.result.Content))
+	case next.err == nil:
+		return true
+	case unreadableOwners(old.err):
+		return !unreadableOwners(next.err)
+	}
+	return apierrors.IsInvalid(next.err) && len(causesOf(next.err)) < len(causesOf(old.err))
+}
+
+func unreadableOwners(err error) bool {
+	return model.IsMergeError(err) || errors.Is(err, errOwnersLost)
+}
+
+// relabelOlder mends entries of a version that is still served, but to whose
+// schema the object no longer converts, as when a newer one defaults a field.
+func (d *decider) relabelOlder(t trial, f *draft) string {
+	if !unreadableOwners(t.err) {
+		return ""
+	}
+	var old []string
+	if f.base.Entries, old = Relabel(f.base.Entries, d.Step.Object.APIVersion, func(string) bool { return false }); old == nil {
+		return ""
+	}
+	f.mustWrite = true
+	return "relabels the entries of " + someOf(old) + ", which the object no longer fits"
+}
+
+// keepEmptied mends an object or list that loses its last part. The server's
+// merge turns it into null, which a schema forbids, or drops it although the
+// manifest has it. Every rewrite restores those, so being one is the repair.
+func (d *decider) keepEmptied(t trial, _ *draft) string {
+	if t.rewrite || t.err != nil && !apierrors.IsInvalid(t.err) {
+		return ""
+	}
+	emptied := restoreEmptied(tree.Copy(t.merged.Content), t.base.Content, t.manifest)
+	if t.err == nil {
+		emptied = slices.DeleteFunc(emptied, func(path fieldpath.Path) bool {
+			v, there := tree.Get(t.result.Content, path)
+			// A built-in kind stores no empty list or map, however it is sent.
+			return v != nil || !there && !tree.Has(t.manifest, path)
+		})
+	}
+	if len(emptied) == 0 {
+		return ""
+	}
+	return "keeps " + someOf(pathStrings(emptied)) + " empty, where the server would make it null"
+}
+
+// restoreEmptied finds the objects and lists that had parts in before and have
+// none in merged, and turns those that became null back into empty ones.
+func restoreEmptied(merged, before, manifest tree.Map) (emptied []fieldpath.Path) {
+	var visit func(merged, before, manifest any, at fieldpath.Path)
+	visit = func(merged, before, manifest any, at fieldpath.Path) {
+		switch merged := merged.(type) {
+		case []any:
+			for i, item := range merged {
+				visit(item, namesake(item, before, i), namesake(item, manifest, i), append(at, fieldpath.IndexElement(i)))
+			}
+		case tree.Map:
+			old, _ := before.(tree.Map)
+			wanted, _ := manifest.(tree.Map)
+			for name, was := range old {
+				v, there := merged[name]
+				want, set := wanted[name]
+				path := append(at, fieldpath.FieldNameElement(name))
+				switch empty := emptyLike(was); {
+				case !tree.Empty(v):
+					visit(v, was, want, path)
+				case empty != nil && !tree.Empty(was) && (set && want != nil || there && !set):
+					merged[name], emptied = empty, append(emptied, path.Copy())
+				}
+			}
+		}
+	}
+	visit(merged, before, manifest, nil)
+	return emptied
+}
+
+func emptyLike(v any) any {
+	switch v.(type) {
+	case tree.Map:
+		return tree.Map{}
+	case []any:
+		return []any{}
+	}
+	return nil
+}
+
+// namesake finds an item's counterpart in another list, without a schema: the
+// item at its place if their names agree, else the one with its name.
+func namesake(item, other any, index int) any {
+	fields, isObject := item.(tree.Map)
+	list, _ := other.([]any)
+	sameName := func(v any) bool {
+		candidate, _ := v.(tree.Map)
+		return tree.Equal(candidate["name"], fields["name"])
+	}
+	if index < len(list) && sameName(list[index]) {
+		return list[index]
+	}
+	if !isObject || len(list) > shortScan {
+		return nil
+	}
+	if i := slices.IndexFunc(list, sameName); i >= 0 {
+		return list[i]
+	}
+	return nil
+}
+
+// shortScan bounds a search that would otherwise make long lists quadratic.
+const shortScan = 256
+
+// ownerlessSiblings calls visit for each sibling that nobody owns of each
+// string that the merge adds, changes or drops.
+func (d *decider) ownerlessSiblings(t trial, visit func(changed, sibling fieldpath.Path, v any)) {
+	owned := allFields(t.base.Entries).Union(d.ours(t.merged))
+	for _, change := range d.compare(t.base.Content, t.merged.Content) {
+		_, wasString := valueAt(t.base.Content, change.path).(string)
+		_, isString := valueAt(t.merged.Content, change.path).(string)
+		parent := change.path[:len(change.path)-1]
+		if !wasString && !isString || tree.Within(parent, tree.Path("metadata")) {
+			continue
+		}
+		siblings, _ := valueAt(t.base.Content, parent).(tree.Map)
+		for name, v := range siblings {
+			if sibling := tree.Join(parent, fieldpath.FieldNameElement(name)); !tree.Touches(owned, sibling) && !d.spares(sibling) {
+				visit(change.path, sibling, v)
+			}
+		}
+	}
+}
+
+// dropAliases mends a field that the server mirrors into another and copies
+// back from there, as it does serviceAccountName: our change has no effect, and
+// a sibling that nobody owns holds the old value.
+func (d *decider) dropAliases(t trial, f *draft) string {
+	if t.err != nil {
+		return ""
+	}
+	aliases := fieldpath.NewSet()
+	d.ownerlessSiblings(t, func(changed, sibling fieldpath.Path, v any) {
+		if tree.Same(t.base.Content, t.result.Content, changed) && tree.Equal(v, valueAt(t.base.Content, changed)) {
+			aliases.Insert(sibling)
+		}
+	})
+	if aliases.Empty() {
+		return ""
+	}
+	f.remove(tree.Paths(aliases)...)
+	return "removes " + someOf(pathStrings(tree.Paths(aliases))) + ", from which the server would copy the old value back"
+}
+
+// dropBlockingDefaults mends defaults that make the manifest invalid, as those
+// of a union's other arm do. It removes the server's own values near each
+// field that is objected to. Those that still apply, the server puts back.
+func (d *decider) dropBlockingDefaults(t trial, f *draft) string {
+	if !apierrors.IsInvalid(t.err) {
+		return ""
+	}
+	blocking, wanted := fieldpath.NewSet(), d.ours(t.merged)
+	defaults := tree.Filter(tree.Present(d.sortOwnerless().defaults, t.merged.Content), func(field fieldpath.Path) bool {
+		return !tree.Touches(wanted, field)
+	})
+	for _, cause := range d.locateCauses(t) {
+		near := cause.path[:max(len(cause.path)-1, 0)]
+		blocking = blocking.Union(tree.Filter(defaults, func(field fieldpath.Path) bool { return tree.Within(field, near) }))
+	}
+	if blocking.Empty() {
+		return ""
+	}
+	f.remove(roots(blocking)...)
+	return "lets the server choose anew its defaults for " + someOf(pathStrings(roots(blocking)))
+}
+
+// dropOutlivedDefaults mends the defaults of a union's other arm where the
+// server tolerates them: a string such as a type changes, and beside it stands
+// an object that only the server filled in.
+func (d *decider) dropOutlivedDefaults(t trial, f *draft) string {
+	if t.err != nil {
+		return ""
+	}
+	arms := fieldpath.NewSet()
+	d.ownerlessSiblings(t, func(_, sibling fieldpath.Path, v any) {
+		if arm, _ := v.(tree.Map); len(arm) > 0 && tree.Has(t.result.Content, sibling) {
+			if parts := tree.Below(d.liveFields, sibling...); parts != nil && under(sibling, parts).Difference(d.sortOwnerless().defaults).Empty() {
+				arms.Insert(sibling)
+			}
+		}
+	})
+	if arms.Empty() {
+		return ""
+	}
+	f.remove(tree.Paths(arms)...)
+	return "removes " + someOf(pathStrings(tree.Paths(arms))) + ", a default of a choice that the manifest no longer makes"
+}

@@ -1,0 +1,204 @@
+package planner
+
+import (
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+)
+
+// ownerless sorts the fields that no entry holds. Some are in neither set: what
+// admission adds only to a new object, and what the object cannot do without.
+type ownerless struct {
+	// defaults are what the server puts back when they are removed.
+	defaults *fieldpath.Set
+	// leftovers are drift: they would stay away.
+	leftovers *fieldpath.Set
+	// doubt, if set, is why the server would not tell about some fields.
+	doubt error
+}
+
+// singleProbes bounds the dry runs that try one field each.
+const singleProbes = 16
+
+// Unowned returns the fields of a live object that nobody owns, apart from the
+// server's defaults, what admission adds, and what a take-over keeps. The
+// manager names the dry runs that tell these apart.
+func Unowned(live *ownership.Object, manager string, server Server) (*fieldpath.Set, error) {
+	identity := tree.Map{"apiVersion": live.Content["apiVersion"], "kind": live.Content["kind"], "metadata": tree.Map{
+		"name": tree.Field[string](live.Content, "metadata", "name"),
+	}}
+	d := newDecider(Input{Manifest: identity, Live: live, Policy: Policy{Manager: manager}}, server)
+	if d.loadModel(); d.misfit != nil {
+		return nil, d.misfit
+	}
+	found := d.sortOwnerless()
+	if d.broken == nil && found.leftovers.Empty() {
+		return found.leftovers, found.doubt
+	}
+	return found.leftovers, d.broken
+}
+
+// sortOwnerless asks the server, once, which ownerless fields are its own.
+func (d *decider) sortOwnerless() *ownerless {
+	if d.ownerless != nil {
+		return d.ownerless
+	}
+	d.ownerless = &ownerless{defaults: fieldpath.NewSet(), leftovers: fieldpath.NewSet()}
+	if d.misfit != nil || len(d.live.Entries) == 0 {
+		return d.ownerless
+	}
+	base := draft{base: d.live}.clone()
+	d.relabelUnserved(&base)
+	d.refitEntries(&base)
+	if suspects := d.suspects(base.base.Entries); !suspects.Empty() {
+		s := sorter{decider: d, base: base, suspects: suspects}
+		s.sort()
+	}
+	return d.ownerless
+}
+
+// suspects returns the fields that no entry holds, and that could be removed.
+func (d *decider) suspects(entries []ownership.Entry) *fieldpath.Set {
+	owned := allFields(entries)
+	for _, entry := range entries {
+		// An entry of a version with other field names may own any field.
+		if entry.APIVersion != d.Step.Object.APIVersion && entry.Subresource == "" && !tree.Present(entry.Fields, d.live.Content).Equals(entry.Fields) {
+			d.ownerless.doubt = invalid("the entry of " + entry.Manager + " speaks of the fields of " + entry.APIVersion)
+			return fieldpath.NewSet()
+		}
+	}
+	return tree.Filter(d.liveFields, func(field fieldpath.Path) bool {
+		item := enclosingItem(field)
+		return !tree.Touches(owned, field) && !d.unseen(field) && !d.ignores(field) && !d.kind.Keeps(field, d.live.Content) &&
+			(!tree.IsKey(field) || !tree.Touches(owned, item)) && !d.recordedWhole(field, owned) && !d.holdsSpared(field)
+	})
+}
+
+// recordedWhole reports whether a field of a custom kind lies in a value that is
+// recorded only as a whole, as it would be if it had once been atomic.
+func (d *decider) recordedWhole(field fieldpath.Path, owned *fieldpath.Set) bool {
+	for n := 2; n < len(field) && d.model.Custom(); n++ {
+		if owned.Has(field[:n]) && tree.Below(owned, field[:n]...) == nil && !d.ours(d.live).Has(field[:n]) {
+			return true
+		}
+	}
+	return false
+}
+
+// holdsSpared reports whether removing an object, other than a list item, would
+// take an ignored or kept field with it.
+func (d *decider) holdsSpared(field fieldpath.Path) bool {
+	parts := tree.Below(d.liveFields, field...)
+	return parts != nil && field[len(field)-1].FieldName != nil && slices.ContainsFunc(tree.Paths(under(field, parts)), d.spares)
+}
+
+// A sorter makes the dry runs that sort some suspects.
+type sorter struct {
+	*decider
+	base     draft
+	suspects *fieldpath.Set
+
+	twin, control *tree.Finder
+}
+
+func (s *sorter) sort() {
+	if s.probe(s.suspects) == nil {
+		return
+	}
+	// Some of them are immutable or required. What a new object gets too is the
+	// server's; the rest is tried together, and then one by one.
+	rest := tree.Filter(s.suspects, func(field fieldpath.Path) bool { return !s.newTwin().Has(field) })
+	if rest.Empty() || !rest.Equals(s.suspects) && s.probe(rest) == nil {
+		return
+	}
+	for i, root := range roots(rest) {
+		err := invalid("there are too many to try one by one")
+		if i < singleProbes {
+			err = s.probe(tree.Filter(rest, func(field fieldpath.Path) bool { return tree.Within(field, root) }))
+		}
+		if err != nil && (i >= singleProbes || causesOf(err) == nil || isDenial(err)) {
+			s.ownerless.doubt = err
+		}
+	}
+}
+
+// probe dry-runs the object without some fields, and sorts them by the result.
+func (s *sorter) probe(fields *fieldpath.Set) error {
+	result, err := s.without(fields)
+	if err != nil {
+		return err
+	}
+	live := tree.NewFinder(s.live.Content)
+	fields.Iterate(func(field fieldpath.Path) {
+		v, back := result.Get(field)
+		switch {
+		case back && (tree.Below(s.liveFields, field...) != nil || tree.Equal(v, live.Value(field))):
+			s.ownerless.defaults.Insert(field)
+		case back && s.varies(field, v):
+		case !back && s.newTwin().Has(field):
+		case !tree.Has(s.manifest, field):
+			s.ownerless.leftovers.Insert(field)
+		}
+	})
+	return nil
+}
+
+func (s *sorter) without(fields *fieldpath.Set) (*tree.Finder, error) {
+	f := s.base.clone()
+	f.remove(roots(fields)...)
+	result, err := s.dryRun(Write{Verb: Rewrite, Manager: RewriteManager(s.Manager), Content: f.base.Content, Entries: f.base.Entries})
+	if err != nil {
+		return nil, err
+	}
+	return tree.NewFinder(result.Content), nil
+}
+
+// varies tells a value that admission makes up anew each time, such as a stamp,
+// from a default that a leftover was hiding.
+func (s *sorter) varies(field fieldpath.Path, got any) bool {
+	if fresh, ok := s.newTwin().Get(field); ok && !tree.Equal(fresh, got) {
+		return true
+	}
+	if s.control == nil {
+		if s.control, _ = s.without(fieldpath.NewSet()); s.control == nil {
+			s.control = tree.NewFinder(s.live.Content)
+		}
+	}
+	return !tree.Equal(s.control.Value(field), valueAt(s.live.Content, field))
+}
+
+// newTwin returns what the server would make of a new object that has only the
+// owned fields. It shows what admission adds on create and not on update.
+func (s *sorter) newTwin() *tree.Finder {
+	if s.twin == nil {
+		f := s.base.clone()
+		f.remove(roots(s.suspects)...)
+		for _, path := range s.kind.Allocated(f.base.Content) {
+			tree.Prune(f.base.Content, path)
+		}
+		content, _ := s.createTwin(s.visible(f.base.Content)) // Without a twin, nothing is known to be admission's.
+		s.twin = tree.NewFinder(content)
+	}
+	return s.twin
+}
+
+// twinSuffix ends the name that a dry-run create uses while the real one is taken.
+const twinSuffix = "x0fw"
+
+// createTwin dry-runs the create of content under another name.
+func (d *decider) createTwin(content tree.Map) (tree.Map, error) {
+	name := d.Step.Object.Name
+	// Not longer than the name, which may be at its limit.
+	twinName := name[:max(len(name)-len(twinSuffix), 0)] + twinSuffix
+	content = tree.Copy(content)
+	tree.Set(content, tree.Path("metadata", "name"), twinName)
+	result, err := d.dryRun(Write{Verb: Create, Manager: d.Manager, Content: content})
+	if err != nil {
+		return nil, err
+	}
+	tree.Set(result.Content, tree.Path("metadata", "name"), name)
+	return result.Content, nil
+}

@@ -1,0 +1,151 @@
+package planner
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+)
+
+func pathString(path fieldpath.Path) string { return ownership.PathOf(path).String() }
+
+func pathStrings(paths []fieldpath.Path) []string {
+	texts := make([]string, len(paths))
+	for i, path := range paths {
+		texts[i] = pathString(path)
+	}
+	slices.Sort(texts)
+	return texts
+}
+
+// rawAt returns the JSON of the value at path, or nil if there is none.
+func rawAt(content *tree.Finder, path fieldpath.Path) json.RawMessage {
+	v, ok := content.Get(path)
+	if !ok {
+		return nil
+	}
+	raw, _ := json.Marshal(v) // It was decoded from JSON.
+	return raw
+}
+
+// roots returns the members of a set that lie below no other member.
+func roots(set *fieldpath.Set) []fieldpath.Path {
+	return tree.Paths(tree.Filter(set, func(path fieldpath.Path) bool {
+		for n := 1; n < len(path); n++ {
+			if set.Has(path[:n]) {
+				return false
+			}
+		}
+		return true
+	}))
+}
+
+// keyed turns the indexes in a path into keys, wherever the fields of content
+// show the list to be keyed. Indexes into atomic lists stay.
+func keyed(path fieldpath.Path, content tree.Map, fields *fieldpath.Set) fieldpath.Path {
+	path = path.Copy()
+	var v any = content
+	for i, element := range path {
+		v, _ = tree.Child(v, element)
+		if element.Index != nil {
+			path[i] = keyOf(v, element, fields)
+		}
+		fields = tree.Below(fields, path[i])
+	}
+	return path
+}
+
+// keyOf returns the element of a list's fields that names item, or else index.
+func keyOf(item any, index fieldpath.PathElement, list *fieldpath.Set) fieldpath.PathElement {
+	for sample := range tree.Elements(list) {
+		if key := keyLike(sample, item); list.Members.Has(key) {
+			return key
+		}
+		break
+	}
+	// An item that leaves out a key with a default is named with that default.
+	for element := range tree.Elements(list) {
+		if tree.Index([]any{item}, element) == 0 {
+			return element
+		}
+	}
+	return index
+}
+
+// keyLike names an item in the way that sample names another.
+func keyLike(sample fieldpath.PathElement, item any) fieldpath.PathElement {
+	if sample.Key == nil {
+		return fieldpath.ValueElement(value.NewValueInterface(item))
+	}
+	fields, _ := item.(tree.Map)
+	keys := slices.Clone(*sample.Key)
+	for i := range keys {
+		keys[i].Value = value.NewValueInterface(fields[keys[i].Name])
+	}
+	return fieldpath.PathElement{Key: &keys}
+}
+
+// enclosingItem returns the path of the innermost list item that holds the
+// field, or nil.
+func enclosingItem(field fieldpath.Path) fieldpath.Path {
+	for n := len(field) - 1; n > 0; n-- {
+		if field[n-1].FieldName == nil {
+			return field[:n]
+		}
+	}
+	return nil
+}
+
+// sharedPrefix counts the elements that two paths start with alike.
+func sharedPrefix(a, b fieldpath.Path) int {
+	n := 0
+	for n < len(a) && n < len(b) && a[n].Equals(b[n]) {
+		n++
+	}
+	return n
+}
+
+// parseCause reads the field of a validation error, such as
+// spec.containers[1].env[0].name or metadata.labels[a.b/c].
+func parseCause(field string) (path fieldpath.Path) {
+	for field != "" && field != "<nil>" {
+		var name string
+		if rest, bracket := strings.CutPrefix(field, "["); bracket {
+			name, field, _ = strings.Cut(rest, "]")
+			if index, err := strconv.Atoi(name); err == nil && index >= 0 {
+				path = append(path, fieldpath.IndexElement(index))
+				continue
+			}
+		} else {
+			field = strings.TrimPrefix(field, ".")
+			end := strings.IndexAny(field+".", ".[")
+			name, field = field[:end], field[end:]
+		}
+		if name != "" {
+			path = append(path, fieldpath.FieldNameElement(name))
+		}
+	}
+	return path
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// someOf lists the first few of some texts.
+func someOf(texts []string) string {
+	const shown = 3
+	if len(texts) <= shown {
+		return strings.Join(texts, ", ")
+	}
+	return strings.Join(texts[:shown], ", ") + " and " + strconv.Itoa(len(texts)-shown) + " more"
+}

@@ -1,0 +1,98 @@
+package planner
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fieldwarden/fieldwarden/internal/secret"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// immutablePhrases are the ways in which the server says that a field cannot
+// change. A validation error has no type for that.
+var immutablePhrases = regexp.MustCompile(`(?i)immutable|(may|can|must) ?not (be )?(change|modif|update)|updates? to .*forbidden`)
+
+// blamesImmutable reports whether the server objects to a change as such. Other
+// causes may follow from that one, as a Job's labels follow from its selector;
+// the dry run of the new object shows whether they stand by themselves.
+func (d *decider) blamesImmutable(causes []cause) bool {
+	fromRules := d.model.ImmutableMessages()
+	immutable := func(c cause) bool {
+		return immutablePhrases.MatchString(c.detail()) ||
+			slices.ContainsFunc(fromRules, func(message string) bool { return strings.HasSuffix(c.message, message) })
+	}
+	if d.model.Custom() {
+		// Another rule on changes, such as "may only grow", is not ours to evade.
+		return len(causes) > 0 && !slices.ContainsFunc(causes, func(c cause) bool { return !immutable(c) })
+	}
+	return slices.ContainsFunc(causes, immutable)
+}
+
+// recreate turns a step that failed on immutable fields into a Recreate, or
+// adds to its failure why that is not done.
+func (d *decider) recreate(t trial) {
+	failure := d.Step.Failure
+	decline := func(why string) { failure.Hints = append(failure.Hints, "it is not recreated: "+why) }
+	if d.kind.Data != "" {
+		decline("deleting it would destroy " + d.kind.Data)
+		return
+	}
+	if names := finalizers(d.live.Content); names != nil {
+		decline("it has the finalizers " + strings.Join(names, ", ") + ", so it might never go")
+		return
+	}
+	fresh := draft{manifest: d.sendable()}
+	d.keepIgnored(&fresh, d.liveFields)
+	probe := d.withoutOwnAllocations(fresh.manifest)
+	// The server looks for the name last, after validation and admission.
+	if _, err := d.dryRun(Write{Verb: Create, Manager: d.Manager, Content: probe}); err != nil && !apierrors.IsAlreadyExists(err) {
+		if d.Recreate {
+			decline("the new object would be rejected: " + d.scrub(err.Error()))
+		}
+		return
+	}
+	if !d.Recreate {
+		failure.Hints = append(failure.Hints, "these fields cannot change while the object exists")
+		failure.Remedies = []plan.Remedy{{Flag: "recreate"}}
+		return
+	}
+	if _, err := d.dryRun(Write{Verb: Delete}); err != nil {
+		decline(d.scrub(err.Error()))
+		return
+	}
+	after, err := d.createTwin(probe)
+	if err != nil {
+		after = fresh.manifest
+	}
+	d.Step.Failure, d.Cause = nil, nil
+	if t.result = (&ownership.Object{Content: after}); d.refuseConflicts(d.conflicts(t)) {
+		return
+	}
+	d.Step.Action, d.Write = plan.Recreate, &Write{Verb: Apply, Manager: d.Manager, Content: fresh.manifest}
+	d.Step.Reasons = slices.Concat(t.reasons, d.Step.Reasons, []plan.Reason{{
+		Rule: "recreate", Message: "deletes and creates it, because " + someOf(failure.Paths) + " cannot change",
+	}})
+	before, after := d.visible(d.live.Content), d.preview(after)
+	changes := d.compare(before, after)
+	before, after = secret.MaskPair(before, after)
+	d.Step.Before, d.Step.After = &unstructured.Unstructured{Object: before}, &unstructured.Unstructured{Object: after}
+	d.Step.Changes = describeChanges(changes, before, after)
+}
+
+// withoutOwnAllocations leaves out of a manifest what the live object holds now
+// and will have given back, such as a node port.
+func (d *decider) withoutOwnAllocations(manifest tree.Map) tree.Map {
+	probe := tree.Copy(manifest)
+	for _, place := range d.kind.Allocated(manifest) {
+		if _, isNumber := valueAt(manifest, place).(int64); isNumber && tree.Same(manifest, d.live.Content, place) {
+			tree.Delete(probe, place)
+		}
+	}
+	return probe
+}

@@ -1,0 +1,153 @@
+package planner
+
+import (
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+)
+
+// refitEntries mends records that were made under another schema: of a value
+// that was atomic then and has parts now, and of list items under other keys.
+// The server leaves both as they are, so the parts have no owner and never go.
+func (d *decider) refitEntries(f *draft) string {
+	if d.misfit != nil {
+		return ""
+	}
+	owned, content := allFields(f.base.Entries), tree.NewFinder(f.base.Content)
+	mended := fieldpath.NewSet()
+	for i, entry := range f.base.Entries {
+		if entry.Subresource != "" {
+			continue
+		}
+		stale, fresh := fieldpath.NewSet(), fieldpath.NewSet()
+		entry.Fields.Iterate(func(field fieldpath.Path) {
+			if current, list := d.rekeyed(field, content); list != nil {
+				stale.Insert(field)
+				fresh.Insert(current)
+				mended.Insert(list)
+			} else if parts := d.unrecordedParts(entry, field, content, owned); parts != nil {
+				stale.Insert(field)
+				fresh = fresh.Union(parts)
+				mended.Insert(field)
+			}
+		})
+		if !stale.Empty() {
+			f.base.Entries[i].Fields = entry.Fields.Difference(stale).Union(fresh)
+		}
+	}
+	if mended.Empty() {
+		return ""
+	}
+	return "fits the record of " + someOf(pathStrings(roots(mended))) + " to the schema of today"
+}
+
+// rekeyed returns a field with its items named by today's keys, and the list in
+// which that made a difference, if any.
+func (d *decider) rekeyed(field fieldpath.Path, content *tree.Finder) (current, list fieldpath.Path) {
+	current = field
+	for i, element := range field {
+		if element.Key == nil {
+			continue
+		}
+		items := tree.Below(d.liveFields, current[:i]...)
+		if items == nil || items.Members.Has(element) {
+			continue
+		}
+		item, ok := content.Get(field[:i+1])
+		if key := keyOf(item, element, items); ok && !sameKeyNames(key, element) {
+			current, list = current.Copy(), current[:i]
+			current[i] = key
+		}
+	}
+	return current, list
+}
+
+func sameKeyNames(a, b fieldpath.PathElement) bool {
+	if a.Key == nil || len(*a.Key) != len(*b.Key) {
+		return a.Key == nil
+	}
+	for i, key := range *a.Key {
+		if key.Name != (*b.Key)[i].Name {
+			return false
+		}
+	}
+	return true
+}
+
+// unrecordedParts returns the parts that nobody owns of a value that an entry
+// records as a whole, or nil if that record does not stem from an atomic past.
+func (d *decider) unrecordedParts(entry ownership.Entry, field fieldpath.Path, content *tree.Finder, owned *fieldpath.Set) *fieldpath.Set {
+	parts := tree.Below(d.liveFields, field...)
+	if parts == nil || tree.Below(entry.Fields, field...) != nil || tree.Within(field, tree.Path("metadata")) {
+		return nil
+	}
+	// An Update entry also holds a container that it made and whose parts
+	// others have taken since.
+	if !entry.Applied() && tree.Below(owned, field...) != nil {
+		return nil
+	}
+	// A record of a whole object may as well mean that it was applied empty. That
+	// is the only meaning in a built-in kind, and the safe one for a stranger.
+	if _, isList := content.Value(field).([]any); !isList {
+		wanted, set := tree.Get(d.manifest, field)
+		if !d.model.Custom() || entry.Manager != d.Manager || set && tree.Empty(wanted) {
+			return nil
+		}
+	}
+	unrecorded := under(field, parts).Difference(owned)
+	if unrecorded.Empty() {
+		return nil
+	}
+	return unrecorded
+}
+
+// under returns a set with prefix before each of its members.
+func under(prefix fieldpath.Path, set *fieldpath.Set) *fieldpath.Set {
+	prefixed := fieldpath.NewSet()
+	set.Iterate(func(path fieldpath.Path) { prefixed.Insert(tree.Join(prefix, path...)) })
+	return prefixed
+}
+
+// collapseDuplicates mends a live list that holds one key twice, where the
+// manifest names that key. The server records such a pair as one opaque value,
+// which conflicts with every manifest. The last of the pair stays, as it is the
+// one in effect, and whoever owned the pair owns that.
+func (d *decider) collapseDuplicates(f *draft) string {
+	if d.misfit != nil {
+		return ""
+	}
+	var pairs []fieldpath.Path
+	d.liveFields.Iterate(func(field fieldpath.Path) {
+		last := field[len(field)-1]
+		if last.FieldName != nil || tree.Below(d.liveFields, field...) != nil || d.ignores(field) || !tree.Has(d.manifest, field) {
+			return
+		}
+		v, _ := tree.Get(f.base.Content, field[:len(field)-1])
+		list, _ := v.([]any)
+		var kept []any
+		for i, item := range list {
+			if !tree.Matches(last, item, i) || i == tree.Index(list, last) {
+				kept = append(kept, item)
+			}
+		}
+		if len(kept) < len(list) {
+			tree.Set(f.base.Content, field[:len(field)-1], kept)
+			pairs = append(pairs, field.Copy())
+		}
+	})
+	if pairs == nil {
+		return ""
+	}
+	fields := d.fields(f.base.Content)
+	for i, entry := range f.base.Entries {
+		for _, pair := range slices.DeleteFunc(slices.Clone(pairs), func(pair fieldpath.Path) bool { return !entry.Fields.Has(pair) }) {
+			if parts := tree.Below(fields, pair...); parts != nil {
+				f.base.Entries[i].Fields = f.base.Entries[i].Fields.Union(under(pair, parts))
+			}
+		}
+	}
+	return "keeps one of the items that share the key " + someOf(pathStrings(pairs))
+}

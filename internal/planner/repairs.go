@@ -1,0 +1,148 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// A recordRepair mends something in the live object that nobody chose, before
+// the manifest is tried. It returns what it did, or nothing.
+type recordRepair struct {
+	name string
+	mend func(*decider, *draft) string
+	// latent says that the flaw does no harm by itself, so the repair is worth
+	// a rewrite only if the manifest would come out differently without it.
+	latent bool
+}
+
+var recordRepairs = []recordRepair{
+	{name: "unserved-version", mend: (*decider).relabelUnserved},
+	{name: "duplicate-key", mend: (*decider).collapseDuplicates},
+	{name: "changed-schema", mend: (*decider).refitEntries, latent: true},
+	{name: "string-data", mend: (*decider).creditStringData, latent: true},
+	{name: "interrupted-rewrite", mend: (*decider).reclaimInterrupted},
+	{name: "own-update", mend: (*decider).reclaimOwnUpdates},
+}
+
+// repairRecords runs the repairs, and returns the latent ones that applied.
+func (d *decider) repairRecords(f *draft) (latent []plan.Reason) {
+	for _, repair := range recordRepairs {
+		switch did := repair.mend(d, f); {
+		case did == "":
+		case repair.latent:
+			latent = append(latent, plan.Reason{Rule: "repair/" + repair.name, Message: did})
+		default:
+			f.rewrite, f.mustWrite = true, true
+			f.because("repair/"+repair.name, "%s", did)
+		}
+	}
+	return latent
+}
+
+// weigh adds the latent repairs to a draft if they make a difference: to the
+// content, or to what another manager goes on owning.
+func (d *decider) weigh(f *draft, latent []plan.Reason) {
+	if latent == nil {
+		return
+	}
+	if !f.rewrite {
+		asRecorded := &ownership.Object{Content: d.live.Content, Entries: slices.Clone(d.live.Entries)}
+		for i, entry := range asRecorded.Entries {
+			asRecorded.Entries[i].Fields = entry.Recorded()
+		}
+		with, err := d.model.Apply(f.base, f.manifest, d.Manager)
+		without, errWithout := d.model.Apply(asRecorded, f.manifest, d.Manager)
+		if err != nil || errWithout != nil {
+			return // The trial meets the same error, and reports it.
+		}
+		takesFields := slices.ContainsFunc(f.base.Entries, func(entry ownership.Entry) bool {
+			return !d.isOurs(entry) && !entry.Fields.Equals(fieldsOf(entry, asRecorded)) && !entry.Fields.Equals(fieldsOf(entry, with))
+		})
+		if !takesFields && tree.Equal(with.Content, without.Content) {
+			return
+		}
+	}
+	f.rewrite, f.reasons = true, append(f.reasons, latent...)
+}
+
+func (d *decider) serves(apiVersion string) bool {
+	if apiVersion == d.Step.Object.APIVersion {
+		return true
+	}
+	served, err := d.server.Serves(apiVersion)
+	if err != nil {
+		d.breakOff(err)
+	}
+	return served || err != nil
+}
+
+// relabelUnserved mends entries that name a removed API version. They break
+// every apply, and any other write would silently erase them.
+func (d *decider) relabelUnserved(f *draft) string {
+	var old []string
+	if f.base.Entries, old = Relabel(f.base.Entries, d.Step.Object.APIVersion, d.serves); old == nil {
+		return ""
+	}
+	return fmt.Sprintf("relabels the entries of %s, which is no longer served", someOf(old))
+}
+
+// Relabel moves to apiVersion the entries whose own version keep rejects, and
+// merges those that become one owner. It also returns the versions replaced.
+func Relabel(entries []ownership.Entry, apiVersion string, keep func(apiVersion string) bool) (relabelled []ownership.Entry, replaced []string) {
+	for _, entry := range entries {
+		if entry.APIVersion != apiVersion && !keep(entry.APIVersion) {
+			replaced = append(replaced, entry.APIVersion)
+			entry.APIVersion = apiVersion
+		}
+		relabelled = addEntry(relabelled, entry)
+	}
+	slices.Sort(replaced)
+	return relabelled, slices.Compact(replaced)
+}
+
+// creditStringData reports entries that wrote a Secret's stringData. Reading
+// the object has already credited them with those keys of data.
+func (d *decider) creditStringData(*draft) string {
+	if !slices.ContainsFunc(d.live.Entries, func(entry ownership.Entry) bool { return entry.Recorded() != entry.Fields }) {
+		return ""
+	}
+	return "counts the keys that were sent as stringData as keys of data"
+}
+
+func (d *decider) isOwnUpdate(entry ownership.Entry) bool {
+	return entry.Manager == d.Manager && !entry.Applied() && entry.Subresource == "" && !d.KeepOwnUpdates
+}
+
+// reclaimOwnUpdates merges what our name wrote by create, update or patch into
+// our Apply entry. The server takes the two for owners that conflict.
+func (d *decider) reclaimOwnUpdates(f *draft) string {
+	if d.claimFrom(f, d.isOwnUpdate) == nil {
+		return ""
+	}
+	return fmt.Sprintf("merges the Update entry of %q into its Apply entry", d.Manager)
+}
+
+func (d *decider) isInterrupted(entry ownership.Entry) bool {
+	return entry.Manager == RewriteManager(d.Manager)
+}
+
+// reclaimInterrupted finishes a rewrite that was stored but never settled. That
+// entry holds only the manifest's fields and defaults, so none of it is spared.
+func (d *decider) reclaimInterrupted(f *draft) string {
+	claimed := d.claim(f, func(entry ownership.Entry) *fieldpath.Set {
+		if d.isInterrupted(entry) {
+			return entry.Fields
+		}
+		return nil
+	})
+	if claimed == nil {
+		return ""
+	}
+	return "finishes a rewrite that was interrupted"
+}

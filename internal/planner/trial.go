@@ -1,0 +1,152 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"unicode/utf8"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+)
+
+// A trial is a draft that the server has been asked about.
+type trial struct {
+	draft
+	write Write
+	// merged is what the merge code makes of the draft here, before defaults and
+	// admission. It is nil without a schema that fits.
+	merged *ownership.Object
+	// Either result is what the server would end up storing, or err is why not.
+	result *ownership.Object
+	err    error
+}
+
+// errOwnersLost is what a rewrite comes to when the server cannot read one of
+// its entries: it would store the content, and drop or ignore the owners.
+var errOwnersLost = errors.New("the server would not store this object's managedFields as they are sent")
+
+// try dry-runs a draft. An apply is always tried with force: the result shows
+// which conflicts are real, and both values of each.
+func (d *decider) try(f draft) trial {
+	t := trial{draft: f, write: Write{Verb: Apply, Manager: d.Manager, Content: f.manifest, Force: true}}
+	unmergeable := d.misfit
+	if unmergeable == nil {
+		t.merged, unmergeable = d.model.Apply(f.base, f.manifest, d.Manager)
+	}
+	if !f.rewrite {
+		t.result, t.err = d.dryRun(t.write)
+		return t
+	}
+	if errors.Is(unmergeable, model.ErrMissing) {
+		unmergeable = fmt.Errorf("cannot take over, revert or repair fields: %w", unmergeable)
+	}
+	if unmergeable != nil {
+		t.err = invalid(unmergeable.Error())
+		return t
+	}
+	restoreEmptied(t.merged.Content, f.base.Content, f.manifest)
+	if i := slices.IndexFunc(t.merged.Entries, d.isOurs); i >= 0 {
+		t.merged.Entries[i].Time = d.now
+	}
+	t.write = Write{Verb: Rewrite, Manager: RewriteManager(d.Manager), Content: t.merged.Content, Entries: t.merged.Entries}
+	if t.result, t.err = d.dryRun(t.write); t.err != nil {
+		return t
+	}
+	if !d.keepsNoEntries() && !d.storesOwners(t) {
+		t.result, t.err = nil, errOwnersLost
+		return t
+	}
+	t.result.Entries, _ = Settle(t.result, t.write)
+	return t
+}
+
+// storesOwners checks that the server took a rewrite's entries.
+func (d *decider) storesOwners(t trial) bool {
+	for _, entry := range t.result.Entries {
+		extra := entry.Fields.Difference(fieldsOf(entry, t.merged))
+		if !d.isInterrupted(entry) && !tree.Filter(extra, func(field fieldpath.Path) bool { return !d.unseen(field) }).Empty() {
+			return false
+		}
+	}
+	return len(t.result.Entries) > 0 && !slices.ContainsFunc(t.merged.Entries, func(entry ownership.Entry) bool {
+		return entry.APIVersion != d.Step.Object.APIVersion && !slices.ContainsFunc(t.result.Entries, entry.SameOwner) &&
+			tree.Present(entry.Fields, d.live.Content).Equals(entry.Fields)
+	})
+}
+
+// mergedAlike reports whether the server gave us the fields that we expected.
+func (d *decider) mergedAlike(t trial) bool {
+	return t.merged != nil && d.ours(t.merged).Equals(d.ours(t.result))
+}
+
+// dryRun asks the server. An error that is no verdict on the write breaks the
+// whole decision off.
+func (d *decider) dryRun(write Write) (*ownership.Object, error) {
+	if d.broken != nil {
+		return nil, d.broken
+	}
+	result, err := d.server.DryRun(write)
+	if err != nil && !isVerdict(err) && (write.Verb != Create || !apierrors.IsAlreadyExists(err)) {
+		d.breakOff(err)
+	}
+	return result, err
+}
+
+func isVerdict(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return false
+	}
+	switch status.ErrStatus.Code {
+	case http.StatusBadRequest, http.StatusForbidden, http.StatusMethodNotAllowed,
+		http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return true
+	}
+	return model.IsMergeError(err) || isDenial(err)
+}
+
+const (
+	rewriteSuffix   = "/rewrite"
+	maxManagerBytes = 128
+)
+
+// RewriteManager returns the name under which a manager's rewrites are sent.
+// The server notes a rewrite as an Update, and a name of its own tells that
+// entry from those of a caller that also patches the object.
+func RewriteManager(manager string) string {
+	for len(manager)+len(rewriteSuffix) > maxManagerBytes {
+		_, size := utf8.DecodeLastRuneInString(manager)
+		manager = manager[:len(manager)-size]
+	}
+	return manager + rewriteSuffix
+}
+
+// Settle returns the entries that an object should have after a rewrite was
+// stored: the rewrite's Update entry, which may also hold defaults, goes, and
+// what it took from our Apply entry comes back. Fields that others have taken
+// since stay theirs. It reports whether that takes another write.
+func Settle(stored *ownership.Object, rewrite Write) (entries []ownership.Entry, changed bool) {
+	noted := fieldpath.NewSet()
+	for _, entry := range stored.Entries {
+		if entry.Manager == rewrite.Manager {
+			noted, changed = noted.Union(entry.Fields), true
+		} else {
+			entries = append(entries, entry)
+		}
+	}
+	i := slices.IndexFunc(rewrite.Entries, func(entry ownership.Entry) bool {
+		return entry.Applied() && entry.Subresource == "" && RewriteManager(entry.Manager) == rewrite.Manager
+	})
+	if !changed || i < 0 {
+		return entries, changed
+	}
+	ours := rewrite.Entries[i]
+	ours.Fields = ours.Fields.Intersection(noted)
+	return withoutEmpty(addEntry(entries, ours)), true
+}

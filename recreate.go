@@ -1,0 +1,107 @@
+package fieldwarden
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/yaml"
+
+	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/planner"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// goneWithin is how long a deleted object may take to go, as a Pod does while
+// its containers stop.
+const goneWithin = 2 * time.Minute
+
+// recreate saves the object, deletes it if it is still as seen, and creates it.
+func (r *run) recreate(ctx context.Context, it *item, asSeen cluster.WriteOptions) (doubt bool, err error) {
+	file, err := r.save(it)
+	if err != nil {
+		return false, fmt.Errorf("saving the object before deleting it: %w", err)
+	}
+	reply, err := r.cluster.Delete(ctx, it.key, asSeen)
+	if err != nil && !reply.Doubt {
+		return false, errors.Join(err, os.Remove(file))
+	}
+	if it.Step.SavedTo = file; err != nil {
+		return true, fmt.Errorf("the old object is saved in %s, and may have been deleted: %w", file, err)
+	}
+	it.Step.Outcome = plan.Written
+	if err := r.createAgain(ctx, it, asSeen.If.UID); err != nil {
+		return false, fmt.Errorf("the old object was deleted and is saved in %s, but creating the new one failed: %w", file, err)
+	}
+	return false, nil
+}
+
+func (r *run) createAgain(ctx context.Context, it *item, oldUID string) error {
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, goneWithin, true, func(ctx context.Context) (bool, error) {
+		current, err := r.cluster.Get(ctx, it.key)
+		return current.Version().UID != oldUID, err
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for it to go: %w", err)
+	}
+	reply, err := r.send(ctx, it, nil, *it.Write, cluster.WriteOptions{If: cluster.Missing})
+	if !reply.Doubt || !apierrors.IsConflict(err) {
+		return err
+	}
+	// The object in the way may be ours, from an attempt whose answer was lost.
+	again := &item{ref: it.ref, key: it.key, manifest: it.manifest, policy: planner.Policy{Manager: it.policy.Manager, Set: it.policy.Set, Ignore: it.policy.Ignore}}
+	if again.seen, _ = r.cluster.Get(ctx, it.key); again.seen != nil {
+		if r.decide(again, false); again.Step.Action == plan.Unchanged {
+			return nil
+		}
+	}
+	return err
+}
+
+// save writes the live object, whole, to a new file that only the user can read.
+func (r *run) save(it *item) (file string, err error) {
+	dir := r.options.RecreateDir
+	if dir == "" {
+		if dir, err = os.UserCacheDir(); err != nil {
+			return "", err
+		}
+		dir = filepath.Join(dir, "fieldwarden", "recreated")
+	}
+	object, err := it.seen.Unstructured(it.key.Resource)
+	if err != nil {
+		return "", err
+	}
+	text, err := yaml.Marshal(object.Object)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	name := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(it.ref.String()))
+	f, err := os.CreateTemp(dir, name[:min(len(name), 150)]+"-*.yaml")
+	if err != nil {
+		return "", err
+	}
+	_, err = f.Write(text)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(f.Name()))
+	}
+	// The file's name is safe only once its folder is synced. Windows cannot do
+	// that, and does not need to.
+	if folder, err := os.Open(dir); err == nil {
+		_, _ = folder.Sync(), folder.Close()
+	}
+	return f.Name(), nil
+}
