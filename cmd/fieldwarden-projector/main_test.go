@@ -1,0 +1,253 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+
+	"github.com/fieldwarden/fieldwarden/internal/testserver"
+)
+
+var withControllers = flag.Bool("controllers", false, "also test with kube-controller-manager, which takes a minute to notice a new kind")
+
+func redis(name string, replicas int) string {
+	return fmt.Sprintf("apiVersion: apps.cozystack.io/v1alpha1\nkind: Redis\nmetadata: {name: %s}\nspec: {replicas: %d}\n", name, replicas)
+}
+
+func wantWords(t *testing.T, got any, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if !strings.Contains(fmt.Sprint(got), word) {
+			t.Errorf("want %q in:\n%v", word, got)
+		}
+	}
+}
+
+func TestBehindARealServer(t *testing.T) {
+	a := startAggregate(t, testserver.Options{})
+	t.Run("kubectl", a.testKubectl)
+	t.Run("who may", a.testAccess)
+	t.Run("admission", a.testAdmission)
+	t.Run("the manifests are valid", a.testManifests)
+	t.Run("an informer and the owners outlast a restart", a.testRestart)
+}
+
+func (a *aggregate) applyAs(namespace, manager, manifest string, flags ...string) error {
+	_, err := a.TryKubectl(manifest, append([]string{"apply", "-n", namespace, "--server-side", "--field-manager", manager, "-f", "-"}, flags...)...)
+	return err
+}
+
+func (a *aggregate) testKubectl(t *testing.T) {
+	ns := a.Namespace(t)
+	must(a.TryKubectl(redis("db", 0), "create", "-n", ns, "-f", "-"))(t)
+	check(t, a.applyAs(ns, "manager-a", redis("db", 1), "--force-conflicts"))
+	wantWords(t, a.applyAs(ns, "manager-b", redis("db", 2)), `conflict with "manager-a": .spec.replicas`)
+	check(t, a.applyAs(ns, "manager-b", redis("db", 2), "--force-conflicts"))
+	wantWords(t, a.Kubectl(t, "get", "-n", ns, "hr", "redis-db", "-o", "jsonpath={.spec.values}"), `{"replicas":2}`)
+
+	a.Kubectl(t, "apply", "-n", ns, "-f", example+"redis.yaml")
+	wantWords(t, a.Kubectl(t, "apply", "-n", ns, "-f", example+"redis.yaml"), "unchanged")
+	a.Kubectl(t, "patch", "-n", ns, "hr", "redis-db", "--subresource=status", "--type=merge", "-p", `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`)
+	a.Kubectl(t, "wait", "-n", ns, "redis/db", "--for=condition=Ready")
+	wantWords(t, strings.Join(strings.Fields(a.Kubectl(t, "get", "-n", ns, "redises")), " "), "NAME REPLICAS READY AGE", "db 2 True")
+	wantWords(t, a.Kubectl(t, "explain", "redis.spec.replicas"), "The number of Redis servers.")
+	wantWords(t, a.applyAs(ns, "manager-b", redis("db", -1)), `The Redis "db" is invalid`)
+
+	a.Kubectl(t, "delete", "-n", ns, "redises", "--all")
+	if left := a.Kubectl(t, "get", "-n", ns, "hr", "-o", "name"); left != "" {
+		t.Errorf("left: %s", left)
+	}
+}
+
+func (a *aggregate) testFieldwarden(t *testing.T) {
+	ns := a.Namespace(t)
+	run := func(wantExit int, manifest string, args ...string) string {
+		t.Helper()
+		command := a.program(t, "fieldwarden", append(args, "--kubeconfig", a.Kubeconfig(), "-n", ns, "-f", "-")...)
+		command.Stdin = strings.NewReader(manifest)
+		out, _ := command.CombinedOutput()
+		if exit := command.ProcessState.ExitCode(); exit != wantExit {
+			t.Errorf("%v: exit %d, want %d:\n%s", args, exit, wantExit, out)
+		}
+		return string(out)
+	}
+	values := func() string { return a.Kubectl(t, "get", "-n", ns, "hr", "redis-db", "-o", "jsonpath={.spec.values}") }
+	run(0, redis("db", 1), "apply", "--field-manager", "platform")
+	run(0, redis("db", 1), "diff", "--field-manager", "platform")
+	wantWords(t, run(3, redis("db", 2), "apply", "--field-manager", "intruder"), "platform")
+
+	a.Kubectl(t, "patch", "-n", ns, "hr", "redis-db", "--type=merge", "-p", `{"spec":{"values":{"replicas":5,"size":"9Gi"}}}`)
+	wantWords(t, run(3, redis("db", 1), "apply", "--field-manager", "platform"), "backing-edit", ".spec.replicas")
+	run(0, redis("db", 1), "apply", "--field-manager", "platform", "--take-over", "backing-edit")
+	wantWords(t, values(), `{"replicas":1}`)
+	run(0, redis("db", 1), "diff", "--field-manager", "platform")
+}
+
+func (a *aggregate) testAccess(t *testing.T) {
+	ns := a.Namespace(t)
+	limited := dynamic.NewForConfigOrDie(a.LimitedConfig())
+	list := func(client dynamic.Interface) error {
+		_, err := client.Resource(redises).Namespace(ns).List(t.Context(), metav1.ListOptions{})
+		return err
+	}
+	for name, c := range map[string]struct {
+		err     error
+		refused func(error) bool
+	}{
+		"no RBAC":                  {list(limited), apierrors.IsForbidden},
+		"direct, with no RBAC":     {list(dynamic.NewForConfigOrDie(a.direct(a.LimitedConfig().BearerToken))), apierrors.IsForbidden},
+		"direct, with no token":    {list(dynamic.NewForConfigOrDie(a.direct(""))), apierrors.IsForbidden},
+		"direct, with a bad token": {list(dynamic.NewForConfigOrDie(a.direct("wrong"))), apierrors.IsUnauthorized},
+		"metrics, with no token":   {a.fetch(t, a.direct(""), "/metrics").Error(), apierrors.IsForbidden},
+		"direct, with the proxy's headers but not its certificate": {
+			discovery.NewDiscoveryClientForConfigOrDie(a.direct("")).RESTClient().Get().AbsPath("/apis", redises.Group, redises.Version, redises.Resource).
+				SetHeader("X-Remote-User", "admin").SetHeader("X-Remote-Group", "system:masters").Do(t.Context()).Error(),
+			apierrors.IsForbidden,
+		},
+	} {
+		if !c.refused(c.err) {
+			t.Errorf("%s: error = %v", name, c.err)
+		}
+	}
+	check(t, a.fetch(t, a.direct(""), "/livez").Error())
+	wantWords(t, string(must(a.fetch(t, a.direct(a.Config().BearerToken), "/metrics").Raw())(t)), "apiserver_request_total")
+
+	// Rights on the view are enough, and give none on the backing objects. An apply creates only for those who may create.
+	ns = a.Namespace(t)
+	a.Kubectl(t, "create", "role", "-n", ns, "patcher", "--verb=get,patch", "--resource=redises")
+	a.Kubectl(t, "create", "rolebinding", "-n", ns, "patcher", "--role=patcher", "--user", testserver.LimitedUser)
+	check(t, a.applyAs(ns, "a", redis("db", 1)))
+	eventually(t, "the binding", func() error { return a.applyAs(ns, "a", redis("db", 2), "--context", testserver.LimitedUser) })
+	wantWords(t, a.applyAs(ns, "a", redis("new", 1), "--context", testserver.LimitedUser), "forbidden")
+	if _, err := limited.Resource(releases).Namespace(ns).Get(t.Context(), "redis-db", metav1.GetOptions{}); !apierrors.IsForbidden(err) {
+		t.Errorf("reading the release: %v", err)
+	}
+}
+
+func (a *aggregate) testAdmission(t *testing.T) {
+	ns := a.Namespace(t)
+	must(a.TryKubectl(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: few}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [apps.cozystack.io], apiVersions: ["*"], resources: [redises], operations: [CREATE, UPDATE]}]
+  validations: [{expression: object.spec.replicas < 100, message: too many replicas}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: few}
+spec: {policyName: few, validationActions: [Deny]}
+`, "apply", "-f", "-"))(t)
+	eventually(t, "the policy", func() error {
+		if err := a.applyAs(ns, "a", redis("db", 100), "--dry-run=server"); !strings.Contains(fmt.Sprint(err), "too many replicas") {
+			return fmt.Errorf("a dry run gave %w", err)
+		}
+		return nil
+	})
+	check(t, a.applyAs(ns, "a", redis("db", 99)))
+}
+
+// testManifests only dry-runs them, and leaves out cert-manager's kinds and the Service, which the test has replaced.
+func (a *aggregate) testManifests(t *testing.T) {
+	all := strings.Split(a.Kubectl(t, "kustomize", example), "\n---\n")
+	known := slices.DeleteFunc(all, func(text string) bool {
+		return strings.HasPrefix(text, "apiVersion: cert-manager.io/") || strings.Contains(text, "\nkind: Service\n")
+	})
+	out := must(a.TryKubectl(strings.Join(known, "\n---\n"), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--warnings-as-errors", "-f", "-"))(t)
+	wantWords(t, out, "deployment.apps/fieldwarden-projector", "configmap/projection-", "apiservice")
+
+	args := a.Kubectl(t, "create", "--dry-run=client", "-f", "../../deploy/projector/deployment.yaml", "-o", "jsonpath={.spec.template.spec.containers[*].args[*]}")
+	wantWords(t, args, "--projection")
+	check(t, newCommand().ParseFlags(strings.Fields(args)))
+}
+
+func (a *aggregate) testRestart(t *testing.T) {
+	ns := a.Namespace(t)
+	check(t, a.applyAs(ns, "manager-a", redis("db", 1)))
+	factory := dynamicinformer.NewFilteredDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(a.Config()), 0, ns, nil)
+	cached := factory.ForResource(redises).Lister().ByNamespace(ns)
+	factory.Start(t.Context().Done())
+	t.Cleanup(factory.Shutdown)
+	awaitReplicas := func(want int64) {
+		t.Helper()
+		eventually(t, "the informer", func() error {
+			object, err := cached.Get("db")
+			if err != nil {
+				return err
+			}
+			if got, _, _ := unstructured.NestedInt64(object.(*unstructured.Unstructured).Object, "spec", "replicas"); got != want {
+				return fmt.Errorf("it has %d replicas, not %d", got, want)
+			}
+			return nil
+		})
+	}
+	awaitReplicas(1)
+	check(t, a.applyAs(ns, "manager-a", redis("db", 2)))
+	awaitReplicas(2)
+
+	a.stopProjector(t) // With the informer's watch open.
+	a.startProjector(t)
+	a.awaitView(t)
+	wantWords(t, a.applyAs(ns, "manager-b", redis("db", 3)), `conflict with "manager-a": .spec.replicas`)
+	check(t, a.applyAs(ns, "manager-a", redis("db", 4)))
+	awaitReplicas(4)
+}
+
+func TestTheGarbageCollectorWorksOnViews(t *testing.T) {
+	if !*withControllers {
+		t.Skip("pass -controllers")
+	}
+	a := startAggregate(t, testserver.Options{ControllerManager: true})
+	ns := a.Namespace(t)
+	ownedBy := func(apiVersion, kind, name string) string {
+		uid := a.Kubectl(t, "get", "-n", ns, kind, name, "-o", "jsonpath={.metadata.uid}")
+		return fmt.Sprintf(`{"metadata":{"ownerReferences":[{"apiVersion":%q,"kind":%q,"name":%q,"uid":%q,"blockOwnerDeletion":true}]}}`, apiVersion, kind, name, uid)
+	}
+	check(t, a.applyAs(ns, "a", redis("middle", 1)+"---\n"+redis("last", 1)))
+	a.Kubectl(t, "create", "-n", ns, "configmap", "parent")
+	a.Kubectl(t, "create", "-n", ns, "configmap", "child")
+	a.Kubectl(t, "patch", "-n", ns, "redis", "middle", "--type=merge", "-p", ownedBy("v1", "ConfigMap", "parent"))
+	a.Kubectl(t, "patch", "-n", ns, "configmap", "child", "--type=merge", "-p", ownedBy(redises.GroupVersion().String(), "Redis", "middle"))
+	a.Kubectl(t, "delete", "-n", ns, "configmap", "parent")
+	a.Kubectl(t, "wait", "-n", ns, "--for=delete", "hr/redis-middle", "configmap/child", "--timeout", (2 * time.Minute).String())
+	a.Kubectl(t, "delete", "-n", ns, "redis", "last", "--cascade=foreground", "--timeout=1m")
+	check(t, a.applyAs(ns, "a", redis("left", 1)))
+	a.Kubectl(t, "delete", "namespace", ns, "--timeout=1m")
+}
+
+func TestABadFileStopsTheStartAndNamesItsLine(t *testing.T) {
+	path := t.TempDir() + "/p.yaml"
+	check(t, os.WriteFile(path, []byte("apiVersion: fieldwarden.io/v1\nkind: Projection\nkinds:\n- veiw: {}\n"), 0o600))
+	command := exec.Command(must(os.Executable())(t), "--projection", path, "--kubeconfig", t.TempDir()+"/none")
+	command.Env = append(os.Environ(), programVariable+"=fieldwarden-projector")
+	must(command.StdinPipe())(t)
+	out, err := command.CombinedOutput()
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 2 {
+		t.Errorf("error = %v", err)
+	}
+	wantWords(t, string(out), "p.yaml:4: kinds[0].veiw: unknown key")
+}
+
+func TestCheckNeedsNoCluster(t *testing.T) {
+	var out strings.Builder
+	command := newCommand()
+	command.SetOut(&out)
+	command.SetArgs([]string{"--projection", example + "projection.yaml", "--check", "--kubeconfig", t.TempDir() + "/none"})
+	check(t, command.Execute())
+	wantWords(t, out.String(), "redises.apps.cozystack.io is a view of helmreleases.helm.toolkit.fluxcd.io")
+}

@@ -1,0 +1,66 @@
+package projection
+
+import (
+	"context"
+	"strings"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/admission"
+)
+
+// dryRunCheck puts a dry run before the backing server. Upstream's registry never
+// passes one to a storage, but it shows each to validating admission in its final form.
+type dryRunCheck struct {
+	storage *viewStorage
+}
+
+// Handles implements [admission.Interface].
+func (dryRunCheck) Handles(admission.Operation) bool { return true }
+
+// Validate implements [admission.ValidationInterface].
+func (c dryRunCheck) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+	if !a.IsDryRun() {
+		return nil
+	}
+	s := c.storage
+	if a.GetOperation() == admission.Create {
+		wanted, err := asUnstructured(a.GetObject())
+		if err == nil {
+			_, err = s.store(ctx, snapshot{}, wanted, true)
+		}
+		return unwrapMoved(err)
+	}
+	// The attributes of a collection's deletion have no name.
+	old, err := meta.Accessor(a.GetOldObject())
+	if err != nil {
+		return err
+	}
+	return s.untilSettled(ctx, objectID{namespace: old.GetNamespace(), name: old.GetName()}, func(live snapshot) error {
+		if live.view == nil {
+			return apierrors.NewNotFound(s.resource, old.GetName())
+		}
+		if a.GetOperation() == admission.Delete {
+			_, err := s.client.delete(ctx, live.backing, true)
+			return s.refusal(ctx, live.backing, err)
+		}
+		wanted, err := c.wanted(live, a.GetObject())
+		if err == nil {
+			_, err = s.store(ctx, live, wanted, true)
+		}
+		return err
+	})
+}
+
+func (c dryRunCheck) wanted(live snapshot, object runtime.Object) (*unstructured.Unstructured, error) {
+	scale, ok := object.(*autoscalingv1.Scale)
+	if !ok {
+		return asUnstructured(object)
+	}
+	path := strings.Split(strings.TrimPrefix(c.storage.crd.Spec.Versions[0].Subresources.Scale.SpecReplicasPath, "."), ".")
+	wanted := live.view.DeepCopy()
+	return wanted, unstructured.SetNestedField(wanted.Object, int64(scale.Spec.Replicas), path...)
+}

@@ -1,0 +1,299 @@
+package projection_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/projection"
+)
+
+const (
+	exampleFile     = "../examples/redis/projection.yaml"
+	selectingLabel  = "apps.cozystack.io/application.kind"
+	stateAnnotation = "fieldwarden.io/view-state"
+)
+
+var (
+	redises  = schema.GroupVersionResource{Group: "apps.cozystack.io", Version: "v1alpha1", Resource: "redises"}
+	releases = schema.GroupVersionResource{Group: "helm.toolkit.fluxcd.io", Version: "v2", Resource: "helmreleases"}
+)
+
+func TestMain(m *testing.M) { testserver.Main(m) }
+
+var clusterWithReleases = sync.OnceValues(func() (*testserver.Server, error) {
+	server, err := testserver.LaunchShared()
+	if err != nil {
+		return nil, err
+	}
+	crd, err := os.ReadFile("../examples/redis/helmrelease-crd.yaml")
+	if err != nil {
+		return nil, err
+	}
+	return server, install(server, string(crd), releases)
+})
+
+func install(server *testserver.Server, crd string, resource schema.GroupVersionResource) error {
+	if _, err := server.TryKubectl(crd, "apply", "--server-side", "-f", "-"); err != nil {
+		return err
+	}
+	return wait.PollUntilContextTimeout(context.Background(), 20*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		_, err := dynamic.NewForConfigOrDie(server.Config()).Resource(resource).List(ctx, metav1.ListOptions{})
+		return err == nil, nil
+	})
+}
+
+// world is one namespace of the real server, with a projection in front of it.
+type world struct {
+	t             testing.TB
+	cluster       *testserver.Server
+	kinds         []projection.Kind
+	namespace     string
+	backingConfig *rest.Config
+	config        *rest.Config // of the projection
+	view          dynamic.ResourceInterface
+	backing       dynamic.ResourceInterface
+
+	mu        sync.Mutex
+	requests  []string // of the projection to the backing server
+	warnings  []string
+	intercept func(*http.Request, http.RoundTripper) (*http.Response, error)
+}
+
+// newWorld serves the Redis example, or else the given kinds. The clients are for the first.
+func newWorld(t testing.TB, kinds ...projection.Kind) *world {
+	t.Helper()
+	cluster := must(clusterWithReleases())(t)
+	if len(kinds) == 0 {
+		kinds = must(projection.ReadFile(exampleFile))(t)
+	}
+	w := &world{t: t, cluster: cluster, backingConfig: cluster.Config(), kinds: kinds}
+	if kinds[0].View.Scope != "Cluster" {
+		w.namespace = cluster.Namespace(t)
+	}
+	w.backing = dynamic.NewForConfigOrDie(cluster.Config()).Resource(kinds[0].Backing.Resource).Namespace(w.namespace)
+	w.config, w.view = w.startProjector()
+	return w
+}
+
+func (w *world) startProjector() (*rest.Config, dynamic.ResourceInterface) {
+	backing := rest.CopyConfig(w.backingConfig)
+	backing.Wrap(func(next http.RoundTripper) http.RoundTripper { return recorder{w, next} })
+	server := httptest.NewServer(must(projection.NewHandler(backing, w.kinds, projection.HandlerOptions{}))(w.t))
+	w.t.Cleanup(server.Close)
+	config := &rest.Config{Host: server.URL, QPS: -1, WarningHandler: w}
+	view := w.kinds[0].View
+	resource := schema.GroupVersionResource{Group: view.Group, Version: view.Versions[0].Name, Resource: view.Names.Plural}
+	return config, dynamic.NewForConfigOrDie(config).Resource(resource).Namespace(w.namespace)
+}
+
+type recorder struct {
+	world *world
+	next  http.RoundTripper
+}
+
+func (r recorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	line := request.Method
+	if strings.HasSuffix(request.URL.Path, "/status") {
+		line += " status"
+	}
+	if request.URL.Query().Has("dryRun") {
+		line += " dry"
+	}
+	r.world.mu.Lock()
+	r.world.requests = append(r.world.requests, line)
+	intercept := r.world.intercept
+	r.world.mu.Unlock()
+	if intercept != nil {
+		return intercept(request, r.next)
+	}
+	return r.next.RoundTrip(request)
+}
+
+func (w *world) setIntercept(intercept func(*http.Request, http.RoundTripper) (*http.Response, error)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.intercept = intercept
+}
+
+func (w *world) HandleWarningHeader(_ int, _, text string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.warnings = append(w.warnings, text)
+}
+
+// during returns the backing requests and the warnings that do causes.
+func (w *world) during(do func()) (requests, warnings string) {
+	w.mu.Lock()
+	w.requests, w.warnings = nil, nil
+	w.mu.Unlock()
+	do()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return strings.Join(w.requests, ", "), strings.Join(w.warnings, "\n")
+}
+
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func parse(t testing.TB, text string) *unstructured.Unstructured {
+	t.Helper()
+	object := &unstructured.Unstructured{Object: map[string]any{}}
+	if err := yaml.Unmarshal([]byte(text), &object.Object); err != nil {
+		t.Fatal(err)
+	}
+	return object
+}
+
+// manifest completes YAML into a view, which is called "db" unless it says otherwise.
+func (w *world) manifest(text string) *unstructured.Unstructured {
+	object, view := parse(w.t, text), w.kinds[0].View
+	object.SetGroupVersionKind(schema.GroupVersionKind{Group: view.Group, Version: view.Versions[0].Name, Kind: view.Names.Kind})
+	if object.GetName() == "" && object.GetGenerateName() == "" {
+		object.SetName("db")
+	}
+	return object
+}
+
+func (w *world) tryApply(manager, text string, options metav1.ApplyOptions, subresource ...string) (*unstructured.Unstructured, error) {
+	object := w.manifest(text)
+	options.FieldManager = manager
+	return w.view.Apply(w.t.Context(), object.GetName(), object, options, subresource...)
+}
+
+func (w *world) apply(manager, text string, subresource ...string) *unstructured.Unstructured {
+	w.t.Helper()
+	return must(w.tryApply(manager, text, metav1.ApplyOptions{}, subresource...))(w.t)
+}
+
+func (w *world) wantConflict(manager, text, owner, path string, subresource ...string) {
+	w.t.Helper()
+	_, err := w.tryApply(manager, text, metav1.ApplyOptions{}, subresource...)
+	wantStatus(w.t, err, http.StatusConflict, `"`+owner+`"`, path)
+}
+
+func (w *world) get() *unstructured.Unstructured {
+	w.t.Helper()
+	return must(w.view.Get(w.t.Context(), "db", metav1.GetOptions{}))(w.t)
+}
+
+func (w *world) backingName() string { return w.kinds[0].Backing.NamePrefix + "db" }
+
+func (w *world) release() *unstructured.Unstructured {
+	w.t.Helper()
+	return must(w.backing.Get(w.t.Context(), w.backingName(), metav1.GetOptions{}))(w.t)
+}
+
+func (w *world) merge(client dynamic.ResourceInterface, name, text string, subresource ...string) (*unstructured.Unstructured, error) {
+	patch := must(json.Marshal(parse(w.t, text).Object))(w.t)
+	return client.Patch(w.t.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "patcher"}, subresource...)
+}
+
+// edit changes the backing object directly.
+func (w *world) edit(text string, subresource ...string) {
+	w.t.Helper()
+	must(w.merge(w.backing, w.backingName(), text, subresource...))(w.t)
+}
+
+// createRelease makes a backing object that the projection has never written.
+func (w *world) createRelease(name string, selected bool, values string) {
+	w.t.Helper()
+	release := parse(w.t, fmt.Sprintf("{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: %s}, spec: {interval: 1m, values: %s}}", name, values))
+	if selected {
+		release.SetLabels(map[string]string{selectingLabel: "Redis"})
+	}
+	must(w.backing.Create(w.t.Context(), release, metav1.CreateOptions{}))(w.t)
+}
+
+// wantAt compares the value at a dotted path with YAML. "null" stands for no value.
+func wantAt(t testing.TB, object *unstructured.Unstructured, path, text string) {
+	t.Helper()
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(path, ".")...)
+	got, want := must(json.Marshal(value))(t), must(json.Marshal(parse(t, "v: "+text).Object["v"]))(t)
+	if string(got) != string(want) {
+		t.Errorf("%s of %s = %s, want %s", path, object.GetKind(), got, want)
+	}
+}
+
+func wantStatus(t testing.TB, err error, code int32, words ...string) {
+	t.Helper()
+	status, ok := err.(apierrors.APIStatus)
+	if !ok || status.Status().Code != code {
+		t.Fatalf("error = %#v, want status %d", err, code)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Errorf("error = %v, want %s in it", err, word)
+		}
+	}
+}
+
+func wantEqual[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s = %v, want %v", what, got, want)
+	}
+}
+
+// ownersOf lists the managers of a path, such as ".spec.replicas".
+func ownersOf(t testing.TB, object *unstructured.Unstructured, path string) string {
+	t.Helper()
+	var managers []string
+	for _, entry := range object.GetManagedFields() {
+		set := fieldpath.NewSet()
+		if err := set.FromJSON(entry.FieldsV1.GetRawReader()); err != nil {
+			t.Error(err)
+		}
+		for owned := range set.All() {
+			if owned.String() == path {
+				managers = append(managers, entry.Manager)
+			}
+		}
+	}
+	slices.Sort(managers)
+	return strings.Join(managers, ",")
+}
+
+// variant returns the example's kinds with parts of its text replaced, in pairs.
+func variant(t testing.TB, pairs ...string) ([]projection.Kind, error) {
+	t.Helper()
+	text := string(must(os.ReadFile(exampleFile))(t))
+	for pair := range slices.Chunk(pairs, 2) {
+		if !strings.Contains(text, pair[0]) {
+			t.Fatalf("the example has no %q", pair[0])
+		}
+		text = strings.Replace(text, pair[0], pair[1], 1)
+	}
+	path := t.TempDir() + "/p.yaml"
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return projection.ReadFile(path)
+}

@@ -1,0 +1,106 @@
+package projection
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/storage"
+)
+
+// pageSize is the most that one request asks of the backing server.
+const pageSize = 500
+
+// GetList implements [storage.Interface]. A continue token is the backing server's, so any replica can take it.
+func (s *viewStorage) GetList(ctx context.Context, key string, options storage.ListOptions, out runtime.Object) error {
+	list, ok := out.(*unstructured.UnstructuredList)
+	if !ok {
+		return fmt.Errorf("a list of views is unstructured, but the registry passed a %T", out)
+	}
+	id := s.parseKey(key)
+	query, err := s.query(id, options)
+	if err != nil {
+		return err
+	}
+	whole := options.Predicate.Limit <= 0 && query.Continue == ""
+	if whole && query.ResourceVersion != "" && query.ResourceVersionMatch == "" {
+		// With a limit, a bare resourceVersion would come to mean that very version.
+		query.ResourceVersionMatch = metav1.ResourceVersionMatchNotOlderThan
+	}
+	err = s.collect(ctx, id.namespace, query, pageSize, options.Predicate, list)
+	if whole && apierrors.IsResourceExpired(err) {
+		// The pages were our idea, so their expiry is not the client's problem.
+		err = s.collect(ctx, id.namespace, query, 0, options.Predicate, list)
+	}
+	return s.readError(ctx, "", err)
+}
+
+// collect reads pages until the client's limit is met. It never asks for more than is
+// missing, so the token that it returns names an object of the view and no other.
+func (s *viewStorage) collect(
+	ctx context.Context, namespace string, query metav1.ListOptions, size int64,
+	predicate storage.SelectionPredicate, list *unstructured.UnstructuredList,
+) error {
+	list.Items = nil
+	for {
+		query.Limit = size
+		if predicate.Limit > 0 {
+			query.Limit = min(size, predicate.Limit-int64(len(list.Items)))
+		}
+		page, err := s.client.list(ctx, namespace, query)
+		if err != nil {
+			return err
+		}
+		for _, item := range page.Items {
+			if view := s.matching(ctx, &unstructured.Unstructured{Object: item}, predicate); view != nil {
+				list.Items = append(list.Items, *view)
+			}
+		}
+		if page.Metadata.Continue == "" || (predicate.Limit > 0 && int64(len(list.Items)) >= predicate.Limit) {
+			list.SetResourceVersion(page.Metadata.ResourceVersion)
+			list.SetContinue(page.Metadata.Continue)
+			return nil
+		}
+		query.Continue, query.ResourceVersion, query.ResourceVersionMatch = page.Metadata.Continue, "", ""
+	}
+}
+
+// matching returns the view of an object that the backing server has selected by its labels, or nil.
+func (s *viewStorage) matching(ctx context.Context, backing *unstructured.Unstructured, predicate storage.SelectionPredicate) *unstructured.Unstructured {
+	name, ok := s.viewName(backing)
+	if !ok {
+		return nil
+	}
+	if by := predicate.Field; by != nil && !by.Empty() && !by.Matches(fields.Set{"metadata.name": name, "metadata.namespace": backing.GetNamespace()}) {
+		return nil
+	}
+	return s.view(ctx, backing)
+}
+
+// query hands the selection by labels to the backing server. Only it knows, in a watch, that an object has stopped matching.
+func (s *viewStorage) query(id objectID, options storage.ListOptions) (metav1.ListOptions, error) {
+	selector := labels.SelectorFromValidatedSet(s.backing.Labels)
+	if options.Predicate.Label != nil {
+		requirements, _ := options.Predicate.Label.Requirements()
+		for _, r := range requirements {
+			lowered, err := labels.NewRequirement(backingKey(r.Key()), r.Operator(), r.ValuesUnsorted())
+			if err != nil {
+				return metav1.ListOptions{}, apierrors.NewBadRequest(fmt.Sprintf("%s: the prefix of a label has at most %d characters", s.resource, maxKeyPrefix))
+			}
+			selector = selector.Add(*lowered)
+		}
+	}
+	query := metav1.ListOptions{
+		LabelSelector: selector.String(), Continue: options.Predicate.Continue,
+		ResourceVersion: options.ResourceVersion, ResourceVersionMatch: options.ResourceVersionMatch,
+	}
+	if id.name != "" {
+		query.FieldSelector = fields.OneTermEqualSelector("metadata.name", s.backing.NamePrefix+id.name).String()
+	}
+	return query, nil
+}

@@ -1,0 +1,116 @@
+package projection
+
+import (
+	"context"
+	"maps"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/klog/v2"
+
+	"github.com/fieldwarden/fieldwarden/projection/owners"
+)
+
+// writesStatusApart tells whether next changes a status that only the backing resource's /status accepts.
+func (s *viewStorage) writesStatusApart(ctx context.Context, live snapshot, next *unstructured.Unstructured) (bool, error) {
+	if live.view == nil || reflect.DeepEqual(live.backing.Object["status"], next.Object["status"]) {
+		return false, nil
+	}
+	served, err := s.client.discover(ctx)
+	if err != nil {
+		return false, err
+	}
+	return served.hasStatus, nil
+}
+
+// storeStatus writes the status of next, and its owners.
+//
+// A write to /status cannot carry an annotation. So the new owners go first, marked as
+// pending on a status that is not there yet. Readers ignore them until it is, which
+// makes the write to /status the one moment at which owners and values both change.
+// A crash before or after it leaves a true view, and any later write tidies up.
+func (s *viewStorage) storeStatus(ctx context.Context, live snapshot, next *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, error) {
+	if !reflect.DeepEqual(apartFromStatus(live.backing), apartFromStatus(next)) {
+		return nil, s.invalid(live.view.GetName(), field.Forbidden(field.NewPath("status"),
+			"one write cannot change both the status of the backing object and the rest of it"))
+	}
+	// The dry run keeps a refused status from leaving a trace, and shows what the server will make of it.
+	expected, err := s.send(ctx, next, writeOptions{status: true, dryRun: true})
+	if err != nil || dryRun {
+		return nil, err
+	}
+	if statusSum(expected) == statusSum(live.backing) {
+		return s.send(ctx, next, writeOptions{})
+	}
+	announced, err := s.send(ctx, announce(live, next, statusSum(expected)), writeOptions{})
+	if err != nil {
+		return nil, err
+	}
+	committed, err := s.send(ctx, withVersion(next, announced), writeOptions{status: true})
+	if err != nil {
+		return nil, err
+	}
+	return s.settle(ctx, committed, next), nil
+}
+
+// announce returns the live object with the owners of next as pending ones.
+func announce(live snapshot, next *unstructured.Unstructured, status string) *unstructured.Unstructured {
+	announced := withoutOwners(live.backing)
+	kept, _ := readState(live.backing) // A damaged state was reported by the read.
+	if kept.Pending != nil && kept.Pending.Status == statusSum(live.backing) {
+		setAnnotation(announced, owners.Annotation, kept.Pending.Owners)
+	}
+	text, _ := annotationOf(next, owners.Annotation)
+	kept.Pending = &pendingOwners{Status: status, Owners: text}
+	kept.writeTo(announced)
+	return announced
+}
+
+// settle makes the pending owners the stored ones, so that they outlast the next change
+// of status by a controller. The write has succeeded whatever happens here.
+func (s *viewStorage) settle(ctx context.Context, committed, next *unstructured.Unstructured) *unstructured.Unstructured {
+	const attempts = 5
+	ours, _ := annotationOf(committed, stateAnnotation)
+	current := committed
+	for attempt := range attempts {
+		settled := withoutOwners(current)
+		for _, key := range []string{owners.Annotation, stateAnnotation} {
+			text, _ := annotationOf(next, key)
+			setAnnotation(settled, key, text)
+		}
+		stored, err := s.client.write(ctx, settled, writeOptions{})
+		if err == nil && attempt == 0 {
+			return stored
+		}
+		if err == nil {
+			break // stored has somebody else's later change in it.
+		}
+		if current, err = s.client.get(ctx, next.GetNamespace(), next.GetName(), ""); err != nil {
+			klog.FromContext(ctx).Error(err, "The owners of a status stay pending until the next write", "object", klog.KObj(next))
+			break
+		}
+		if text, _ := annotationOf(current, stateAnnotation); text != ours {
+			break // A later write through the view has done it.
+		}
+	}
+	return committed
+}
+
+func withVersion(object, source *unstructured.Unstructured) *unstructured.Unstructured {
+	object = object.DeepCopy()
+	object.SetResourceVersion(source.GetResourceVersion())
+	return object
+}
+
+func apartFromStatus(backing *unstructured.Unstructured) map[string]any {
+	rest := withoutOwners(backing)
+	delete(rest.Object, "status")
+	annotations := rest.GetAnnotations()
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return isOwnAnnotation(key) })
+	if len(annotations) == 0 {
+		annotations = nil
+	}
+	rest.SetAnnotations(annotations)
+	return rest.Object
+}

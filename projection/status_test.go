@@ -1,0 +1,73 @@
+package projection_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fieldwarden/fieldwarden/projection/owners"
+)
+
+func TestAStatusIsReadFromTheBackingObjectAndWrittenToIt(t *testing.T) {
+	w := newWorld(t)
+	w.apply("a", "{spec: {replicas: 1}, status: {version: ignored}}")
+	w.edit(`status: {observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}`, "status")
+	wantAt(t, w.get(), "status", `{conditions: [{type: Ready, status: "True"}]}`)
+	w.wantConflict("operator", `status: {conditions: [{type: Ready, status: "False"}]}`, owners.EditManager, ".status.conditions", "status")
+
+	written := w.apply("operator", "{spec: {replicas: 9}, status: {version: '1'}}", "status")
+	release := w.release()
+	wantAt(t, release, "status", `{observedGeneration: 1, lastAttemptedRevision: "1", conditions: [{type: Ready, status: "True"}]}`)
+	wantAt(t, release, "spec.values", "{replicas: 1}")
+	wantEqual(t, "resourceVersion", written.GetResourceVersion(), release.GetResourceVersion())
+	wantEqual(t, "generation", written.GetGeneration(), 1)
+	wantEqual(t, "state", release.GetAnnotations()[stateAnnotation], "")
+
+	w.edit("status: {observedGeneration: 2, conditions: null}", "status")
+	w.wantConflict("other", "status: {version: '2'}", "operator", ".status.version", "status")
+	wantEqual(t, "owners of the spec", ownersOf(t, w.get(), ".spec.replicas"), "a")
+}
+
+func TestAStatusThatTheBackingResourceRefusesLeavesNoTrace(t *testing.T) {
+	w := newWorld(t)
+	before := w.apply("a", "{}")
+	for _, options := range []metav1.ApplyOptions{{DryRun: dryRun}, {}} {
+		_, err := w.tryApply("a", "status: {conditions: [{type: Ready, status: Perhaps}]}", options, "status")
+		wantStatus(t, err, http.StatusUnprocessableEntity, `Redis.apps.cozystack.io "db"`, "conditions[0].status")
+	}
+	must(w.tryApply("a", "status: {version: '1'}", metav1.ApplyOptions{DryRun: dryRun}, "status"))(t)
+	wantEqual(t, "resourceVersion", w.release().GetResourceVersion(), before.GetResourceVersion())
+}
+
+func TestAStatusAndItsOwnersChangeTogetherWhereverTheProjectorDies(t *testing.T) {
+	// The requests are a read, a dry run, the pending owners, the status, and the settled owners.
+	for survived, want := range []string{"old", "old", "old", "old", "new", "new"} {
+		t.Run(fmt.Sprint("after ", survived), func(t *testing.T) {
+			w := newWorld(t)
+			w.apply("a", "{}")
+			w.apply("old", "status: {version: old}", "status")
+			left := survived
+			w.setIntercept(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+				if left--; left < 0 {
+					return nil, errors.New("dead")
+				}
+				return next.RoundTrip(r)
+			})
+			_, err := w.tryApply("new", "status: {version: new}", metav1.ApplyOptions{Force: true}, "status")
+			wantEqual(t, "success", err == nil, want == "new")
+			w.setIntercept(nil)
+
+			check := func() {
+				wantAt(t, w.get(), "status.version", want)
+				wantEqual(t, "owner", ownersOf(t, w.get(), ".status.version"), want)
+			}
+			check()
+			w.apply("a", "spec: {replicas: 1}")
+			check()
+			wantEqual(t, "state", w.release().GetAnnotations()[stateAnnotation], "")
+		})
+	}
+}

@@ -1,0 +1,165 @@
+package projection
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/google/uuid"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/controller/openapi/builder"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apiserver/pkg/warning"
+
+	"github.com/fieldwarden/fieldwarden/projection/internal/file"
+	"github.com/fieldwarden/fieldwarden/projection/owners"
+)
+
+// projector turns backing objects into views and back. It makes no request.
+type projector struct {
+	crd      *apiextensionsv1.CustomResourceDefinition
+	kind     schema.GroupVersionKind
+	resource schema.GroupResource
+	backing  Backing
+	mapping  Mapping
+	shape    shape
+	types    managedfields.TypeConverter
+}
+
+func newProjector(kind Kind) (*projector, error) {
+	crd := kind.definition()
+	version := crd.Spec.Versions[0]
+	var internal apiextensions.JSONSchemaProps
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(version.Schema.OpenAPIV3Schema, &internal, nil); err != nil {
+		return nil, err
+	}
+	structural, err := structuralschema.NewStructural(&internal)
+	if err != nil {
+		return nil, err
+	}
+	if err := defaulting.PruneDefaults(structural); err != nil {
+		return nil, err
+	}
+	document, err := builder.BuildOpenAPIV3(crd, version.Name, builder.Options{})
+	if err != nil {
+		return nil, err
+	}
+	types, err := managedfields.NewTypeConverter(document.Components.Schemas, false)
+	if err != nil {
+		return nil, err
+	}
+	return &projector{
+		crd:      crd,
+		kind:     schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind},
+		resource: schema.GroupResource{Group: crd.Spec.Group, Resource: crd.Spec.Names.Plural},
+		backing:  kind.Backing, mapping: kind.Mapping, shape: shape{structural}, types: types,
+	}, nil
+}
+
+// viewName returns false for a backing object whose name puts it outside the view.
+func (p *projector) viewName(backing *unstructured.Unstructured) (string, bool) {
+	name, ok := strings.CutPrefix(backing.GetName(), p.backing.NamePrefix)
+	return name, ok && name != "" && name[0] != '-' && name[0] != '.'
+}
+
+func (p *projector) selects(backing *unstructured.Unstructured) bool {
+	labels, _ := metadataOf(backing)["labels"].(map[string]any)
+	for key, value := range p.backing.Labels {
+		if labels[key] != value {
+			return false
+		}
+	}
+	_, ok := p.viewName(backing)
+	return ok
+}
+
+// view never fails: one odd backing object must not take a list down. What is wrong with it becomes a warning.
+func (p *projector) view(ctx context.Context, backing *unstructured.Unstructured) *unstructured.Unstructured {
+	view, stored, faults := p.valuesOf(backing)
+	if stored.Pending != nil && stored.Pending.Status == statusSum(backing) {
+		backing = &unstructured.Unstructured{Object: map[string]any{"metadata": maps.Clone(metadataOf(backing))}}
+		setAnnotation(backing, owners.Annotation, stored.Pending.Owners)
+	}
+	if err := owners.Restore(view, backing, p.types); err != nil {
+		faults = append(faults, fmt.Sprintf("%v; it is served without owners", err))
+	}
+	p.relabelOwners(view)
+	if len(faults) > 0 {
+		faultyReads.WithLabelValues(p.resource.String()).Inc()
+	}
+	for _, fault := range faults {
+		p.warn(ctx, view, fault)
+	}
+	return view
+}
+
+// valuesOf returns the view without its owners. It shares no map or list with backing.
+func (p *projector) valuesOf(backing *unstructured.Unstructured) (view *unstructured.Unstructured, stored state, faults []string) {
+	content, err := p.rawContent(backing)
+	if err != nil {
+		content, faults = map[string]any{}, append(faults, fmt.Sprintf("it is served without content: %v", err))
+	} else if p.shape.show(content) {
+		faults = append(faults, "values that do not have the schema's type are left out")
+	}
+	if stored, err = readState(backing); err != nil {
+		faults = append(faults, err.Error())
+	}
+	source := metadataOf(backing)
+	name, _ := p.viewName(backing)
+	metadata := map[string]any{"name": name, "generation": max(stored.Generation, 1)}
+	for _, key := range []string{"namespace", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"} {
+		if value := source[key]; value != nil {
+			metadata[key] = value
+		}
+	}
+	if uid := backing.GetUID(); uid != "" {
+		// The garbage collector knows objects by uid alone, so the two must not share one.
+		metadata["uid"] = uuid.NewSHA1(uuid.NameSpaceURL, []byte(p.resource.String()+"/"+string(uid))).String()
+	}
+	liftMetadata(source, metadata)
+	content["apiVersion"], content["kind"], content["metadata"] = p.kind.GroupVersion().String(), p.kind.Kind, metadata
+	view = &unstructured.Unstructured{Object: content}
+	view.SetGenerateName(stored.GenerateName)
+	if len(stored.OwnerReferences) > 0 {
+		view.SetOwnerReferences(stored.OwnerReferences)
+	}
+	return view, stored, faults
+}
+
+// rawContent is all that the mapping reads, hidden values too.
+func (p *projector) rawContent(backing *unstructured.Unstructured) (map[string]any, error) {
+	mapped, err := p.mapping.ToView(backing)
+	if err != nil {
+		return nil, err
+	}
+	return contentOf(mapped)
+}
+
+// contentOf copies all but the apiVersion, kind and metadata.
+func contentOf(object map[string]any) (map[string]any, error) {
+	content := maps.Clone(object)
+	maps.DeleteFunc(content, func(key string, _ any) bool { return file.IsEnvelope(key) })
+	return jsonCopyMap(content)
+}
+
+// relabelOwners mends entries from a time when the view had another version. One of those would fail every apply.
+func (p *projector) relabelOwners(view *unstructured.Unstructured) {
+	entries, _ := metadataOf(view)["managedFields"].([]any)
+	for _, entry := range entries {
+		if entry, ok := entry.(map[string]any); ok {
+			entry["apiVersion"] = view.Object["apiVersion"]
+		}
+	}
+}
+
+func (p *projector) warn(ctx context.Context, view *unstructured.Unstructured, text string) {
+	name := strings.TrimPrefix(view.GetNamespace()+"/"+view.GetName(), "/")
+	// A warning with a control character in it would be dropped.
+	warning.AddWarning(ctx, "", fmt.Sprintf("%s %q: %s", p.kind.Kind, name, strings.Join(strings.Fields(text), " ")))
+}
