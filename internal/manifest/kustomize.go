@@ -165,8 +165,9 @@ var (
 	// quotation matches where kustomize's errors start to quote a patch, an object or
 	// a generator's data, any of which may hold a Secret's values.
 	quotation = regexp.MustCompile("[\n{`]|map\\[|(^|[^.])\\[|literal source|invalid utf8|not a valid key|node contents|value[ :=]|unknown anchor")
-	// wrapping matches the layers that kustomize puts around a cause.
-	wrapping = regexp.MustCompile(`^(accumulating resources: |accumulation err=')+`)
+	// wrapping matches what kustomize puts around a cause: its layers, a plugin's whole
+	// configuration, and its second attempt to read a file as a folder.
+	wrapping = regexp.MustCompile("(?s)accumulating resources: |accumulation err='| with config: `.*\n`|': must build at directory: .*")
 )
 
 // explain prefers our own words for a broken file, which have its line.

@@ -1,0 +1,5 @@
+# The identity of the web pods.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: web
