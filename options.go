@@ -1,6 +1,9 @@
 package fieldwarden
 
 import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -42,6 +45,29 @@ type Options struct {
 	// RecreateDir is where Recreate first saves the old object. The default is
 	// fieldwarden/recreated in the user's cache folder.
 	RecreateDir string
+	// Rules set the above for single objects. [ReadPolicy] reads them from a file.
+	Rules []Rule
+
+	// Selector, if set, leaves alone the manifests and the members of Set whose
+	// labels do not match.
+	Selector labels.Selector
+	// Set makes the objects members of an ApplySet. It names the set's parent in
+	// Namespace: a Secret, or with "configmap/NAME" a ConfigMap.
+	Set string
+	// Prune deletes the members of Set that are not among the objects, after all
+	// else has succeeded.
+	Prune bool
+	// DeleteData lets a prune or a delete remove namespaces, CRDs, volumes and
+	// claims, which are otherwise kept.
+	DeleteData bool
+	// Backup names a new file in which a run saves each object before it changes
+	// or deletes it, for [Client.Restore]. A run that saves nothing leaves no file.
+	Backup string
+	// Wait has a run wait until its objects are ready, and those that it deleted
+	// are gone.
+	Wait bool
+	// Timeout limits the time spent on Wait. The default is five minutes.
+	Timeout time.Duration
 
 	// KeepGoing writes the objects that can be written although others are
 	// refused or fail.
@@ -90,10 +116,16 @@ const (
 	Checking Phase = "checking"
 	// Writing carries the steps out.
 	Writing Phase = "writing"
+	// Waiting lasts until the objects are ready or, after Deleting, gone.
+	Waiting Phase = "waiting"
+	// Deleting removes objects.
+	Deleting Phase = "deleting"
 )
 
 // Progress says that Done of a phase's Total objects are through.
 type Progress struct {
 	Phase       Phase
 	Done, Total int
+	// Pending says, while Waiting, what each remaining object is waiting for.
+	Pending []string
 }

@@ -37,6 +37,8 @@ type app struct {
 // commands lists the commands.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
+		a.applyCommand(),
+		a.diffCommand(),
 		a.versionCommand(),
 	}
 }

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/internal/planner"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// A batch holds the flags of a command that works on many objects.
+type batch struct {
+	input
+	options    fieldwarden.Options
+	policyFile string
+	selector   string
+	output     *choice
+	dryRun     bool
+}
+
+// runFlags adds the flags that every command that writes has.
+func (b *batch) runFlags(command *cobra.Command, formats ...string) {
+	flags := command.Flags()
+	flags.BoolVar(&b.options.KeepGoing, "keep-going", false, "write the objects that can be written although others are refused or fail")
+	flags.IntVar(&b.options.Concurrency, "concurrency", 32, "have at most `N` requests in flight")
+	b.output = outputFlag(command, formats...)
+}
+
+// selectionFlags adds the flags that say which objects a command is about.
+func (a *app) selectionFlags(command *cobra.Command, b *batch) {
+	b.addFlags(command)
+	flags := command.Flags()
+	flags.StringVarP(&b.selector, "selector", "l", "", "only objects whose labels match `SELECTOR`, such as app=web,tier!=db")
+	flags.StringVar(&b.policyFile, "policy", "", "read rules for single objects from `FILE`")
+	flags.StringVar(&b.options.Set, "set", "", "the `NAME` of the ApplySet that the objects are members of; its record is a Secret, or give configmap/NAME")
+	flags.BoolVar(&b.options.DeleteData, "delete-data", false, "also delete namespaces, CRDs, volumes and claims, with all that they hold")
+	complete(command, "set", a.completeSets)
+	complete(command, "selector", cobra.NoFileCompletions)
+}
+
+// writeFlags adds the flags that only matter when something is stored.
+func (b *batch) writeFlags(command *cobra.Command, waitsFor string) {
+	flags := command.Flags()
+	dryRunFlag(command, &b.dryRun)
+	flags.StringVar(&b.options.Backup, "backup", "", "save each object in the new `FILE` before changing or deleting it")
+	flags.BoolVar(&b.options.Wait, "wait", false, "wait until "+waitsFor)
+	flags.DurationVar(&b.options.Timeout, "timeout", 5*time.Minute, "give up on --wait after `DURATION`")
+}
+
+// mustHaveValue are the flags that an unset shell variable would switch off
+// without a word, and so widen a run or take its safety net.
+var mustHaveValue = []string{"field-manager", "set", "policy", "backup", "selector", "kustomize"}
+
+// check finds the mistakes in the flags, and finishes the options.
+func (b *batch) check(command *cobra.Command) (err error) {
+	flags := command.Flags()
+	for _, name := range mustHaveValue {
+		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
+			return usagef("--%s needs a value", name)
+		}
+	}
+	switch {
+	case b.options.Concurrency < 1:
+		return usagef("--concurrency must be 1 or more")
+	case b.options.Prune && b.options.Set == "":
+		return usagef("--prune needs --set NAME, which records what there is to prune")
+	case b.options.Timeout < 0:
+		return usagef("--timeout cannot be negative")
+	}
+	if b.selector != "" {
+		if b.options.Selector, err = labels.Parse(b.selector); err != nil {
+			return usagef("--selector: %w", err)
+		}
+	}
+	for _, path := range b.options.Ignore {
+		if _, err := planner.ParseIgnore(path); err != nil {
+			return usagef("--ignore: %w", err)
+		}
+	}
+	return nil
+}
+
+// A call is one use of the library.
+type call func(ctx context.Context, client *fieldwarden.Client) (*plan.Plan, error)
+
+// call connects, and shows progress while do runs.
+func (a *app) call(ctx context.Context, options fieldwarden.Options, do call) (*plan.Plan, error) {
+	config, err := a.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	if options.Namespace, options.EnforceNamespace, err = a.namespace(); err != nil {
+		return nil, err
+	}
+	progress := a.progress()
+	defer progress.Stop()
+	options.CacheDir = a.cacheDir()
+	options.Progress = func(p fieldwarden.Progress) { progress.Update(string(p.Phase), p.Done, p.Total, p.Pending...) }
+	client, err := fieldwarden.New(config, options)
+	if err != nil {
+		return nil, err
+	}
+	return do(ctx, client)
+}
+
+// An operation is a call of the library on the objects of some manifests.
+type operation func(ctx context.Context, client *fieldwarden.Client, preview bool, objects []runtime.Object) (*plan.Plan, error)
+
+// runBatch reads the manifests and the policy, and operates on them. If some
+// cannot be read it only previews the rest, so that one report has every problem.
+func (a *app) runBatch(command *cobra.Command, b *batch, r result, operate operation) error {
+	if err := b.check(command); err != nil {
+		return err
+	}
+	ctx := command.Context()
+	var objects []runtime.Object
+	var policyErr, readErr error
+	if b.policyFile != "" {
+		b.options.Rules, policyErr = fieldwarden.ReadPolicy(b.policyFile)
+	}
+	if b.given() {
+		objects, readErr = a.read(ctx, b.input, b.policyFile)
+	}
+	r.format = b.output.value
+	if readErr != nil {
+		// What an unread manifest holds would look as if it had left the set.
+		b.options.Prune = false
+	}
+	// Without its policy, an object would be judged by the wrong rules.
+	if policyErr == nil && (readErr == nil || len(objects) > 0) {
+		r.plan, r.err = a.call(ctx, b.options, func(ctx context.Context, client *fieldwarden.Client) (*plan.Plan, error) {
+			return operate(ctx, client, r.preview || readErr != nil, objects)
+		})
+	}
+	if b.selector == "" && (r.err != nil || policyErr != nil) {
+		r.objects = len(objects)
+	}
+	r.err = errors.Join(policyErr, readErr, r.err)
+	return a.report(r)
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/internal/manifest"
+	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// input holds the flags that say where the manifests are.
+type input struct {
+	files     []string
+	recursive bool
+	kustomize string
+}
+
+func (in *input) addFlags(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringArrayVarP(&in.files, "filename", "f", nil, "a `FILE` or folder of manifests, or - for stdin (repeatable)")
+	flags.BoolVarP(&in.recursive, "recursive", "R", false, "also read the folders inside a folder")
+	flags.StringVarP(&in.kustomize, "kustomize", "k", "", "build the kustomization in `DIR`")
+	complete(command, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
+	complete(command, "kustomize", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+}
+
+func (in *input) given() bool { return len(in.files) > 0 || in.kustomize != "" }
+
+// paths splits -f at commas, as kubectl does, unless a file has that very name.
+func (in *input) paths() (paths []string) {
+	for _, value := range in.files {
+		if _, err := os.Stat(value); err == nil || strings.Contains(value, "://") {
+			paths = append(paths, value)
+		} else {
+			paths = append(paths, strings.Split(value, ",")...)
+		}
+	}
+	return paths
+}
+
+// read returns the manifests that can be read, beside the problems of the rest.
+// It leaves out the policy file, which often sits among them.
+func (a *app) read(ctx context.Context, in input, policyFile string) ([]runtime.Object, error) {
+	var manifests []manifest.Manifest
+	done := make(chan error, 1)
+	go func() { // Nothing can cancel a read of stdin.
+		var err error
+		manifests, err = manifest.Read(manifest.Sources{Paths: in.paths(), Recursive: in.recursive, Kustomize: in.kustomize, Stdin: a.stdin})
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case err := <-done:
+		objects := make([]runtime.Object, len(manifests))
+		for i, m := range manifests {
+			objects[i] = fieldwarden.Manifest{Unstructured: m.Object, Source: plan.Source{File: m.File, Line: m.Line}}
+		}
+		return objects, withoutFile(err, policyFile)
+	}
+}
+
+// withoutFile drops the problems of one file from an error of the reader's.
+func withoutFile(err error, path string) error {
+	problems, ok := errors.AsType[yamlfile.Errors](err)
+	unwanted, statErr := os.Stat(path)
+	if !ok || statErr != nil {
+		return err
+	}
+	return slices.DeleteFunc(problems, func(problem *yamlfile.Error) bool {
+		info, err := os.Stat(problem.File)
+		return err == nil && os.SameFile(info, unwanted)
+	}).Err()
+}
