@@ -64,6 +64,8 @@ var managerKinds = map[string]Kind{
 	"cert-manager-cainjector": Controller,
 	"keda":                    Controller,
 	"velero-server":           Controller,
+
+	"clusterrole-aggregation-controller": Controller,
 }
 
 // Kind returns the kind of the entry's manager.

@@ -1,0 +1,188 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// An edit is a change of one object's owners, made in memory.
+type edit struct {
+	live    *ownership.Object
+	entries []ownership.Entry
+	// content differs from the live one only where our annotations are lifted.
+	content tree.Map
+	// step describes it. With no Reasons, there is nothing to write.
+	step plan.Step
+}
+
+func newEdit(live *ownership.Object) *edit {
+	return &edit{live: live, entries: slices.Clone(live.Entries), content: live.Content}
+}
+
+func (e *edit) explain(rule, format string, args ...any) {
+	e.step.Reasons = append(e.step.Reasons, plan.Reason{Rule: rule, Message: fmt.Sprintf(format, args...)})
+}
+
+func (e *edit) warn(format string, args ...any) {
+	e.step.Warnings = append(e.step.Warnings, fmt.Sprintf(format, args...))
+}
+
+// A handover is TransferOptions, parsed.
+type handover struct {
+	from  []string
+	to    string
+	paths []ownership.Path
+}
+
+// gives reports whether an entry is one of those that hand over.
+func (h handover) gives(entry ownership.Entry) bool {
+	manager, ok := interrupted(entry)
+	return entry.Subresource != "status" && (slices.Contains(h.from, entry.Manager) || ok && slices.Contains(h.from, manager))
+}
+
+// receiver returns the entry that gets the fields, and its position or -1. That
+// is the Apply entry of the new owner. One that has written only with Update
+// keeps to that, as a second entry would make it conflict with itself.
+func (h handover) receiver(e *edit) (ownership.Entry, int) {
+	operation := metav1.ManagedFieldsOperationApply
+	find := func() int {
+		return slices.IndexFunc(e.entries, func(entry ownership.Entry) bool {
+			return entry.Manager == h.to && entry.Subresource == "" && entry.Operation == operation
+		})
+	}
+	i := find()
+	if i < 0 && !slices.Contains(h.from, h.to) {
+		operation = metav1.ManagedFieldsOperationUpdate
+		if i = find(); i < 0 && h.to != clientSideApply {
+			operation = metav1.ManagedFieldsOperationApply
+		}
+	}
+	if i >= 0 {
+		return e.entries[i], i
+	}
+	return ownership.Entry{Manager: h.to, Operation: operation, APIVersion: refOf(e.live.Content).APIVersion, Fields: fieldpath.NewSet()}, -1
+}
+
+// A translator reports whether a field of one API version is the same field in
+// another.
+type translator func(field fieldpath.Path, from, to string) bool
+
+// move hands over the fields of the giving entries, and the unowned ones.
+func (h handover) move(e *edit, unowned *fieldpath.Set, sameIn translator) {
+	to, position := h.receiver(e)
+	before, total := to.Fields, fieldpath.NewSet()
+	take := func(from *plan.Manager, apiVersion string, fields *fieldpath.Set) *fieldpath.Set {
+		wanted := tree.Filter(fields, func(field fieldpath.Path) bool { return h.moves(field, e.live, before) })
+		moved := tree.Filter(wanted, func(field fieldpath.Path) bool {
+			return apiVersion == to.APIVersion || sameIn(field, apiVersion, to.APIVersion)
+		})
+		if stay := wanted.Difference(moved).Leaves(); !stay.Empty() {
+			e.warn("%s cannot move: %q writes %s, which has other names than %s", count(stay.Size(), "field"), h.to, to.APIVersion, apiVersion)
+		}
+		if !moved.Empty() {
+			total = total.Union(moved)
+			e.step.Transfers = append(e.step.Transfers, plan.Transfer{From: from, To: h.to, Paths: pathStrings(tree.Paths(moved.Leaves()))})
+		}
+		return moved
+	}
+	for i, entry := range e.entries {
+		if i == position || !h.gives(entry) {
+			continue
+		}
+		if position < 0 && total.Empty() {
+			to.APIVersion, to.Time = entry.APIVersion, entry.Time
+		}
+		if moved := take(new(plan.ManagerOf(entry)), entry.APIVersion, entry.Fields); !moved.Empty() {
+			e.entries[i].Fields = entry.Fields.Difference(moved)
+		}
+	}
+	take(nil, refOf(e.live.Content).APIVersion, unowned)
+
+	if !total.Empty() {
+		if to.Fields = before.Union(total); position < 0 {
+			e.entries = append(e.entries, to)
+		} else {
+			e.entries[position] = to
+		}
+		e.explain("transfer", "hands %s to %s", count(total.Leaves().Size(), "field"), plan.ManagerOf(to))
+		if !to.Applied() {
+			e.warn("%q writes with Update, so it will not remove these fields as an apply would", h.to)
+		}
+		if total.Has(tree.Path("metadata", "labels", ownership.SetLabel)) {
+			e.warn("it stays in its ApplySet, which may prune it, until an apply removes the label %s", ownership.SetLabel)
+		}
+	}
+	h.lift(e)
+	e.entries = slices.DeleteFunc(e.entries, func(entry ownership.Entry) bool { return entry.Fields.Empty() })
+}
+
+// moves decides about one field. What a take-over keeps stays in its entry,
+// unless the receiver sets it too or a path names that very field.
+func (h handover) moves(field fieldpath.Path, live *ownership.Object, receiver *fieldpath.Set) bool {
+	if field.Equals(ownerPath) || field.Equals(appliedPath) {
+		return h.to == annotatedOwner(live.Content) && h.covers(field, live.Content)
+	}
+	keeps := func(field fieldpath.Path) bool { return kinds.Of(live.GroupKind()).Keeps(field, live.Content) }
+	switch {
+	case tree.Within(field, tree.Path("status")) || !h.covers(field, live.Content):
+		return false
+	case !keeps(field) || receiver.Has(field):
+		return true
+	}
+	return slices.ContainsFunc(h.paths, func(path ownership.Path) bool {
+		for n := 1; n <= len(field); n++ {
+			if path.Covers(field[:n], live.Content) {
+				return keeps(field[:n])
+			}
+		}
+		return false
+	})
+}
+
+func (h handover) covers(field fieldpath.Path, content tree.Map) bool {
+	return len(h.paths) == 0 || kinds.AnyCovers(h.paths, field, content)
+}
+
+func annotatedOwner(content tree.Map) string {
+	return tree.Field[string](content, "metadata", "annotations", ownership.OwnerAnnotation)
+}
+
+// lift removes our annotations once the manager that they name has handed
+// over all that it can, so that the guard stops taking the object for its.
+func (h handover) lift(e *edit) {
+	owner := annotatedOwner(e.live.Content)
+	if owner == "" || owner == h.to || !slices.Contains(h.from, owner) || len(h.paths) > 0 && len(e.step.Transfers) == 0 {
+		return
+	}
+	after := &ownership.Object{Content: e.live.Content, Entries: e.entries}
+	if slices.ContainsFunc(e.entries, func(entry ownership.Entry) bool {
+		return entry.Manager == owner && entry.Subresource == "" && !stakeOf(entry, after).Empty()
+	}) {
+		return
+	}
+	e.content = tree.Copy(e.content)
+	ours := fieldpath.NewSet(ownerPath, appliedPath)
+	for _, field := range tree.Paths(ours) {
+		if v, ok := tree.Get(e.content, field); ok {
+			e.step.Changes = append(e.step.Changes, plan.Change{Path: ownership.PathOf(field).String(), Before: encodeValue(v)})
+			tree.Prune(e.content, field)
+		}
+	}
+	if annotations := ownerPath[:2]; !tree.Has(e.content, annotations) {
+		ours.Insert(annotations) // The server takes a parent that is gone from every entry.
+	}
+	for i, entry := range e.entries {
+		if !entry.Fields.Intersection(ours).Empty() {
+			e.entries[i].Fields = entry.Fields.Difference(ours)
+		}
+	}
+	e.explain("transfer", "lifts the annotation that names %q as its owner", owner)
+}

@@ -1,0 +1,239 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+)
+
+// A rule is one sort of finding.
+type rule struct {
+	name     string
+	severity Severity
+	find     func(*subject) []problem
+}
+
+// rules is in the order that the findings of one object are listed in.
+var rules = []rule{
+	{"unserved-version", Error, unservedVersions},
+	{"wedge", Error, wedges},
+	{"two-deployers", Warning, twoDeployers},
+	{"client-side-apply", Warning, unfinishedMove},
+	{"hand-edit", Warning, handEdits},
+	{"apply-and-update", Warning, applyAndUpdate},
+	{"before-first-apply", Warning, beforeFirstApply},
+	{"ancient-changes", Warning, mergedEntries},
+	{"wiped", Warning, wipedEntries},
+	{"hand-scaled", Info, handScaled},
+	{"interrupted-rewrite", Info, interruptedRewrites},
+}
+
+// A problem is what a rule found.
+type problem struct {
+	message string
+	culprit []*holder
+	fields  []fieldpath.Path
+	// fix is the command and its flags, without the object. It may hold
+	// unknownDeployer.
+	fix []string
+	// harmless lowers the rule's severity to Info.
+	harmless bool
+}
+
+// unknownDeployer stands in a fix for a deployer that the object does not name.
+const unknownDeployer = "\x00"
+
+// handOver is the problem of an entry whose whole stake should be another's.
+func handOver(h *holder, to, format string, args ...any) problem {
+	return problem{
+		message: fmt.Sprintf(format, args...),
+		culprit: []*holder{h},
+		fields:  tree.Paths(h.stake()),
+		fix:     []string{"transfer", "--from", h.Manager, "--to", cmp.Or(to, unknownDeployer)},
+	}
+}
+
+func unservedVersions(s *subject) []problem {
+	found := problem{fix: []string{"repair"}}
+	var clauses []string
+	for _, entry := range s.Entries { // Trust does not mend these.
+		if entry.APIVersion == s.Content["apiVersion"] {
+			continue
+		}
+		if removal := s.removal(entry.APIVersion); removal != "" {
+			found.culprit = append(found.culprit, &holder{Entry: entry, of: s})
+			clauses = append(clauses, fmt.Sprintf("the entry of %q names %s, %s", entry.Manager, entry.APIVersion, removal))
+		}
+	}
+	if clauses == nil {
+		return nil
+	}
+	if found.message = clauses[0]; len(clauses) > 1 {
+		found.message += fmt.Sprintf(" (%d entries do in all)", len(clauses))
+	}
+	found.message += ", so applies can fail and any other write can erase the object's owners"
+	return []problem{found}
+}
+
+func twoDeployers(s *subject) (found []problem) {
+	for _, h := range s.rivals {
+		if !s.isUnfinishedMove(h) {
+			p := handOver(h, s.deployer, "both %q and %q deploy it, or once did, so the %s of %q can outlive the manifest or conflict with it",
+				s.deployer, h.Manager, fieldCount(h), h.Manager)
+			p.harmless = s.operated
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+func (s *subject) isUnfinishedMove(rival *holder) bool {
+	clientSide := rival.Manager == clientSideApply || !rival.Applied() && rival.Fields.Has(lastAppliedPath)
+	return clientSide && s.applyEntry(s.deployer) != nil
+}
+
+func unfinishedMove(s *subject) (found []problem) {
+	for _, h := range s.rivals {
+		if s.isUnfinishedMove(h) {
+			found = append(found, handOver(h, s.deployer,
+				"%q still owns %s from client-side apply, which %q therefore cannot remove", h.Manager, fieldCount(h), s.deployer))
+		}
+	}
+	return found
+}
+
+func (s *subject) deployedByTool() bool { return s.deployer != "" && !s.operated }
+
+func handEdits(s *subject) (found []problem) {
+	if !s.deployedByTool() {
+		return nil
+	}
+	for _, h := range s.main(func(h *holder) bool { return h.Kind() == ownership.Person && h.Manager != s.deployer }) {
+		found = append(found, handOver(h, s.deployer,
+			"%q set %s by hand on an object that %q deploys, and no deploy will remove such a field", h.Manager, fieldCount(h), s.deployer))
+	}
+	return found
+}
+
+var replicasPath = tree.Path("spec", "replicas")
+
+// handScaled stands apart from hand edits because a transfer keeps the count.
+func handScaled(s *subject) (found []problem) {
+	for _, h := range s.holders {
+		byHand := h.Kind() == ownership.Person && (h.Manager != s.deployer || h.Subresource != "")
+		if byHand && s.deployedByTool() && h.Fields.Has(replicasPath) {
+			found = append(found, problem{
+				message: fmt.Sprintf("%q set the replica count by hand, which conflicts if the manifest of %q sets another; "+
+					"if the manifest sets none, leave it, or the next apply resets the count", h.Manager, s.deployer),
+				culprit: []*holder{h},
+				fields:  []fieldpath.Path{replicasPath},
+				fix:     []string{"transfer", "--from", h.Manager, "--to", s.deployer, "--path", ownership.PathOf(replicasPath).String()},
+			})
+		}
+	}
+	return found
+}
+
+func applyAndUpdate(s *subject) (found []problem) {
+	for _, h := range s.main(func(h *holder) bool { return !h.Applied() && s.applyEntry(h.Manager) != nil }) {
+		// Controllers mix the two on purpose, and several may share one name.
+		if h.Manager == s.deployer || h.isTool() {
+			p := handOver(h, h.Manager, "%q is two owners, as Apply and as Update, so its applies conflict with the %s of its Update and never remove any",
+				h.Manager, fieldCount(h))
+			p.harmless = s.operated
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+func beforeFirstApply(s *subject) (found []problem) {
+	for _, h := range s.main(func(h *holder) bool { return h.Manager == ownership.BeforeFirstApply }) {
+		if s.deployer == "" && (s.controlled() || kinds.BornEmpty(s.GroupKind())) {
+			continue
+		}
+		found = append(found, handOver(h, s.likelyDeployer(),
+			"the server gave %q the %s that it had before its first apply, so no apply can remove such a field", h.Manager, fieldCount(h)))
+	}
+	return found
+}
+
+func mergedEntries(s *subject) (found []problem) {
+	for _, h := range s.main(func(h *holder) bool { return h.Manager == ancientChanges }) {
+		if s.deployer == "" && (s.controlled() || kinds.BornEmpty(s.GroupKind())) {
+			continue
+		}
+		p := handOver(h, s.likelyDeployer(),
+			"more than ten managers updated it, so the server merged the oldest into %q, whose %s no apply can remove", h.Manager, fieldCount(h))
+		p.harmless = s.operated
+		found = append(found, p)
+	}
+	return found
+}
+
+func wipedEntries(s *subject) []problem {
+	if !s.wiped {
+		return nil
+	}
+	return []problem{{
+		message: "it has fields and no managedFields entries, so nothing conflicts, and no apply can remove what it holds now",
+		fix:     []string{"transfer", "--unowned", "--to", cmp.Or(s.likelyDeployer(), unknownDeployer)},
+	}}
+}
+
+func interruptedRewrites(s *subject) (found []problem) {
+	for _, h := range s.main(func(h *holder) bool { _, ok := interrupted(h.Entry); return ok }) {
+		manager, _ := interrupted(h.Entry)
+		found = append(found, handOver(h, manager, "a run of %q stopped between two writes and left the entry %q, which its next apply also heals",
+			manager, h.Manager))
+	}
+	return found
+}
+
+// toolManagers are the names that the tools behind marks write under.
+var toolManagers = map[string]string{"helm": "helm", "argocd": "argocd-controller", "kapp": "kapp", "flux": "kustomize-controller"}
+
+// likelyDeployer is the deployer, or else the one that the marks point to.
+func (s *subject) likelyDeployer() string {
+	if s.deployer != "" {
+		return s.deployer
+	}
+	for _, mark := range s.marks {
+		if name := toolManagers[mark.Name]; mark.Type == ownership.ToolOwner && name != "" {
+			if mark.Name == "flux" && slices.ContainsFunc(s.marks, func(other ownership.Owner) bool { return other.Name == "helm" }) {
+				return "helm-controller"
+			}
+			return name
+		}
+	}
+	if tree.Has(s.Content, lastAppliedPath) {
+		return clientSideApply
+	}
+	return ""
+}
+
+func fieldCount(h *holder) string { return count(h.stake().Size(), "field") }
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}
+
+func pathStrings(fields []fieldpath.Path) []string {
+	paths := make([]string, len(fields))
+	for i, field := range fields {
+		paths[i] = ownership.PathOf(field).String()
+	}
+	slices.SortFunc(paths, strings.Compare)
+	return slices.Compact(paths)
+}

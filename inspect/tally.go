@@ -1,0 +1,135 @@
+package inspect
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fieldwarden/fieldwarden/internal/shell"
+	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// defaultManager is the one that the command line applies as.
+const defaultManager = "fieldwarden"
+
+// A tally adds objects up to a Report. It is safe for concurrent use.
+type tally struct {
+	options AuditOptions
+
+	mu       sync.Mutex
+	objects  int
+	findings []Finding
+	managers map[string]Presence
+	overlaps map[Overlap]Overlap // by kind and managers
+}
+
+func newTally(options AuditOptions) *tally {
+	return &tally{options: options, findings: []Finding{}, managers: map[string]Presence{}, overlaps: map[Overlap]Overlap{}}
+}
+
+// add audits one object, and reports whether it has findings.
+func (t *tally) add(object *ownership.Object, source plan.Source, known facts) bool {
+	findings := t.judge(newSubject(object, known, t.options), source)
+	overlaps := overlapsOf(object)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.objects++
+	t.findings = append(t.findings, findings...)
+	var counted []string
+	for _, entry := range object.Entries {
+		if entry.Subresource == "status" || slices.Contains(counted, entry.Manager) {
+			continue
+		}
+		counted = append(counted, entry.Manager)
+		presence := t.managers[entry.Manager]
+		// One name may be of two kinds, as kubectl is. The choice must not depend
+		// on the order of objects.
+		kind := min(cmp.Or(presence.Kind, entry.Kind()), entry.Kind())
+		t.managers[entry.Manager] = Presence{Name: entry.Manager, Kind: kind, Objects: presence.Objects + 1}
+	}
+	for pair, coOwned := range overlaps {
+		overlap := cmp.Or(t.overlaps[pair], pair)
+		if overlap.Objects++; coOwned {
+			overlap.CoOwned++
+		}
+		t.overlaps[pair] = overlap
+	}
+	return len(findings) > 0
+}
+
+func (t *tally) judge(s *subject, source plan.Source) (findings []Finding) {
+	for _, rule := range rules {
+		for _, p := range rule.find(s) {
+			finding := Finding{
+				Rule: rule.name, Severity: rule.severity, Object: refOf(s.Content), Source: source,
+				Message: p.message, Deployer: s.deployer, Paths: pathStrings(p.fields),
+			}
+			if p.harmless {
+				finding.Severity = Info
+			}
+			for _, h := range p.culprit {
+				finding.Managers = append(finding.Managers, plan.ManagerOf(h.Entry))
+			}
+			if i := slices.Index(p.fix, unknownDeployer); i >= 0 && len(t.options.Deployers) > 0 {
+				p.fix[i] = t.options.Deployers[0]
+			} else if i >= 0 {
+				p.fix[i] = defaultManager
+				finding.Message += "; nothing says who deploys it, so change --to unless that is " + defaultManager
+			}
+			finding.Fix = t.command(finding.Object, p.fix)
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+// command spells a fix for one object. The group keeps the kind unambiguous.
+func (t *tally) command(object plan.Ref, fix []string) string {
+	words := []string{fix[0], strings.ToLower(object.GroupVersionKind().GroupKind().String()) + "/" + object.Name}
+	if strings.HasPrefix(words[1], "-") {
+		words[1] = "./" + words[1] // No server has such a kind, but a file may, and it must not pass for a flag.
+	}
+	if object.Namespace != "" {
+		words = append(words, "-n", object.Namespace)
+	}
+	return strings.TrimSpace(cmp.Or(t.options.FixProgram, defaultManager) + " " + shell.Join(append(words, fix[1:]...)...) + " " + t.options.FixFlags)
+}
+
+// overlapsOf returns the pairs of managers on an object, and for each whether
+// the two own one same field.
+func overlapsOf(object *ownership.Object) map[Overlap]bool {
+	var pairs map[Overlap]bool
+	for _, a := range object.Entries {
+		for _, b := range object.Entries {
+			if a.Manager >= b.Manager || a.Subresource == "status" || b.Subresource == "status" {
+				continue
+			}
+			if pairs == nil {
+				pairs = map[Overlap]bool{}
+			}
+			pair := Overlap{Kind: object.GroupKind().String(), Managers: [2]string{a.Manager, b.Manager}}
+			pairs[pair] = pairs[pair] || !a.Fields.Intersection(b.Fields).Empty()
+		}
+	}
+	return pairs
+}
+
+func (t *tally) report() *Report {
+	slices.SortStableFunc(t.findings, func(a, b Finding) int {
+		return cmp.Or(b.Severity.rank()-a.Severity.rank(), compareRefs(a.Object, b.Object))
+	})
+	r := &Report{
+		Objects: t.objects, Findings: t.findings,
+		Managers: slices.AppendSeq([]Presence{}, maps.Values(t.managers)),
+		Overlaps: slices.AppendSeq([]Overlap{}, maps.Values(t.overlaps)),
+	}
+	slices.SortFunc(r.Managers, func(a, b Presence) int { return cmp.Or(b.Objects-a.Objects, cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(r.Overlaps, func(a, b Overlap) int {
+		return cmp.Or(slices.Compare(a.Managers[:], b.Managers[:]), cmp.Compare(a.Kind, b.Kind))
+	})
+	return r
+}

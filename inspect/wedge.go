@@ -1,0 +1,91 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+)
+
+// wedges finds the list items and union arms of the deployer's that another
+// entry would keep alive. An apply that drops one removes only the fields that
+// the deployer owns alone, and what remains is invalid, or stays for good. A
+// deployer that writes with Update removes things whoever owns them.
+func wedges(s *subject) (found []problem) {
+	deployer := s.applyEntry(s.deployer)
+	if deployer == nil {
+		return nil
+	}
+	for _, h := range s.main(func(h *holder) bool { return h != deployer && !h.auxiliary() }) {
+		stuck := s.stuck(nil, deployer.Fields, h.Fields)
+		if len(stuck) == 0 {
+			continue
+		}
+		paths := pathStrings(stuck)
+		what := paths[0]
+		if len(paths) > 1 {
+			what += fmt.Sprintf(" and %d more", len(paths)-1)
+		}
+		p := handOver(h, s.deployer, "%q (%s) co-owns %s, so an apply of %q that drops or switches it leaves a part behind, or is invalid",
+			h.Manager, h.Operation, what, s.deployer)
+		p.fields = stuck
+		// A manager that may still be at work keeps what is not in the way.
+		if !slices.Contains(s.rivals, h) && !h.standIn() && h.Kind() != ownership.Person && h.Manager != s.deployer {
+			for _, path := range paths {
+				p.fix = append(p.fix, "--path", path)
+			}
+		}
+		found = append(found, p)
+	}
+	return found
+}
+
+// stuck returns the outermost such places below at. ours and theirs are the two
+// entries' fields below it.
+func (s *subject) stuck(at fieldpath.Path, ours, theirs *fieldpath.Set) (found []fieldpath.Path) {
+	kind := kinds.Of(s.GroupKind())
+	for element := range tree.Elements(ours) {
+		held, below := theirs.Members.Has(element), tree.Below(theirs, element)
+		field := tree.Join(at, element)
+		if !held && below == nil || kind.Keeps(field, s.Content) {
+			continue
+		}
+		needed, isArm := kinds.Arm(field)
+		switch {
+		case isArm:
+			found = append(found, needed)
+		// The server keeps an item only for an owner of the item itself, but an
+		// object for an owner of anything in it.
+		case element.FieldName == nil && held:
+			if !s.onlyFills(field, below) {
+				found = append(found, field)
+			}
+		case element.FieldName != nil && len(at) > 0 && !tree.Within(field, metadataPath) && s.isArm(field):
+			found = append(found, field)
+		case below != nil:
+			found = append(found, s.stuck(field, tree.Below(ours, element), below)...)
+		}
+	}
+	return found
+}
+
+// onlyFills reports whether an entry is in an item only to fill in what a
+// take-over keeps, as an injector of CA bundles is.
+func (s *subject) onlyFills(item fieldpath.Path, parts *fieldpath.Set) bool {
+	if parts == nil {
+		return false
+	}
+	kind, fills := kinds.Of(s.GroupKind()), false
+	for _, part := range tree.Paths(parts.Leaves()) {
+		if field := tree.Join(item, part...); kind.Keeps(field, s.Content) {
+			fills = true
+		} else if !tree.IsKey(field) {
+			return false
+		}
+	}
+	return fills
+}
