@@ -3,6 +3,8 @@ package projection
 import (
 	"context"
 	"fmt"
+	goruntime "runtime"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/client-go/util/workqueue"
 )
 
 // pageSize is the most that one request asks of the backing server.
@@ -56,11 +59,7 @@ func (s *viewStorage) collect(
 		if err != nil {
 			return err
 		}
-		for _, item := range page.Items {
-			if view := s.matching(ctx, &unstructured.Unstructured{Object: item}, predicate); view != nil {
-				list.Items = append(list.Items, *view)
-			}
-		}
+		list.Items = append(list.Items, s.views(ctx, page, predicate)...)
 		if page.Metadata.Continue == "" || (predicate.Limit > 0 && int64(len(list.Items)) >= predicate.Limit) {
 			list.SetResourceVersion(page.Metadata.ResourceVersion)
 			list.SetContinue(page.Metadata.Continue)
@@ -68,6 +67,18 @@ func (s *viewStorage) collect(
 		}
 		query.Continue, query.ResourceVersion, query.ResourceVersionMatch = page.Metadata.Continue, "", ""
 	}
+}
+
+// views projects a page on all processors, and keeps its order.
+func (s *viewStorage) views(ctx context.Context, page backingList, predicate storage.SelectionPredicate) []unstructured.Unstructured {
+	const piece = 25
+	views := make([]unstructured.Unstructured, len(page.Items))
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), goruntime.GOMAXPROCS(0), len(views), func(i int) {
+		if view := s.matching(ctx, &unstructured.Unstructured{Object: page.Items[i]}, predicate); view != nil {
+			views[i] = *view
+		}
+	}, workqueue.WithChunkSize(piece))
+	return slices.DeleteFunc(views, func(view unstructured.Unstructured) bool { return view.Object == nil })
 }
 
 // matching returns the view of an object that the backing server has selected by its labels, or nil.

@@ -44,6 +44,25 @@ func TestAValueThatTheMappingDropsGivesAWarning(t *testing.T) {
 	}
 }
 
+// careless is a mapping that trusts its backing objects.
+type careless struct{ counterMapping }
+
+func (m careless) ToView(backing *unstructured.Unstructured) (map[string]any, error) {
+	if backing.GetLabels()["odd"] != "" {
+		panic("unexpected")
+	}
+	return m.counterMapping.ToView(backing)
+}
+
+func TestAMappingThatPanicsDoesNotEndTheServer(t *testing.T) {
+	kind := counterKind()
+	kind.Mapping = careless{}
+	w := newWorld(t, kind)
+	w.apply("a", "spec: {count: 1}")
+	w.edit("metadata: {labels: {odd: very}}")
+	wantEqual(t, "list", names(must(w.view.List(t.Context(), metav1.ListOptions{}))(t)), "db")
+}
+
 // straying is a mapping that tries to turn its backing object into another.
 type straying struct{ counterMapping }
 

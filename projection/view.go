@@ -2,8 +2,10 @@ package projection
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"strings"
 
 	"github.com/google/uuid"
@@ -16,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/warning"
+	"k8s.io/klog/v2"
 
 	"github.com/fieldwarden/fieldwarden/projection/internal/file"
 	"github.com/fieldwarden/fieldwarden/projection/owners"
@@ -133,7 +136,14 @@ func (p *projector) valuesOf(backing *unstructured.Unstructured) (view *unstruct
 }
 
 // rawContent is all that the mapping reads, hidden values too.
-func (p *projector) rawContent(backing *unstructured.Unstructured) (map[string]any, error) {
+func (p *projector) rawContent(backing *unstructured.Unstructured) (content map[string]any, err error) {
+	// Lists and watches call the mapping outside the request's goroutine, where a panic would end the process.
+	defer func() {
+		if reason := recover(); reason != nil {
+			klog.Background().Error(nil, "A mapping panicked", "reason", reason, "object", klog.KObj(backing), "stack", string(debug.Stack()))
+			content, err = nil, errors.New("the mapping panicked")
+		}
+	}()
 	mapped, err := p.mapping.ToView(backing)
 	if err != nil {
 		return nil, err

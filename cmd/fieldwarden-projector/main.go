@@ -3,12 +3,19 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
 
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/component-base/cli"
 )
 
+// gcPercent is high because the projector holds almost nothing: at the default, it collects every few requests.
+const gcPercent = 400
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	command := newCommand()
 	command.SetContext(genericapiserver.SetupSignalContext())
 	if err := cli.RunNoErrOutput(command); err != nil {
