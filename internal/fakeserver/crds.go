@@ -179,6 +179,7 @@ func (c *crdController) serveStored(crd *apiextensionsv1.CustomResourceDefinitio
 
 // finalize deletes a CRD's objects, and lets the CRD go when the last has.
 func (c *crdController) finalize(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
+	c.terminating.Store(true) // before the count below, so that a write after it settles again
 	prefix := crdserver.KeyPrefix(schema.GroupResource{Group: crd.Spec.Group, Resource: crd.Spec.Names.Plural})
 	if i := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Served }); i >= 0 {
 		for key := range c.server.db.Revisions(prefix) {

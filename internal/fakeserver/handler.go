@@ -78,15 +78,17 @@ func reportPanic(w http.ResponseWriter, r *http.Request) {
 // CRD has been acted on, so that clients need not wait for it to be established.
 func (s *Server) routeAndSettle(w http.ResponseWriter, r *http.Request) {
 	info, _ := request.RequestInfoFrom(r.Context())
-	if r.Method == http.MethodGet || !s.crds.concernedWith(info) {
+	if r.Method == http.MethodGet {
 		s.route(w, r)
 		return
 	}
 	answer := httptest.NewRecorder()
 	s.route(answer, r)
-	if err := s.crds.settle(context.Background()); err != nil {
-		crdserver.WriteError(w, r, apierrors.NewInternalError(err))
-		return
+	if s.crds.concernedWith(info) {
+		if err := s.crds.settle(context.Background()); err != nil {
+			crdserver.WriteError(w, r, apierrors.NewInternalError(err))
+			return
+		}
 	}
 	maps.Copy(w.Header(), answer.Header())
 	w.WriteHeader(answer.Code)

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fieldwarden/fieldwarden/internal/fakeserver"
+)
+
+// extension is a further thing that the sandbox can serve, with flags of its own.
+type extension interface {
+	addFlags(*pflag.FlagSet)
+	// start runs once the CRDs are loaded, and before the kubeconfig is written.
+	start(context.Context, *fakeserver.Server) error
+}
+
+func extensions() []extension {
+	return []extension{}
+}
+
+type sandbox struct {
+	kubeconfig string
+	crds       []string
+	server     fakeserver.Options
+	extensions []extension
+}
+
+func newCommand() *cobra.Command {
+	s := &sandbox{extensions: extensions()}
+	command := &cobra.Command{
+		Use:   "fieldwarden-sandbox --kubeconfig FILE [--crd PATH]...",
+		Short: "Serve a fake Kubernetes API server on a loopback port",
+		Long: `Serve a fake Kubernetes API server on a loopback port, behind a random token.
+
+FILE appears once the server is ready, and is removed when a signal stops it.
+Objects live in memory. No controllers run, so no Pod starts.`,
+		Example: `  fieldwarden-sandbox --kubeconfig sandbox.kubeconfig --crd config/crd/bases &
+  kubectl --kubeconfig sandbox.kubeconfig apply --server-side -f app.yaml`,
+		Args:                  cobra.NoArgs,
+		SilenceUsage:          true,
+		SilenceErrors:         true,
+		DisableFlagsInUseLine: true,
+		RunE:                  func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context(), cmd.ErrOrStderr()) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "the `FILE` to write; one that the sandbox did not write is never replaced")
+	flags.StringArrayVar(&s.crds, "crd", nil, "serve the CRDs in the file or folder at `PATH`; repeatable")
+	flags.IntVar(&s.server.Port, "port", 0, "the `PORT` on 127.0.0.1; by default a free one")
+	flags.BoolVar(&s.server.RequireNamespaces, "namespace-check", false, "refuse writes to a namespace that does not exist")
+	for _, e := range s.extensions {
+		e.addFlags(flags)
+	}
+	return command
+}
+
+func (s *sandbox) run(ctx context.Context, progress io.Writer) error {
+	if s.kubeconfig == "" {
+		return errors.New("--kubeconfig FILE is required: it names the file to write")
+	}
+	file := &kubeconfigFile{path: s.kubeconfig}
+	// A file left by a sandbox that was killed must not look like this one's sign of being ready.
+	if err := file.removeStale(); err != nil {
+		return err
+	}
+	server, err := fakeserver.Start(s.server)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	if err := s.load(ctx, server); err != nil {
+		return err
+	}
+	if err := file.create(server.Kubeconfig("sandbox")); err != nil {
+		return err
+	}
+	fmt.Fprintf(progress, "Serving at %s until interrupted. The kubeconfig is %s\n", server.Config().Host, s.kubeconfig)
+	<-ctx.Done()
+	return file.remove()
+}
+
+func (s *sandbox) load(ctx context.Context, server *fakeserver.Server) error {
+	if err := server.SeedNamespaces(fakeserver.SystemNamespaces()...); err != nil {
+		return err
+	}
+	if err := server.AddCRDFiles(ctx, s.crds...); err != nil {
+		return err
+	}
+	for _, e := range s.extensions {
+		if err := e.start(ctx, server); err != nil {
+			return err
+		}
+	}
+	return nil
+}

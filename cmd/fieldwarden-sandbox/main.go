@@ -1,0 +1,24 @@
+// Command fieldwarden-sandbox serves a fake Kubernetes API server on a loopback
+// port, for kubectl, fieldwarden and any other client to try things on.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// exitError is fieldwarden's exit code for a bad flag, a bad file or any other error.
+const exitError = 2
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := newCommand().ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "fieldwarden-sandbox:", err)
+		os.Exit(exitError)
+	}
+}

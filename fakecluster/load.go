@@ -1,0 +1,181 @@
+package fakecluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/fieldwarden/fieldwarden/internal/fakeserver"
+)
+
+// seed is an object to store before the cluster serves.
+type seed struct {
+	*unstructured.Unstructured
+	origin string        // where it came from, for errors
+	given  metav1.Object // the caller's own object, unless it came from a file
+}
+
+func (s seed) fail(err error) error {
+	name := s.GetName()
+	if s.GetNamespace() != "" {
+		name = s.GetNamespace() + "/" + name
+	}
+	return fmt.Errorf("%s: %s %q: %w", s.origin, s.GetKind(), name, err)
+}
+
+// load fills a new cluster: CRDs first, then kinds that have none, then objects.
+func load(ctx context.Context, kinds *kindFinder) error {
+	s, server := kinds.settings, kinds.server
+	for i, crd := range s.crds {
+		if crd == nil {
+			return fmt.Errorf("CRD %d is nil", i+1)
+		}
+	}
+	if err := errors.Join(server.AddCRDFiles(ctx, s.crdFiles...), server.AddCRDs(ctx, s.crds...)); err != nil {
+		return err
+	}
+	seeds, err := readSeeds(s)
+	if err != nil {
+		return err
+	}
+	if seeds, err = addSeededCRDs(ctx, server, seeds); err != nil {
+		return err
+	}
+	if err := kinds.declareAll(seeds); err != nil {
+		return err
+	}
+	var namespaces []string
+	if s.builder == nil {
+		namespaces = fakeserver.SystemNamespaces()
+	}
+	for _, one := range seeds {
+		if err := store(kinds, one); err != nil {
+			return one.fail(err)
+		}
+		if s.server.RequireNamespaces && one.GetNamespace() != "" {
+			namespaces = append(namespaces, one.GetNamespace())
+		}
+	}
+	return server.SeedNamespaces(namespaces...)
+}
+
+func readSeeds(s *settings) ([]seed, error) {
+	documents, err := fakeserver.ReadFiles(s.objectFiles...)
+	if err != nil {
+		return nil, err
+	}
+	var seeds []seed
+	for _, document := range documents {
+		seeds = append(seeds, seed{Unstructured: document.Unstructured, origin: document.Origin})
+	}
+	for i, obj := range s.objects {
+		origin := fmt.Sprintf("seed object %d", i+1)
+		items, err := itemsOf(obj)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", origin, err)
+		}
+		for _, item := range items {
+			one, err := toSeed(item, s.schemeOrDefault())
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", origin, err)
+			}
+			one.origin = origin
+			seeds = append(seeds, one)
+		}
+	}
+	return seeds, nil
+}
+
+func itemsOf(obj runtime.Object) ([]runtime.Object, error) {
+	if value := reflect.ValueOf(obj); !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil() {
+		return nil, errors.New("it is nil")
+	}
+	if _, single := obj.(metav1.Object); single {
+		return []runtime.Object{obj}, nil
+	}
+	return meta.ExtractList(obj)
+}
+
+func toSeed(obj runtime.Object, scheme *runtime.Scheme) (seed, error) {
+	given, ok := obj.(metav1.Object)
+	if !ok {
+		return seed{}, fmt.Errorf("%T has no metadata", obj)
+	}
+	gvk, err := kindOf(obj, scheme)
+	if err != nil {
+		return seed{}, fmt.Errorf("%T %q: %w", obj, given.GetName(), err)
+	}
+	// Text, not a deep copy: fixtures hold ints and []string, on which that panics.
+	one := seed{Unstructured: &unstructured.Unstructured{}, given: given}
+	text, err := json.Marshal(obj)
+	if err == nil {
+		err = utiljson.Unmarshal(text, &one.Object)
+	}
+	if err != nil {
+		return seed{}, fmt.Errorf("%s %q: %w", gvk.Kind, given.GetName(), err)
+	}
+	one.SetGroupVersionKind(gvk)
+	return one, nil
+}
+
+// addSeededCRDs serves the CRDs among the seeds, and returns the others.
+// One with no versions is a fixture for code that only asks whether it exists, and stays a plain seed.
+func addSeededCRDs(ctx context.Context, server *fakeserver.Server, seeds []seed) (rest []seed, err error) {
+	for _, one := range seeds {
+		var crd apiextensionsv1.CustomResourceDefinition
+		if one.GroupVersionKind() == crdKind {
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(one.Object, &crd); err != nil {
+				return nil, one.fail(err)
+			}
+		}
+		if len(crd.Spec.Versions) == 0 {
+			rest = append(rest, one)
+		} else if err := server.AddCRDs(ctx, &crd); err != nil {
+			return nil, fmt.Errorf("%s: %w", one.origin, err)
+		}
+	}
+	return rest, nil
+}
+
+func store(kinds *kindFinder, one seed) error {
+	if err := checkDecodes(one, kinds.settings.schemeOrDefault()); err != nil {
+		return err
+	}
+	hadNamespace := one.GetNamespace() != ""
+	if err := kinds.server.Seed(one.Unstructured); err != nil {
+		return err
+	}
+	if !hadNamespace && one.GetNamespace() != "" {
+		kinds.movedToDefault = append(kinds.movedToDefault, objectName{one.GroupVersionKind().GroupKind(), one.GetName()})
+	}
+	// controller-runtime's fake does the same, and its users go on to update the fixture itself.
+	if kinds.settings.builder != nil && one.given != nil && one.given.GetResourceVersion() != one.GetResourceVersion() {
+		one.given.SetResourceVersion(one.GetResourceVersion())
+	}
+	return nil
+}
+
+// checkDecodes fails now, and by name, for a seed that would break every typed list of its kind.
+func checkDecodes(one seed, scheme *runtime.Scheme) error {
+	if !scheme.Recognizes(one.GroupVersionKind()) {
+		return nil
+	}
+	typed, err := scheme.New(one.GroupVersionKind())
+	if err != nil {
+		return err
+	}
+	text, err := one.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	return utiljson.Unmarshal(text, typed)
+}
