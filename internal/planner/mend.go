@@ -84,12 +84,12 @@ func (d *decider) keepEmptied(t trial, _ *draft) string {
 	if t.rewrite || t.err != nil && !apierrors.IsInvalid(t.err) {
 		return ""
 	}
-	emptied := restoreEmptied(tree.Copy(t.merged.Content), t.base.Content, t.manifest)
+	restored := tree.Copy(t.merged.Content)
+	emptied := restoreEmptied(restored, t.base.Content, t.manifest)
 	if t.err == nil {
 		emptied = slices.DeleteFunc(emptied, func(path fieldpath.Path) bool {
-			v, there := tree.Get(t.result.Content, path)
-			// A built-in kind stores no empty list or map, however it is sent.
-			return v != nil || !there && !tree.Has(t.manifest, path)
+			unwanted := !tree.Has(t.result.Content, path) && !tree.Has(t.manifest, path)
+			return unwanted || tree.Same(restored, t.result.Content, path)
 		})
 	}
 	if len(emptied) == 0 {
@@ -118,7 +118,10 @@ func restoreEmptied(merged, before, manifest tree.Map) (emptied []fieldpath.Path
 				switch empty := emptyLike(was); {
 				case !tree.Empty(v):
 					visit(v, was, want, path)
-				case empty != nil && !tree.Empty(was) && (set && want != nil || there && !set):
+				case empty == nil || tree.Empty(was):
+				case want != nil: // It is empty, or holds only empty things.
+					merged[name], emptied = tree.Copy(want), append(emptied, path.Copy())
+				case there && !set:
 					merged[name], emptied = empty, append(emptied, path.Copy())
 				}
 			}

@@ -71,9 +71,9 @@ func (d *decider) changesVersion(t trial) bool {
 
 // staying returns the leftovers that a trial leaves as they are.
 func (d *decider) staying(leftovers *fieldpath.Set, t trial) *fieldpath.Set {
-	live, result, owned := tree.NewFinder(d.live.Content), tree.NewFinder(t.result.Content), allFields(t.result.Entries)
+	base, result, owned := tree.NewFinder(t.base.Content), tree.NewFinder(t.result.Content), allFields(t.result.Entries)
 	return tree.Filter(leftovers, func(field fieldpath.Path) bool {
-		return !tree.Touches(owned, field) && result.Has(field) && tree.Equal(live.Value(field), result.Value(field))
+		return !tree.Touches(owned, field) && result.Has(field) && tree.Equal(base.Value(field), result.Value(field))
 	})
 }
 

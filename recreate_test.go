@@ -1,0 +1,87 @@
+package fieldwarden_test
+
+import (
+	"os"
+	"runtime"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+func TestOnlyImmutableFieldsLeadToARecreate(t *testing.T) {
+	recreate := options{Recreate: true}
+	selecting := func(label, containers string) string {
+		return object("apps/v1", "Deployment", "spec: {selector: {matchLabels: {app: "+label+"}}, template: {metadata: {labels: {app: "+label+"}}, spec: {"+containers+"}}}")
+	}
+	rule := func(text string) event {
+		return defined(version("v1", "properties: {size: {type: integer, x-kubernetes-validations: [{rule: '"+text+"', message: leave the size be}]}}"))
+	}
+	claim := func(class string) string {
+		return object("v1", "PersistentVolumeClaim", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, storageClassName: "+class+"}")
+	}
+	binding := func(role string) string {
+		return object("rbac.authorization.k8s.io/v1", "RoleBinding", "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "+role+"}")
+	}
+	suggested := func(name, from, to string, want paths) scenario {
+		return scenario{name: name, history: history{deployed(us, from)}, manifest: to, action: plan.Fail, remedy: plan.Remedy{Flag: "recreate"}, want: want}
+	}
+	play(t, []scenario{
+		suggested("a Job's template", job(app("")), job(app("workingDir: /x")), paths{container + ".workingDir": `"/x"`, ".metadata.deletionTimestamp": ""}),
+		suggested("a Deployment's selector", selecting("a", app("")), selecting("b", app("")), paths{".spec.selector.matchLabels.app": `"b"`}),
+		suggested("a StatefulSet's service", workload("StatefulSet", "serviceName: a", app("")), workload("StatefulSet", "serviceName: b", app("")), paths{".spec.serviceName": `"b"`}),
+		suggested("a binding's role", binding("a"), binding("b"), paths{".roleRef.name": `"b"`}),
+		suggested("an immutable ConfigMap", configMap("immutable: true, data: {a: b}"), configMap("immutable: true, data: {a: c}"), paths{".data.a": `"c"`}),
+		suggested("a Secret's type", secret("type: example.com/a"), secret("type: example.com/b"), paths{".type": `"example.com/b"`}),
+		suggested("a Pod's spec", object("v1", "Pod", "spec: {"+app("")+"}"), object("v1", "Pod", "spec: {"+app("workingDir: /x")+"}"), paths{".spec.containers[*].workingDir": `"/x"`}),
+		suggested("a Service's address", service("ports: [{port: 1}]"), service("clusterIP: None, ports: [{port: 1}]"), paths{".spec.clusterIP": `"None"`}),
+		{
+			name: "a rule that compares with the old value", history: history{rule("self == oldSelf"), deployed(us, widget("size: 2"))},
+			manifest: widget("size: 1"), options: recreate, action: plan.Recreate, want: paths{".spec.size": "1"},
+		}, {
+			name: "but no other rule on changes", history: history{rule("self >= oldSelf"), deployed(us, widget("size: 2"))},
+			manifest: widget("size: 1"), options: recreate, action: plan.Fail,
+		}, {
+			name: "and not when the new object is invalid", history: history{deployed(us, selecting("a", app("")))},
+			manifest: selecting("b", "containers: [{name: app}]"), options: recreate, action: plan.Fail, says: texts{"image: Required value", "not recreated"},
+		}, {
+			name: "nor when it holds data", history: history{deployed(us, claim("a"))},
+			manifest: claim("b"), options: recreate, action: plan.Fail, says: texts{"would destroy"},
+		}, {
+			name: "nor when a finalizer would hold it", history: history{deployed(us, job(app(""))), watched},
+			manifest: job(app("workingDir: /x")), options: recreate, action: plan.Fail, says: texts{"backup.example.com/hold"},
+		}, {
+			name: "nor past a conflict", history: history{deployed(us, selecting("a", app(""))), patched("updater", "{spec: {template: {spec: {containers: [{name: app, image: 'app:9'}]}}}}")},
+			manifest: selecting("b", app("")), options: recreate, action: plan.Refuse, says: texts{"updater"},
+		}, {
+			name: "nor when it is not needed", history: history{deployed(us, configMap("data: {a: b}"))},
+			manifest: configMap("data: {a: c}"), options: recreate, action: plan.Apply,
+		}, {
+			name: "and an ignored value is carried over", history: history{deployed(us, selecting("a", app(""))), patched("hpa", "{spec: {replicas: 7}}", "scale")},
+			manifest: selecting("b", app("")), options: options{Recreate: true, Ignore: texts{".spec.replicas"}}, action: plan.Recreate, want: paths{".spec.replicas": "7"},
+		},
+	})
+}
+
+func TestARecreatedObjectIsSavedFirst(t *testing.T) {
+	w := newWorld(t)
+	before := w.get(deployed(us, job(app("")))(w, nil))
+	step := w.apply(w.client(options{Recreate: true}), w.parse(job(app("workingDir: /x")))).Steps[0]
+	saved, err := os.ReadFile(step.SavedTo)
+	w.must(err)
+	if diff := cmp.Diff(before, w.parse(string(saved))); diff != "" {
+		t.Errorf("the saved object differs:\n%s", diff)
+	}
+	info, err := os.Stat(step.SavedTo)
+	w.must(err)
+	if info.Mode().Perm() != 0o600 && runtime.GOOS != "windows" {
+		t.Errorf("the file's mode is %v", info.Mode())
+	}
+
+	before = w.get(before)
+	_, err = w.client(options{Recreate: true, RecreateDir: step.SavedTo}).Apply(t.Context(), w.parse(job(app(""))))
+	if err == nil || !cmp.Equal(before, w.get(before)) {
+		t.Errorf("with nowhere to save the object, the run gave %v", err)
+	}
+}
