@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/render"
 	"github.com/fieldwarden/fieldwarden/internal/shell"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -25,6 +26,8 @@ type result struct {
 	preview bool
 	// diff shows the changes in full, and makes them the exit code.
 	diff bool
+	// owners says that only owners change, and lists their fields.
+	owners bool
 }
 
 // report prints a result, and returns the error for its exit code.
@@ -66,7 +69,8 @@ func (a *app) report(r result) error {
 func ofOneStep(err error) bool {
 	_, refused := errors.AsType[*fieldwarden.RefusedError](err)
 	_, failed := errors.AsType[*fieldwarden.FailedError](err)
-	return refused || failed
+	_, unmended := errors.AsType[*inspect.ObjectError](err)
+	return refused || failed || unmended
 }
 
 func (a *app) printResult(r result, run render.Run) error {
@@ -79,9 +83,12 @@ func (a *app) printResult(r result, run render.Run) error {
 	case "markdown":
 		render.Markdown(out, style, run)
 	default:
-		if r.diff {
+		switch {
+		case r.diff:
 			render.Diff(out, style, run)
-		} else {
+		case r.owners:
+			render.Handovers(out, style, run)
+		default:
 			render.Outcomes(out, style, run)
 		}
 		if !run.Troubled() {

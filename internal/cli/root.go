@@ -39,6 +39,10 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.applyCommand(),
 		a.diffCommand(),
+		a.blameCommand(),
+		a.auditCommand(),
+		a.transferCommand(),
+		a.repairCommand(),
 		a.versionCommand(),
 	}
 }

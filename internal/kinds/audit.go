@@ -86,3 +86,14 @@ func BornEmpty(kind schema.GroupKind) bool { return slices.Contains(bornEmpty, k
 func IsEvent(kind schema.GroupKind) bool {
 	return kind.Kind == "Event" && (kind.Group == "" || kind.Group == "events.k8s.io")
 }
+
+var shortNames = map[string]string{
+	"cj": "CronJob", "cm": "ConfigMap", "crd": "CustomResourceDefinition", "deploy": "Deployment", "ds": "DaemonSet",
+	"ep": "Endpoints", "hpa": "HorizontalPodAutoscaler", "ing": "Ingress", "netpol": "NetworkPolicy", "no": "Node",
+	"ns": "Namespace", "pdb": "PodDisruptionBudget", "po": "Pod", "pv": "PersistentVolume", "pvc": "PersistentVolumeClaim",
+	"rs": "ReplicaSet", "sa": "ServiceAccount", "sc": "StorageClass", "sts": "StatefulSet", "svc": "Service",
+}
+
+// ShortName returns the built-in kind that a short name stands for, or nothing.
+// It is for when there is no server to ask.
+func ShortName(name string) string { return shortNames[name] }

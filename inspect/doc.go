@@ -1,0 +1,33 @@
+// Package inspect shows who owns the fields of Kubernetes objects, finds the
+// faults of ownership that break deploys, and mends them. It serves whoever
+// deploys: fieldwarden, kubectl, Flux, Argo CD or Helm. Results are data, in
+// which the values of Secrets are masked.
+//
+// # Who set this?
+//
+// [Client.Blame] gives each [Field] of an object with all its owners, and
+// [Client.Watch] yields each change of a value or an owner, and notices when two
+// managers fight over a field. A [Selection] names the objects as kubectl does.
+//
+//	client, err := inspect.New(config, inspect.Options{})
+//	web := inspect.Selection{Namespace: "shop", Targets: []string{"deploy/web"}}
+//	blames, err := client.Blame(ctx, web, inspect.BlameOptions{Paths: []string{".spec.replicas"}})
+//
+// # What will bite?
+//
+// [Client.Audit] scans a namespace or a cluster and returns a [Report]. Each
+// [Finding] has the name of its rule, a [Severity], a reason and a command that
+// fixes it.
+//
+// # Mending
+//
+// [Client.Transfer] hands fields from one manager to another, and
+// [Client.Repair] relabels the entries of API versions that are gone. Neither
+// changes a value. Each write is first checked by a dry run, and is conditional
+// on the state that it was worked out from.
+//
+// # With no cluster
+//
+// [BlameObject] and [AuditObjects] are pure. They take objects that were saved
+// with their managedFields.
+package inspect

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+func (a *app) transferCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "transfer (TYPE/NAME... | TYPE [NAME...] | -l SELECTOR) (--from NAME | --unowned) --to NAME",
+		Short: "Hand one manager's fields to another, and change no value",
+		Long: `Hand fields from one manager to another. No value changes and nothing rolls out.
+The new owner's next apply removes those of them that its manifest lacks, so this
+heals a wedge for any deployer, and finishes a move from client-side apply.
+
+Finalizers, owner references, the replica count and what the server allocated
+stay with their old owner, unless the new one sets them too or --path names them.`,
+		Example: `  # Heal a wedged Deployment for Flux
+  fieldwarden transfer deploy/web --from legacy-controller --to kustomize-controller
+
+  # What would it take to finish the move from client-side apply?
+  fieldwarden transfer deploy,svc,cm -A --from kubectl-client-side-apply --to argocd-controller --dry-run
+
+  # One container only
+  fieldwarden transfer deploy/web --from bootstrap --to platform --path '.spec.template.spec.containers[name=side]'
+
+  # Let the next deploy prune what nobody owns
+  fieldwarden transfer cm/settings --unowned --to platform`,
+	}
+	var s selecting
+	var options inspect.TransferOptions
+	output, flags := outputFlag(command, "json", "name"), command.Flags()
+	a.selectionFlags(command, &s)
+	a.managerFlag(command, &options.From, "from", "the manager `NAME` that gives its fields up")
+	flags.BoolVar(&options.Unowned, "unowned", false, "hand over what nobody owns, apart from the server's defaults")
+	flags.StringVar(&options.To, "to", "", "the manager `NAME` that gets the fields")
+	complete(command, "to", a.completeManagers)
+	flags.StringArrayVar(&options.Paths, "path", nil, "hand over only what lies below `PATH` (repeatable)")
+	dryRunFlag(command, &options.DryRun)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0 && s.selector == "":
+			return usagef("name objects, as in deploy/web, or a kind, or give -l")
+		case len(options.From) == 0 && !options.Unowned:
+			return usagef("say whose fields to hand over, with --from NAME or --unowned")
+		case options.To == "":
+			return usagef("say who gets the fields, with --to NAME")
+		}
+		return a.mend(s, args, result{format: output.value, preview: options.DryRun}, func(client *inspect.Client, selection inspect.Selection) (*plan.Plan, error) {
+			return client.Transfer(command.Context(), selection, options)
+		})
+	}
+	return command
+}
+
+// mend runs a call that changes only owners, and reports it.
+func (a *app) mend(s selecting, args []string, r result, call func(*inspect.Client, inspect.Selection) (*plan.Plan, error)) error {
+	progress := a.progress()
+	defer progress.Stop()
+	client, selection, err := a.inspector(s, args, progress)
+	if err != nil {
+		return err
+	}
+	r.plan, r.err = call(client, selection)
+	r.owners = true
+	progress.Stop()
+	return a.report(r)
+}
