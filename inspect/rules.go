@@ -117,8 +117,12 @@ func handEdits(s *subject) (found []problem) {
 		return nil
 	}
 	for _, h := range s.main(func(h *holder) bool { return h.Kind() == ownership.Person && h.Manager != s.deployer }) {
-		found = append(found, handOver(h, s.deployer,
-			"%q set %s by hand on an object that %q deploys, and no deploy will remove such a field", h.Manager, fieldCount(h), s.deployer))
+		p := handOver(h, s.deployer, "%q set %s by hand on an object that %q deploys, and such an edit outlives a deploy or is in its way",
+			h.Manager, fieldCount(h), s.deployer)
+		if s.applyEntry(s.deployer) == nil {
+			p.message += "; the fix only accepts the edit, so first copy it into the manifest or undo it"
+		}
+		found = append(found, p)
 	}
 	return found
 }

@@ -53,7 +53,7 @@ and the rest is still scanned.`,
 	o.failOn = &choice{value: string(inspect.Warning), choices: []string{string(inspect.Info), string(inspect.Warning), string(inspect.Error), "never"}}
 	command.Flags().Var(o.failOn, "fail-on", "exit 1 on findings of this `SEVERITY` or worse: "+oneOf(o.failOn.choices))
 	complete(command, "fail-on", cobra.FixedCompletions(o.failOn.choices, cobra.ShellCompDirectiveNoFileComp))
-	a.selectionFlags(command, &o.selecting)
+	a.liveFlags(command, &o.selecting)
 	dumpFlags(command, &o.input)
 	a.managerFlag(command, &o.Deployers, "deployer", "take the manager `NAME` for the deployer wherever it has an entry, rather than guess")
 	a.managerFlag(command, &o.Trust, "trust", "never report the fields of the manager `NAME`")

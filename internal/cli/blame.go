@@ -47,7 +47,7 @@ An argument that starts with a dot is a path, as for --path.`,
   kubectl get deploy web -o yaml --show-managed-fields | fieldwarden blame -f -`,
 	}
 	b := &blaming{output: outputFlag(command, "json")}
-	a.selectionFlags(command, &b.selecting)
+	a.liveFlags(command, &b.selecting)
 	dumpFlags(command, &b.input)
 	command.Flags().StringArrayVar(&b.Paths, "path", nil, "show only what lies below `PATH`, as in .spec.replicas (repeatable)")
 	a.managerFlag(command, &b.Managers, "manager", "show only the fields that the manager `NAME` owns")

@@ -25,7 +25,7 @@ With no arguments it looks at every kind in the namespace.`,
 	var s selecting
 	var options inspect.RepairOptions
 	output := outputFlag(command, "json", "name")
-	a.selectionFlags(command, &s)
+	a.liveFlags(command, &s)
 	dryRunFlag(command, &options.DryRun)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.mend(s, args, result{format: output.value, preview: options.DryRun}, func(client *inspect.Client, selection inspect.Selection) (*plan.Plan, error) {

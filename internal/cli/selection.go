@@ -16,7 +16,7 @@ type selecting struct {
 	selector      string
 }
 
-func (a *app) selectionFlags(command *cobra.Command, s *selecting) {
+func (a *app) liveFlags(command *cobra.Command, s *selecting) {
 	command.ValidArgsFunction = a.completeObjects
 	command.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "work in every namespace, and on cluster-scoped objects")
 	command.Flags().StringVarP(&s.selector, "selector", "l", "", "only objects whose labels match `SELECTOR`, as in app=web,tier!=db")

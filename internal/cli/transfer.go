@@ -32,7 +32,7 @@ stay with their old owner, unless the new one sets them too or --path names them
 	var s selecting
 	var options inspect.TransferOptions
 	output, flags := outputFlag(command, "json", "name"), command.Flags()
-	a.selectionFlags(command, &s)
+	a.liveFlags(command, &s)
 	a.managerFlag(command, &options.From, "from", "the manager `NAME` that gives its fields up")
 	flags.BoolVar(&options.Unowned, "unowned", false, "hand over what nobody owns, apart from the server's defaults")
 	flags.StringVar(&options.To, "to", "", "the manager `NAME` that gets the fields")
