@@ -1,6 +1,7 @@
 package fieldwarden
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,10 +9,12 @@ import (
 	"strings"
 	"unicode"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
+	"github.com/fieldwarden/fieldwarden/internal/applyset"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/ownership"
@@ -24,6 +27,9 @@ type Client struct {
 	options Options
 	// policy is what the options consent to for every object.
 	policy planner.Policy
+	rules  []rule
+	// set is nil unless the options name one.
+	set *applyset.Set
 }
 
 // New returns a Client. It checks the options and makes no request.
@@ -72,7 +78,19 @@ func (c *Client) With(options Options) (*Client, error) {
 		}
 		policy.Ignore = append(policy.Ignore, path)
 	}
-	return &Client{cluster: c.cluster, options: options, policy: policy}, nil
+	rules, err := compileRules(options.Rules)
+	if err != nil {
+		return nil, err
+	}
+	client := &Client{cluster: c.cluster, options: options, policy: policy, rules: rules}
+	if options.Set != "" {
+		set, err := applyset.Parse(options.Set, cmp.Or(options.Namespace, metav1.NamespaceDefault))
+		if err != nil {
+			return nil, err
+		}
+		client.set, client.policy.Set = &set, set.ID()
+	}
+	return client, nil
 }
 
 func (o Options) validate() error {
@@ -89,8 +107,12 @@ func (o Options) validate() error {
 		return errors.New("a name to adopt from, take over or trust is empty")
 	case o.Share && (o.Adopt || len(o.AdoptFrom)+len(o.TakeOver) > 0 || o.Revert != 0 || o.Recreate):
 		return errors.New("share leaves an object to its owner, so it does not go with adopt, take-over, revert or recreate")
-	case o.Concurrency < 0:
-		return errors.New("the concurrency is negative")
+	case o.Share && o.Set != "":
+		return errors.New("share leaves an object to its owner, so it makes none a member of a set")
+	case o.Prune && o.Set == "":
+		return errors.New("prune needs a set, which records what there is to prune")
+	case o.Concurrency < 0 || o.Timeout < 0:
+		return errors.New("the concurrency or the timeout is negative")
 	}
 	return nil
 }
@@ -113,7 +135,14 @@ func (c *Client) Apply(ctx context.Context, objects ...runtime.Object) (*plan.Pl
 	r := c.newRun(ctx)
 	defer r.abort(nil)
 	r.preflight(objects)
-	r.writeStages()
+	r.writing(false, func() {
+		r.widenSet()
+		r.writeStages()
+		r.awaitReady()
+		r.prune()
+		r.narrowSet()
+		r.awaitGone()
+	})
 	r.recordRefusals()
 	return r.result()
 }

@@ -27,6 +27,10 @@ var errMoved = errors.New("the object keeps changing under us: try again when it
 // the object or its schema turn out to have changed meanwhile. With replay it
 // uses the answers of the last decision in place of new dry runs.
 func (r *run) decide(it *item, replay bool) {
+	if it.judge != nil {
+		it.judge()
+		return
+	}
 	for try := 1; ; try++ {
 		o := &oracle{run: r, item: it}
 		if replay && try == 1 {

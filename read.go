@@ -33,6 +33,7 @@ func (r *run) read(objects []runtime.Object) {
 	if len(r.items) == 0 {
 		r.abort(errors.New("there are no objects to apply"))
 	}
+	r.selectItems()
 }
 
 func (r *run) add(object runtime.Object, source plan.Source) error {

@@ -34,8 +34,7 @@ func (r *run) resolve() {
 	for _, it := range items {
 		examples[it.ref.GroupVersionKind()] = it
 		if it.id().kind == kinds.CRD {
-			spec := tree.Field[tree.Map](it.manifest, "spec")
-			definitions[schema.GroupKind{Group: tree.Field[string](spec, "group"), Kind: tree.Field[string](spec, "names", "kind")}] = it
+			definitions[definedKind(it.manifest)] = it
 		}
 	}
 	r.each(r.where(func(it *item) bool { return examples[it.ref.GroupVersionKind()] == it }), func(it *item) {
@@ -77,7 +76,10 @@ func (r *run) place(it *item) error {
 		return planner.Invalid("this object is given twice; the first is at " + cmp.Or(first.source.String(), "an earlier place"))
 	}
 	r.byID[it.id()] = it
-	it.policy = r.policy
+	r.applyRules(it, it.manifest)
+	if hook := tree.Field[string](it.manifest, "metadata", "annotations", "helm.sh/hook"); hook != "" && it.judge == nil {
+		it.warnings = append(it.warnings, `a Helm hook is applied as any other object is; "helm template --no-hooks" leaves it out`)
+	}
 	return nil
 }
 
@@ -131,7 +133,10 @@ func resourceOf(crd tree.Map, kind schema.GroupVersionKind) (resource cluster.Re
 
 // observe reads the live objects.
 func (r *run) observe() {
-	items := r.where(func(it *item) bool { return it.Step.Action == "" && !it.unserved })
+	r.readLive(r.where(func(it *item) bool { return it.Step.Action == "" && !it.unserved }))
+}
+
+func (r *run) readLive(items []*item) {
 	if r.ctx.Err() != nil {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -110,7 +111,7 @@ func (r Rule) compile(report func(problem error, keys ...any)) rule {
 	names("trust", r.Trust)
 	paths := func(key string, list []string) (parsed []ownership.Path) {
 		for i, text := range list {
-			if one, err := ownership.ParsePath(text); err != nil {
+			if one, err := planner.ParseIgnore(text); err != nil {
 				report(err, key, i)
 			} else {
 				parsed = append(parsed, one)

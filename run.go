@@ -6,17 +6,18 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/fieldwarden/fieldwarden/internal/backup"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/model"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -32,6 +33,16 @@ type run struct {
 	byID     map[objectID]*item
 	warnings []string
 	lookups  lookups
+	// unselected are the items that the selector passed over.
+	unselected []*item
+	// partial says that the items need not be all that the rules are for.
+	partial bool
+
+	setRun
+	backup    *backup.Writer
+	backupErr error
+	waited    time.Duration
+	scrubber  *secret.Scrubber
 
 	progressMu sync.Mutex
 	progress   Progress
@@ -61,6 +72,15 @@ type item struct {
 	oldModel *model.Model
 	// after is the item that has to be written before this one is decided for good.
 	after *item
+
+	// rules are those of the policy that select the item.
+	rules []*rule
+	// judge, if set, decides in the planner's place: the item is no manifest to
+	// apply. One that is apart is not written in the stages.
+	judge func()
+	apart bool
+	removal
+	saving
 }
 
 func (it *item) kind() kinds.Kind { return kinds.Of(it.ref.GroupVersionKind().GroupKind()) }
@@ -81,6 +101,8 @@ func (r *run) preflight(objects []runtime.Object) {
 	r.resolve()
 	r.observe()
 	r.check()
+	r.planSet()
+	r.nameSets()
 }
 
 // where returns the items that pass a test.
@@ -152,7 +174,11 @@ func (r *run) advance() {
 func (r *run) result() (*plan.Plan, error) {
 	result := &plan.Plan{Steps: make([]plan.Step, 0, len(r.items)), Warnings: r.warnings}
 	errs := []error{context.Cause(r.ctx)}
-	for _, it := range r.items {
+	items := r.items
+	if r.parent != nil && r.parent.Step.Action != plan.Unchanged {
+		items = append(slices.Clip(items), r.parent)
+	}
+	for _, it := range items {
 		step := it.Step
 		if step.Action == "" {
 			continue
@@ -168,7 +194,7 @@ func (r *run) result() (*plan.Plan, error) {
 		result.Steps = append(result.Steps, step)
 	}
 	if r.ctx.Err() == nil {
-		result.Warnings = append(result.Warnings, r.unusedIgnores()...)
+		result.Warnings = slices.Concat(result.Warnings, r.unusedIgnores(), r.unusedRules())
 	}
 	return result, errors.Join(errs...)
 }
@@ -176,8 +202,7 @@ func (r *run) result() (*plan.Plan, error) {
 // unusedIgnores warns of each ignored path that names nothing in any object.
 func (r *run) unusedIgnores() (warnings []string) {
 	for _, path := range r.policy.Ignore {
-		same := func(other ownership.Path) bool { return other.String() == path.String() }
-		if !slices.ContainsFunc(r.items, func(it *item) bool { return slices.ContainsFunc(it.Ignored, same) || path.Find(it.manifest) != nil }) {
+		if !slices.ContainsFunc(r.items, func(it *item) bool { return it.holdsIgnored(path) }) {
 			warnings = append(warnings, fmt.Sprintf("the ignored path %s matches nothing in the manifests or their live objects", path))
 		}
 	}

@@ -28,7 +28,8 @@ const (
 
 // halted reports whether the run may not write any more.
 func (r *run) halted() bool {
-	return r.ctx.Err() != nil || !r.options.KeepGoing && slices.ContainsFunc(r.items, (*item).stopped)
+	return r.ctx.Err() != nil || r.parent != nil && r.parent.stopped() ||
+		!r.options.KeepGoing && slices.ContainsFunc(r.items, (*item).stopped)
 }
 
 // writeStages carries the steps out, stage after stage.
@@ -36,7 +37,9 @@ func (r *run) writeStages() {
 	if r.halted() {
 		return
 	}
-	due := r.where(func(it *item) bool { return it.Step.Action.Writes() || it.after != nil && !it.stopped() })
+	due := r.where(func(it *item) bool {
+		return !it.apart && it.Step.Outcome == plan.NotWritten && (it.Step.Action.Writes() || it.after != nil && !it.stopped())
+	})
 	r.begin(Writing, len(due))
 	for stage := kinds.Definitions; stage <= kinds.Webhooks && !r.halted(); stage++ {
 		items := slices.DeleteFunc(slices.Clone(due), func(it *item) bool { return it.kind().Stage != stage })
@@ -44,17 +47,22 @@ func (r *run) writeStages() {
 		if r.halted() {
 			return
 		}
-		var stop atomic.Bool
-		r.each(items, func(it *item) {
-			if stop.Load() {
-				return
-			}
-			if r.carryOut(it); it.stopped() && !r.options.KeepGoing {
-				stop.Store(true)
-			}
-			r.advance()
-		})
+		r.carryOutAll(items)
 	}
+}
+
+// carryOutAll makes the writes of one stage, until one goes wrong.
+func (r *run) carryOutAll(items []*item) {
+	var stop atomic.Bool
+	r.each(items, func(it *item) {
+		if stop.Load() {
+			return
+		}
+		if r.carryOut(it); it.stopped() && !r.options.KeepGoing {
+			stop.Store(true)
+		}
+		r.advance()
+	})
 }
 
 // lingering returns a context that ends a little after the run's.
@@ -136,6 +144,9 @@ func (r *run) store(ctx context.Context, it *item) (doubt bool, err error) {
 		}
 		options.If = cluster.VersionOf(live.Content)
 	}
+	if err := r.backUp(it); err != nil {
+		return false, err
+	}
 	if it.Step.Action == plan.Recreate {
 		return r.recreate(ctx, it, options)
 	}
@@ -144,7 +155,7 @@ func (r *run) store(ctx context.Context, it *item) (doubt bool, err error) {
 		return reply.Doubt, err
 	}
 	it.Step.Outcome = plan.Written
-	if it.Write.Verb == planner.Rewrite {
+	if it.Write.Verb == planner.Rewrite && it.judge == nil {
 		if err := r.settle(ctx, it, reply.Body); err != nil {
 			return false, fmt.Errorf("the change is stored, but tidying its owners failed; run again to finish: %w", err)
 		}
@@ -161,12 +172,14 @@ func (r *run) send(ctx context.Context, it *item, live *ownership.Object, write 
 	case planner.Rewrite:
 		reply, err = r.cluster.Rewrite(ctx, it.key, live.Content, write.Content, write.Entries, options)
 	case planner.Create:
-		// This is only ever a probe, whose warnings are not about the manifest.
+		// This is a probe or a restore, whose warnings are not about a manifest.
 		return r.cluster.Create(ctx, it.key, write.Content, options)
 	case planner.Delete:
 		reply, err = r.cluster.Delete(ctx, it.key, options)
 	}
-	it.noteWarnings(reply.Warnings, live)
+	if it.noteWarnings(reply.Warnings, live); err == nil && !options.DryRun && write.Verb != planner.Delete {
+		r.noteStored(it, reply.Body)
+	}
 	return reply, err
 }
 

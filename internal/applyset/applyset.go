@@ -90,6 +90,11 @@ func (s Scope) Union(other Scope) Scope {
 	return Scope{Kinds: s.Kinds.Union(other.Kinds), Namespaces: s.Namespaces.Union(other.Namespaces)}
 }
 
+// Without returns the kinds and namespaces that other lacks.
+func (s Scope) Without(other Scope) Scope {
+	return Scope{Kinds: s.Kinds.Difference(other.Kinds), Namespaces: s.Namespaces.Difference(other.Namespaces)}
+}
+
 // Equal reports whether two scopes are the same.
 func (s Scope) Equal(other Scope) bool {
 	return s.Kinds.Equal(other.Kinds) && s.Namespaces.Equal(other.Namespaces)
@@ -101,6 +106,8 @@ type Record struct {
 	ID string
 	// Tool is the program that keeps the set, without its version.
 	Tool string
+	// Manager is the one whose set it is.
+	Manager string
 	Scope
 }
 
@@ -110,7 +117,10 @@ func (s Set) Read(parent tree.Map) Record {
 	list := func(key string) []string {
 		return strings.FieldsFunc(annotation(key), func(r rune) bool { return r == ',' || r == ' ' })
 	}
-	record := Record{ID: tree.Field[string](parent, "metadata", "labels", IDLabel), Tool: annotation(toolingAnnotation), Scope: s.ScopeOf()}
+	record := Record{
+		ID:   tree.Field[string](parent, "metadata", "labels", IDLabel),
+		Tool: annotation(toolingAnnotation), Manager: annotation(ownership.OwnerAnnotation), Scope: s.ScopeOf(),
+	}
 	if slash := strings.LastIndexByte(record.Tool, '/'); slash >= 0 {
 		record.Tool = record.Tool[:slash]
 	}
@@ -139,4 +149,14 @@ func (s Set) Manifest(scope Scope, manager string) tree.Map {
 			namespacesAnnotation:      strings.Join(sets.List(scope.Namespaces.Clone().Delete(s.Parent.Namespace)), ","),
 		},
 	}}
+}
+
+// View returns the part of a live parent that Manifest would set.
+func (s Set) View(parent tree.Map) tree.Map {
+	view := s.Manifest(s.ScopeOf(), "")
+	annotations := tree.Field[tree.Map](view, "metadata", "annotations")
+	for key := range annotations {
+		annotations[key] = tree.Field[string](parent, "metadata", "annotations", key)
+	}
+	return view
 }

@@ -35,12 +35,16 @@ func (b *batch) runFlags(command *cobra.Command, formats ...string) {
 // selectionFlags adds the flags that say which objects a command is about.
 func (a *app) selectionFlags(command *cobra.Command, b *batch) {
 	b.addFlags(command)
+	b.selectorFlag(command)
 	flags := command.Flags()
-	flags.StringVarP(&b.selector, "selector", "l", "", "only objects whose labels match `SELECTOR`, such as app=web,tier!=db")
 	flags.StringVar(&b.policyFile, "policy", "", "read rules for single objects from `FILE`")
 	flags.StringVar(&b.options.Set, "set", "", "the `NAME` of the ApplySet that the objects are members of; its record is a Secret, or give configmap/NAME")
 	flags.BoolVar(&b.options.DeleteData, "delete-data", false, "also delete namespaces, CRDs, volumes and claims, with all that they hold")
 	complete(command, "set", a.completeSets)
+}
+
+func (b *batch) selectorFlag(command *cobra.Command) {
+	command.Flags().StringVarP(&b.selector, "selector", "l", "", "only objects whose labels match `SELECTOR`, such as app=web,tier!=db")
 	complete(command, "selector", cobra.NoFileCompletions)
 }
 
@@ -72,6 +76,9 @@ func (b *batch) check(command *cobra.Command) (err error) {
 		return usagef("--prune needs --set NAME, which records what there is to prune")
 	case b.options.Timeout < 0:
 		return usagef("--timeout cannot be negative")
+	}
+	if flags.Changed("timeout") && !b.options.Wait {
+		return usagef("--timeout limits --wait, which is not given; --request-timeout limits each request")
 	}
 	if b.selector != "" {
 		if b.options.Selector, err = labels.Parse(b.selector); err != nil {

@@ -32,7 +32,7 @@ write; 2 on an error; and 3 if ownership would stop it.`,
 		command.Flags().Lookup(name).Hidden = true
 	}
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return a.runBatch(command, &b, result{preview: true, diff: true}, apply)
+		return a.runBatch(command, &b, result{preview: true, inFull: true, onlyWrites: true, diff: true}, apply)
 	}
 	return command
 }

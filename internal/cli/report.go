@@ -24,7 +24,11 @@ type result struct {
 	format string
 	// preview says that the call was not meant to write.
 	preview bool
-	// diff shows the changes in full, and makes them the exit code.
+	// inFull shows the changes as a diff.
+	inFull bool
+	// onlyWrites leaves unchanged objects out of a list of names.
+	onlyWrites bool
+	// diff makes changes the exit code, and keeps all else off stdout.
 	diff bool
 	// owners says that only owners change, and lists their fields.
 	owners bool
@@ -79,12 +83,12 @@ func (a *app) printResult(r result, run render.Run) error {
 	case "json":
 		return render.JSON(a.stdout, run)
 	case "name":
-		render.Names(out, run, r.diff)
+		render.Names(out, run, r.onlyWrites)
 	case "markdown":
 		render.Markdown(out, style, run)
 	default:
 		switch {
-		case r.diff:
+		case r.inFull:
 			render.Diff(out, style, run)
 		case r.owners:
 			render.Handovers(out, style, run)

@@ -38,11 +38,13 @@ type app struct {
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.applyCommand(),
+		a.deleteCommand(),
 		a.diffCommand(),
 		a.blameCommand(),
 		a.auditCommand(),
 		a.transferCommand(),
 		a.repairCommand(),
+		a.restoreCommand(),
 		a.versionCommand(),
 	}
 }

@@ -67,3 +67,6 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 
 // Concurrency returns the cap on requests in flight.
 func (c *Cluster) Concurrency() int { return c.window.ceiling }
+
+// Host returns the server's address, without any credentials.
+func (c *Cluster) Host() string { return c.base.Host }

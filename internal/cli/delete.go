@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+func (a *app) deleteCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "delete (-f FILE | -k DIR | --set NAME)",
+		Short: "Delete a set, or the objects of some manifests",
+		Long: `Delete the objects of some manifests or, with --set alone, all members of a set.
+
+An object of the manifests that is somebody else's stops the run. A member that
+another owner has adopted is kept. Namespaces, CRDs, volumes and claims are kept
+unless --delete-data is given. An object that is already gone is no error.
+
+Exits 0 when done, 2 on an error, and 3 if ownership stopped the run.`,
+		Example: `  # Delete what a file applied
+  fieldwarden delete -f app.yaml
+
+  # See what deleting a set would remove
+  fieldwarden delete --set shop --dry-run
+
+  # Delete it with its volumes, keep a way back, and wait until all is gone
+  fieldwarden delete --set shop --delete-data --backup shop.backup --wait`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var b batch
+	a.selectionFlags(command, &b)
+	a.guardFlags(command, &b.options)
+	b.runFlags(command, "json", "name")
+	b.writeFlags(command, "the objects are gone")
+	command.Args = func(command *cobra.Command, args []string) error {
+		if err := a.onlyFlags(command, args); err != nil {
+			return err
+		}
+		if !b.given() && !command.Flags().Changed("set") {
+			return usagef("name what to delete with -f FILE, -k DIR or --set NAME")
+		}
+		return nil
+	}
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		return a.runBatch(command, &b, result{preview: b.dryRun, onlyWrites: true},
+			func(ctx context.Context, client *fieldwarden.Client, preview bool, objects []runtime.Object) (*plan.Plan, error) {
+				if b.given() {
+					return client.Delete(ctx, fieldwarden.DeleteOptions{DryRun: preview}, objects...)
+				}
+				return client.DeleteSet(ctx, fieldwarden.DeleteOptions{DryRun: preview})
+			})
+	}
+	return command
+}
