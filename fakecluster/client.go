@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -120,7 +121,7 @@ func (c *clusterClient) forKind(gvk schema.GroupVersionKind, hint scopeHint) (cl
 	}
 	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{gvk.GroupVersion()})
 	mapper.AddSpecific(gvk, gvk.GroupVersion().WithResource(kind.Plural), gvk.GroupVersion().WithResource(strings.ToLower(gvk.Kind)), scope)
-	inner, err := client.NewWithWatch(c.config, client.Options{HTTPClient: c.http, Scheme: c.schemeFor(gvk), Mapper: mapper})
+	inner, err := client.NewWithWatch(c.config, client.Options{HTTPClient: c.http, Scheme: c.schemeFor(gvk), Mapper: mapper, Log: klog.Background()})
 	if err == nil {
 		c.byKind[kind] = inner
 	}

@@ -8,12 +8,15 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"k8s.io/klog/v2"
 )
 
 // exitError is fieldwarden's exit code for a bad flag, a bad file or any other error.
 const exitError = 2
 
 func main() {
+	klog.SetLogger(klog.Logger{}) // upstream logs bad requests, values and all, and their clients are told anyway
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := newCommand().ExecuteContext(ctx)
 	stop()

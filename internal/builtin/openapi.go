@@ -102,6 +102,9 @@ var OpenAPIV2 = sync.OnceValues(func() (*spec.Swagger, error) {
 	}
 	paths := map[string]spec.PathItem{}
 	for _, gv := range recorded.Load().GroupVersions {
+		if !slices.ContainsFunc(Resources(), func(r Resource) bool { return r.GroupVersion == gv.Name() }) {
+			continue
+		}
 		var items map[string]*spec3.Path
 		if err := json.Unmarshal(gv.Paths, &items); err != nil {
 			return nil, fmt.Errorf("recorded paths of %s: %w", gv.Name(), err)

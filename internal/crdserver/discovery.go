@@ -119,12 +119,12 @@ func rootPath(gv schema.GroupVersion) string {
 
 func (c *catalog) addDiscovery(versions []GroupVersion) {
 	groups := &metav1.APIGroupList{Groups: []metav1.APIGroup{}}
-	named, core := aggregated.NewResourceManager("apis"), aggregated.NewResourceManager("api")
+	var details []apidiscoveryv2.APIGroupDiscovery
 	for _, gv := range versions {
 		lister := discovery.APIResourceListerFunc(func() []metav1.APIResource { return gv.Resources })
 		c.routes[rootPath(gv.GroupVersion)] = discovery.NewAPIVersionHandler(apiserver.Codecs, gv.GroupVersion, lister)
 		if gv.Group == "" {
-			core.AddGroupVersion("", aggregate(gv))
+			core := serveAggregated("api", apidiscoveryv2.APIGroupDiscovery{Versions: []apidiscoveryv2.APIVersionDiscovery{aggregate(gv)}})
 			c.routes["/api"] = aggregated.WrapAggregatedDiscoveryToHandler(serveObject(&metav1.APIVersions{Versions: []string{gv.Version}}), core, nil)
 			continue
 		}
@@ -133,15 +133,27 @@ func (c *catalog) addDiscovery(versions []GroupVersion) {
 		if i < 0 {
 			i = len(groups.Groups)
 			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: gv.Group, PreferredVersion: entry})
+			details = append(details, apidiscoveryv2.APIGroupDiscovery{ObjectMeta: metav1.ObjectMeta{Name: gv.Group}})
 		}
 		groups.Groups[i].Versions = append(groups.Groups[i].Versions, entry)
-		named.AddGroupVersion(gv.Group, aggregate(gv))
-		named.SetGroupVersionPriority(metav1.GroupVersion(gv.GroupVersion), len(versions)-i, 1)
+		details[i].Versions = append(details[i].Versions, aggregate(gv))
 	}
 	for _, group := range groups.Groups {
 		c.routes["/apis/"+group.Name] = serveObject(&group)
 	}
-	c.routes["/apis"] = aggregated.WrapAggregatedDiscoveryToHandler(serveObject(groups), named, nil)
+	c.routes["/apis"] = aggregated.WrapAggregatedDiscoveryToHandler(serveObject(groups), serveAggregated("apis", details...), nil)
+}
+
+// serveAggregated lists the groups in the given order.
+func serveAggregated(root string, groups ...apidiscoveryv2.APIGroupDiscovery) http.Handler {
+	manager := aggregated.NewResourceManager(root)
+	manager.SetGroups(groups) // unlike AddGroupVersion, it does not log
+	for i, group := range groups {
+		for _, v := range group.Versions {
+			manager.SetGroupVersionPriority(metav1.GroupVersion{Group: group.Name, Version: v.Version}, len(groups)-i, 1)
+		}
+	}
+	return manager
 }
 
 func aggregate(gv GroupVersion) apidiscoveryv2.APIVersionDiscovery {

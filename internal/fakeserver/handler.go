@@ -20,6 +20,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/klog/v2"
 
 	"github.com/fieldwarden/fieldwarden/internal/builtin"
 	"github.com/fieldwarden/fieldwarden/internal/builtin/recorded"
@@ -32,7 +33,8 @@ const serverManager = "kube-apiserver"
 // withRequestContext has those of upstream's filters that its handlers depend on.
 func withRequestContext(next http.Handler) http.Handler {
 	handler := filters.WithWarningRecorder(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(w, r.WithContext(request.WithUser(r.Context(), &user.DefaultInfo{Name: builtin.User})))
+		ctx := klog.NewContext(r.Context(), klog.Logger{}) // a server's log is noise in a test's
+		next.ServeHTTP(w, r.WithContext(request.WithUser(ctx, &user.DefaultInfo{Name: builtin.User})))
 	}))
 	handler = filters.WithCacheControl(handler)
 	handler = filters.WithRequestInfo(handler, &request.RequestInfoFactory{
