@@ -2,8 +2,10 @@ package crdserver
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -124,7 +126,7 @@ func (c *catalog) addDiscovery(versions []GroupVersion) {
 		lister := discovery.APIResourceListerFunc(func() []metav1.APIResource { return gv.Resources })
 		c.routes[rootPath(gv.GroupVersion)] = discovery.NewAPIVersionHandler(apiserver.Codecs, gv.GroupVersion, lister)
 		if gv.Group == "" {
-			core := serveAggregated("api", apidiscoveryv2.APIGroupDiscovery{Versions: []apidiscoveryv2.APIVersionDiscovery{aggregate(gv)}})
+			core := serveAggregated(apidiscoveryv2.APIGroupDiscovery{Versions: []apidiscoveryv2.APIVersionDiscovery{aggregate(gv)}})
 			c.routes["/api"] = aggregated.WrapAggregatedDiscoveryToHandler(serveObject(&metav1.APIVersions{Versions: []string{gv.Version}}), core, nil)
 			continue
 		}
@@ -141,19 +143,29 @@ func (c *catalog) addDiscovery(versions []GroupVersion) {
 	for _, group := range groups.Groups {
 		c.routes["/apis/"+group.Name] = serveObject(&group)
 	}
-	c.routes["/apis"] = aggregated.WrapAggregatedDiscoveryToHandler(serveObject(groups), serveAggregated("apis", details...), nil)
+	c.routes["/apis"] = aggregated.WrapAggregatedDiscoveryToHandler(serveObject(groups), serveAggregated(details...), nil)
 }
 
-// serveAggregated lists the groups in the given order.
-func serveAggregated(root string, groups ...apidiscoveryv2.APIGroupDiscovery) http.Handler {
-	manager := aggregated.NewResourceManager(root)
-	manager.SetGroups(groups) // unlike AddGroupVersion, it does not log
-	for i, group := range groups {
-		for _, v := range group.Versions {
-			manager.SetGroupVersionPriority(metav1.GroupVersion{Group: group.Name, Version: v.Version}, len(groups)-i, 1)
+var asksForV2 = regexp.MustCompile(`\bv=v2\b`)
+
+// serveAggregated does the work of upstream's ResourceManager, which would log a line for each group version.
+func serveAggregated(groups ...apidiscoveryv2.APIGroupDiscovery) http.Handler {
+	return reportingErrors(func(w http.ResponseWriter, r *http.Request) error {
+		format := "v2beta1" // the same fields under an older name
+		if asksForV2.MatchString(r.Header.Get("Accept")) {
+			format = "v2"
 		}
-	}
-	return manager
+		data, err := json.Marshal(apidiscoveryv2.APIGroupDiscoveryList{
+			TypeMeta: metav1.TypeMeta{APIVersion: apidiscoveryv2.GroupName + "/" + format, Kind: "APIGroupDiscoveryList"},
+			Items:    groups,
+		})
+		if err != nil {
+			return err
+		}
+		w.Header().Set("Vary", "Accept")
+		serveBytes(w, r, "application/json;g="+apidiscoveryv2.GroupName+";v="+format+";as=APIGroupDiscoveryList", digest(data), data)
+		return nil
+	})
 }
 
 func aggregate(gv GroupVersion) apidiscoveryv2.APIVersionDiscovery {

@@ -48,7 +48,7 @@ func customDocument(crds []*apiextensionsv1.CustomResourceDefinition, version st
 	})
 	return Document{JSON: text, Hash: sync.OnceValues(func() (string, error) {
 		data, err := text()
-		return fmt.Sprintf("%X", sha512.Sum512(data)), err
+		return digest(data), err
 	})}
 }
 
@@ -70,7 +70,7 @@ func (c *catalog) addOpenAPIV3(versions []GroupVersion) {
 		if err != nil {
 			return err
 		}
-		serveBytes(w, r, "application/json", fmt.Sprintf("%X", sha512.Sum512(data)), data)
+		serveBytes(w, r, "application/json", digest(data), data)
 		return nil
 	})
 }
@@ -105,6 +105,8 @@ func (d Document) serve(w http.ResponseWriter, r *http.Request) error {
 	serveBytes(w, r, contentType, hash, data)
 	return nil
 }
+
+func digest(data []byte) string { return fmt.Sprintf("%X", sha512.Sum512(data)) }
 
 func serveBytes(w http.ResponseWriter, r *http.Request, contentType, etag string, data []byte) {
 	w.Header().Set("Content-Type", contentType)

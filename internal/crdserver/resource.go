@@ -43,6 +43,9 @@ type Resource struct {
 	Wrap func(http.Handler) http.Handler
 	// NoGarbageCollector keeps a deletion's propagation policy from adding a finalizer.
 	NoGarbageCollector bool
+	// StatusOwnsMetadata lets a write to status own, and conflict on, the labels and other metadata
+	// that it sends and cannot change. Kubernetes 1.34 does that, and the handlers of 1.37 do not.
+	StatusOwnsMetadata bool
 }
 
 // Validate returns what a server would object to if crd were created.
@@ -106,7 +109,7 @@ func newHandler(resource Resource, authz authorizer.UnconditionalAuthorizer) (ht
 		admit = admission.NewChainHandler()
 	}
 	const servers = 1
-	handler, err := apiserver.NewCustomResourceDefinitionHandler(
+	upstream, err := apiserver.NewCustomResourceDefinitionHandler(
 		nil, nil, // discovery requests never reach it
 		fixedInformer{indexer: indexer},
 		http.HandlerFunc(NotFound),
@@ -120,6 +123,10 @@ func newHandler(resource Resource, authz authorizer.UnconditionalAuthorizer) (ht
 	)
 	if err != nil {
 		return nil, fmt.Errorf("serving %s: %w", resource.CRD.Name, err)
+	}
+	var handler http.Handler = upstream
+	if resource.StatusOwnsMetadata {
+		handler = withStatusOwningMetadata(upstream, resource.CRD)
 	}
 	if resource.Wrap != nil {
 		return resource.Wrap(handler), nil

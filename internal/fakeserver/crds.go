@@ -174,7 +174,7 @@ func (c *crdController) serveStored(crd *apiextensionsv1.CustomResourceDefinitio
 		known.crd.DeletionTimestamp.Equal(crd.DeletionTimestamp) {
 		return
 	}
-	c.serve(&definition{crd: crd.DeepCopy(), stored: true}, crdserver.Resource{Storage: c.server.db.Open, Admission: c.server.admission})
+	c.serve(&definition{crd: crd.DeepCopy(), stored: true}, c.server.inMemory())
 }
 
 // finalize deletes a CRD's objects, and lets the CRD go when the last has.

@@ -79,7 +79,12 @@ func (s *Server) Declare(kind Kind) {
 	if !slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == kind.Version }) {
 		crd.Spec.Versions = append(crd.Spec.Versions, schemalessVersion(kind, len(crd.Spec.Versions) == 0))
 	}
-	s.crds.serve(&definition{crd: crd, declared: true}, crdserver.Resource{Storage: s.db.Open, Admission: s.admission})
+	s.crds.serve(&definition{crd: crd, declared: true}, s.inMemory())
+}
+
+// inMemory is how the fake keeps custom resources: as the version of Kubernetes that it reports does.
+func (s *Server) inMemory() crdserver.Resource {
+	return crdserver.Resource{Storage: s.db.Open, Admission: s.admission, StatusOwnsMetadata: true}
 }
 
 func schemalessVersion(kind Kind, stored bool) apiextensionsv1.CustomResourceDefinitionVersion {
