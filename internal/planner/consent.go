@@ -31,7 +31,7 @@ func (d *decider) byHand(entry ownership.Entry) bool {
 func (d *decider) movable(entry ownership.Entry) *fieldpath.Set {
 	fields := tree.Filter(entry.Fields, func(field fieldpath.Path) bool {
 		// A scale entry holds the replica count, wherever its kind keeps that.
-		return !d.spares(field) && (entry.Subresource == "" || tree.Has(d.manifest, field))
+		return !d.spares(field) && (entry.Subresource == "" || d.sets(field))
 	})
 	if fields.Intersection(entry.Fields.Leaves()).Empty() {
 		return nil
@@ -91,6 +91,21 @@ func (d *decider) revert(f *draft, consent Policy) {
 			d.warn("some fields that nobody owns stay, because the server would not try the object without them: " + d.scrub(found.doubt.Error()))
 		}
 	}
+}
+
+// revertUnpinned removes the leftovers that only a trial sets free.
+func (d *decider) revertUnpinned(t trial, consent Policy) trial {
+	if !consent.RevertUnowned || t.merged == nil || !d.sortOwnerless().pinned {
+		return t
+	}
+	leftovers := roots(d.sortOwnerlessAfter(t).leftovers)
+	if leftovers == nil {
+		return t
+	}
+	f := t.clone()
+	f.remove(leftovers...)
+	f.because("revert", "removes %s that nobody would own", count(len(leftovers), "field"))
+	return d.try(f)
 }
 
 // removeAbsent removes the paths that a policy says must not be there.

@@ -34,11 +34,12 @@ type decider struct {
 	broken error
 	// model is loaded only when it is needed. If misfit is set, it is deduced:
 	// the real one is missing, or the manifest or the live object do not fit it.
-	model      *model.Model
-	misfit     error
-	liveFields *fieldpath.Set
-	ownerless  *ownerless
-	entriesOff *bool
+	model          *model.Model
+	misfit         error
+	liveFields     *fieldpath.Set
+	manifestFields *fieldpath.Set
+	ownerless      *ownerless
+	entriesOff     *bool
 }
 
 // Decide makes the decision about one object.
@@ -145,7 +146,7 @@ func (d *decider) update() {
 
 // attempt plays out the edits that a policy consents to, and the repairs.
 func (d *decider) attempt(start draft, consent Policy) trial {
-	return d.mend(d.try(d.prepare(start, consent)))
+	return d.mend(d.revertUnpinned(d.try(d.prepare(start, consent)), consent))
 }
 
 // prepare makes the edits of an attempt that need no dry run of its own.
@@ -230,5 +231,25 @@ func (d *decider) ignores(field fieldpath.Path) bool {
 
 // spares reports whether a take-over, revert or repair leaves a field alone.
 func (d *decider) spares(field fieldpath.Path) bool {
-	return d.ignores(field) || d.kind.Keeps(field, d.live.Content) && !tree.Has(d.manifest, field)
+	return d.ignores(field) || d.kind.Keeps(field, d.live.Content) && !d.sets(field)
+}
+
+// sets reports whether the manifest has a field. Only the schema tells which
+// item is meant by one that leaves out a key, as a port may its protocol.
+func (d *decider) sets(field fieldpath.Path) bool {
+	if !tree.Has(d.manifest, field) {
+		return false
+	}
+	if d.model == nil || d.misfit != nil {
+		return true
+	}
+	if d.manifestFields == nil {
+		d.manifestFields = d.fields(d.sendable())
+	}
+	for i, element := range field {
+		if element.Key != nil && !d.manifestFields.Has(field[:i+1]) {
+			return false
+		}
+	}
+	return true
 }

@@ -87,7 +87,7 @@ func (d *decider) requestDigest() string {
 // the values that nobody owns. It leaves out what may change without making a
 // difference to us: others' fields, and those that are ignored or kept.
 func (d *decider) stateDigest(object *ownership.Object) string {
-	w := stateWalk{hasher: newHasher(object.Content), decider: d, content: object.Content, finder: tree.NewFinder(object.Content)}
+	w := stateWalk{hasher: newHasher(object.Content), decider: d, content: object.Content, finder: tree.NewFinder(object.Content), wanted: tree.NewFinder(d.manifest)}
 	ours := d.ours(object)
 	recorded := ours
 	if len(d.Ignore) > 0 {
@@ -161,9 +161,9 @@ func (h *hasher) value(v any, depth int) {
 type stateWalk struct {
 	*hasher
 	*decider
-	content tree.Map
-	finder  *tree.Finder
-	trail   []byte // the path, as it is digested
+	content        tree.Map
+	finder, wanted *tree.Finder
+	trail          []byte // the path, as it is digested
 }
 
 // descend visits the parts of a value. ours and others are the entries' fields
@@ -207,10 +207,19 @@ func (w *stateWalk) visit(v any, at fieldpath.Path, parentOurs *fieldpath.Set, p
 	}
 	whole := ours == nil && others == nil
 	within = within || held && whole
+	if at.Equals(appliedPath) || len(at) > 1 && model.Untracked(at) || kinds.AnyCovers(w.Ignore, at, w.content) {
+		return
+	}
+	container, foreign := emptyLike(v) != nil, !within && !held && ours == nil
+	if foreign && container && w.wanted.Has(at) {
+		// No entry records a list that is applied empty, yet an apply brings it back.
+		w.buffer = append(append(w.buffer, w.trail...), '+')
+	}
 	switch {
-	case at.Equals(appliedPath) || len(at) > 1 && model.Untracked(at) || kinds.AnyCovers(w.Ignore, at, w.content):
-	case !within && !held && ours == nil && (theirs && whole || w.kind.Keeps(at, w.content)):
-	case emptyLike(v) != nil && !tree.Empty(v):
+	// Another's record of a container does not say that it is atomic. It may
+	// hold parts that nobody owns.
+	case foreign && (theirs && !container || w.kind.Keeps(at, w.content)):
+	case container && !tree.Empty(v):
 		w.descend(v, at, ours, others, within)
 	case within || !tree.Empty(v):
 		if w.secret && *at[0].FieldName == "data" {

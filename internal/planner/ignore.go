@@ -70,7 +70,11 @@ func (k keeper) repeatWhatLiveHas() {
 				k.put(target, place, live)
 			}
 		case tree.Touches(k.ours, field):
-			if part, _ := tree.Get(k.owned, field); part != nil {
+			part, _ := tree.Get(k.owned, field)
+			if part == nil && k.ours.Has(field) {
+				part = emptyLike(live) // We applied it empty, or null.
+			}
+			if part != nil || k.ours.Has(field) {
 				k.put(target, place, part)
 				continue
 			}
@@ -152,7 +156,7 @@ func (k keeper) pair(item any, list []any, field fieldpath.Path, at int, content
 // where it stands in the live list, which is at place.
 func (k keeper) put(target, place fieldpath.Path, v any) {
 	last := len(target) - 1
-	if target[last].FieldName != nil || tree.Has(k.manifest, target) {
+	if target[last].FieldName != nil || k.manifestFields.Has(target) || target[last].Index != nil && tree.Has(k.manifest, target) {
 		tree.Set(k.manifest, target, tree.Copy(v))
 		return
 	}

@@ -16,12 +16,15 @@ type ownerless struct {
 	defaults *fieldpath.Set
 	// leftovers are drift: they would stay away.
 	leftovers *fieldpath.Set
+	// pinned says that some stay only for the sake of fields that have an owner:
+	// they are required beside those, or are the list item around them.
+	pinned bool
 	// doubt, if set, is why the server would not tell about some fields.
 	doubt error
 }
 
-// singleProbes bounds the dry runs that try one field each.
-const singleProbes = 16
+// maxProbes bounds the dry runs that look for the fields that cannot go.
+const maxProbes = 32
 
 // Unowned returns the fields of a live object that nobody owns, apart from the
 // server's defaults, what admission adds, and what a take-over keeps. The
@@ -53,11 +56,26 @@ func (d *decider) sortOwnerless() *ownerless {
 	base := draft{base: d.live}.clone()
 	d.relabelUnserved(&base)
 	d.refitEntries(&base)
+	owned := allFields(base.base.Entries)
+	d.ownerless.pinned = !tree.Filter(d.liveFields.Difference(owned), func(field fieldpath.Path) bool {
+		return field[len(field)-1].Key != nil && tree.Touches(owned, field) && !d.unseen(field)
+	}).Empty()
 	if suspects := d.suspects(base.base.Entries); !suspects.Empty() {
 		s := sorter{decider: d, base: base, suspects: suspects}
 		s.sort()
 	}
 	return d.ownerless
+}
+
+// sortOwnerlessAfter sorts the fields that nobody would own after a trial.
+func (d *decider) sortOwnerlessAfter(t trial) *ownerless {
+	after := *d
+	after.live, after.ownerless = &ownership.Object{Content: tree.Copy(t.merged.Content), Entries: t.merged.Entries}, nil
+	restoreEmptied(after.live.Content, t.base.Content, t.manifest)
+	after.liveFields = after.fields(after.live.Content)
+	found := after.sortOwnerless()
+	d.broken = after.broken
+	return found
 }
 
 // suspects returns the fields that no entry holds, and that could be removed.
@@ -102,6 +120,7 @@ type sorter struct {
 	suspects *fieldpath.Set
 
 	twin, control *tree.Finder
+	probes        int
 }
 
 func (s *sorter) sort() {
@@ -109,19 +128,28 @@ func (s *sorter) sort() {
 		return
 	}
 	// Some of them are immutable or required. What a new object gets too is the
-	// server's; the rest is tried together, and then one by one.
+	// server's; the rest is tried together, and then in halves.
 	rest := tree.Filter(s.suspects, func(field fieldpath.Path) bool { return !s.newTwin().Has(field) })
-	if rest.Empty() || !rest.Equals(s.suspects) && s.probe(rest) == nil {
+	if !rest.Empty() {
+		s.bisect(rest, roots(rest))
+	}
+}
+
+// bisect probes the fields at and below some of their roots.
+func (s *sorter) bisect(fields *fieldpath.Set, some []fieldpath.Path) {
+	if s.probes++; s.probes > maxProbes {
+		s.ownerless.doubt = invalid("there are too many to try them all")
 		return
 	}
-	for i, root := range roots(rest) {
-		err := invalid("there are too many to try one by one")
-		if i < singleProbes {
-			err = s.probe(tree.Filter(rest, func(field fieldpath.Path) bool { return tree.Within(field, root) }))
-		}
-		if err != nil && (i >= singleProbes || causesOf(err) == nil || isDenial(err)) {
-			s.ownerless.doubt = err
-		}
+	switch err := s.probe(fields.Difference(fields.RecursiveDifference(fieldpath.NewSet(some...)))); {
+	case err == nil:
+	case len(some) > 1:
+		s.bisect(fields, some[:len(some)/2])
+		s.bisect(fields, some[len(some)/2:])
+	case causesOf(err) == nil || isDenial(err):
+		s.ownerless.doubt = err
+	default:
+		s.ownerless.pinned = true
 	}
 }
 
@@ -139,7 +167,7 @@ func (s *sorter) probe(fields *fieldpath.Set) error {
 			s.ownerless.defaults.Insert(field)
 		case back && s.varies(field, v):
 		case !back && s.newTwin().Has(field):
-		case !tree.Has(s.manifest, field):
+		case !s.sets(field):
 			s.ownerless.leftovers.Insert(field)
 		}
 	})

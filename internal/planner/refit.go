@@ -122,7 +122,7 @@ func (d *decider) collapseDuplicates(f *draft) string {
 	var pairs []fieldpath.Path
 	d.liveFields.Iterate(func(field fieldpath.Path) {
 		last := field[len(field)-1]
-		if last.FieldName != nil || tree.Below(d.liveFields, field...) != nil || d.ignores(field) || !tree.Has(d.manifest, field) {
+		if last.FieldName != nil || tree.Below(d.liveFields, field...) != nil || d.ignores(field) || !d.sets(field) {
 			return
 		}
 		v, _ := tree.Get(f.base.Content, field[:len(field)-1])

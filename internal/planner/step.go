@@ -23,7 +23,11 @@ func (d *decider) finish(t trial) {
 	leftovers, certain := fieldpath.NewSet(), true
 	if !d.Share && (d.Verify || !d.stateIntact()) {
 		found := d.sortOwnerless()
-		leftovers, certain = d.staying(found.leftovers, t), found.doubt == nil && d.misfit == nil
+		if found.pinned && needed && t.merged != nil {
+			found = d.sortOwnerlessAfter(t)
+		}
+		// Others may set a pinned field free without touching what a digest covers.
+		leftovers, certain = d.staying(found.leftovers, t), found.doubt == nil && !found.pinned && d.misfit == nil
 	}
 	if !needed {
 		d.Step.Action, d.Step.Reasons, d.Step.Drift = plan.Unchanged, nil, d.drift(d.live, leftovers)
