@@ -1,0 +1,53 @@
+version: 2
+project_name: fieldwarden
+
+builds:
+  - main: ./cmd/fieldwarden
+    binary: fieldwarden
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: ["-s -w -X main.version=v{{ .Version }}"]
+    goos: [linux, darwin, windows]
+    goarch: [amd64, arm64]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+
+archives:
+  - name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    formats: [tar.gz]
+    format_overrides:
+      - goos: windows
+        formats: [zip]
+    files:
+      - LICENSE
+      - README*
+      - src: scripts/kubectl_complete-fieldwarden
+        strip_parent: true
+        info:
+          mode: 0755
+
+checksum:
+  name_template: checksums.txt
+
+# The manifest is written to dist/krew/fieldwarden.yaml, and attached to the release.
+krews:
+  - name: fieldwarden
+    skip_upload: true
+    repository:
+      owner: fieldwarden
+      name: krew-index
+    url_template: "https://github.com/fieldwarden/fieldwarden/releases/download/{{ .Tag }}/{{ .ArtifactName }}"
+    homepage: https://github.com/fieldwarden/fieldwarden
+    short_description: Apply and diff that respect field ownership
+    description: |
+      Server-side apply that refuses objects which belong to someone else,
+      reverts hand edits and takes over a stale manager's fields in one write.
+      It also shows who owns each field, and audits a cluster's ownership.
+    caveats: |
+      For completion, link kubectl-fieldwarden on PATH under the further name
+      kubectl_complete-fieldwarden. See: kubectl fieldwarden completion --help
+
+release:
+  github:
+    owner: fieldwarden
+    name: fieldwarden
+  prerelease: auto

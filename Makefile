@@ -1,0 +1,47 @@
+# The tests find or install etcd, kube-apiserver, kubectl and helm by themselves.
+
+MODULES   := . bench
+TESTFLAGS ?=
+TOOLS     := $(CURDIR)/.tools/bin
+
+.PHONY: build test lint bench compare demo api clean
+
+## build: the three programs, in bin/
+build:
+	go build -o bin/ ./cmd/...
+
+## test: every test, on a real API server; TESTFLAGS=-race adds the race detector
+test:
+	@scripts/install-chromium.sh
+	@status=0; for module in $(MODULES); do \
+		(set -x; go -C $$module test -timeout 30m $(TESTFLAGS) ./...) || status=1; \
+	done; exit $$status
+
+## lint: tidy go.mod files, go vet, golangci-lint and actionlint
+lint:
+	@scripts/install-linters.sh "$(TOOLS)"
+	@status=0; for module in $(MODULES); do \
+		(set -x; cd $$module && go mod tidy -diff && go vet ./... && "$(TOOLS)/golangci-lint" run ./...) || status=1; \
+	done; \
+	(set -x; cd bench/flux && go mod tidy -diff && "$(TOOLS)/golangci-lint" fmt --diff) || status=1; \
+	(set -x; "$(TOOLS)/actionlint" .github/workflows/*.yml) || status=1; \
+	exit $$status
+
+## bench: time us beside kubectl, Flux and Helm, and write the table and chart of docs/performance.md
+bench:
+	go -C bench run . -table ../docs/performance.md -chart ../docs/performance.svg $(BENCHFLAGS)
+
+## compare: put each of those tools through three faults of ownership
+compare:
+	go -C bench run . compare $(BENCHFLAGS)
+
+## demo: the three faults and their cures, on a local server
+demo:
+	examples/demo/run.sh
+
+## api: record the exported Go API after adding to it
+api:
+	go test ./internal/repotest -run TestTheExportedAPI -update
+
+clean:
+	rm -rf bin dist .tools
