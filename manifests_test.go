@@ -1,7 +1,6 @@
 package fieldwarden_test
 
 import (
-	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -46,7 +45,7 @@ func TestManifestsAsToolsWriteThemApplyCleanly(t *testing.T) {
 func TestAnExportedManifestAppliesHereAndElsewhere(t *testing.T) {
 	t.Parallel()
 	for _, manifest := range []string{configMap("data: {a: b}"), service("ports: [{port: 80}]"), job(app("")), workload("DaemonSet", "", app("")), secret("stringData: {a: b}")} {
-		t.Run(manifest[strings.Index(manifest, "kind: ")+6:][:3], func(t *testing.T) {
+		t.Run(kindIn(manifest), func(t *testing.T) {
 			w := newWorld(t)
 			exported := w.get(deployed("exporter", manifest)(w, nil))
 			elsewhere := worldOn(t, w.server)

@@ -18,11 +18,7 @@ func TestAWedgeIsNamedAndHealed(t *testing.T) {
 		name: "half a container", history: wedged, manifest: deployment(app("")), plainApplyFails: true,
 		action: plan.Fail, remedy: plan.Remedy{Flag: "take-over", Value: "legacy-controller"},
 		says: texts{podSpec + ".containers[name=side].image: Required value", `drops ` + podSpec + `.containers[name=side], but "legacy-controller" (Update) still co-owns it`},
-		want: paths{podSpec + ".containers[*].name": `"app"`},
-	}, {
-		name:     "which leaves our entry alone on it",
-		history:  history{created("legacy", workload("Deployment", "replicas: 1", withSide("side:0"))), applied(us, workload("Deployment", "replicas: 1", withSide("side:1")))},
-		manifest: workload("Deployment", "replicas: 1", app("")), options: takeOver("legacy"), action: plan.Rewrite, managers: "deployer:Apply",
+		want: paths{podSpec + ".containers[*].name": `"app"`}, managers: "deployer:Apply",
 	}, {
 		name: "but not when it is also invalid for another reason", history: wedged, options: takeOver("legacy-controller"),
 		manifest: workload("Deployment", "minReadySeconds: -1", app("")), action: plan.Fail, says: texts{".spec.minReadySeconds"},
@@ -60,6 +56,9 @@ func TestATakeOverRemovesWhatTheManifestLacks(t *testing.T) {
 		name: "from client-side apply", history: history{created("kubectl-client-side-apply", configMap("data: {mode: a, retired: x}")), watched},
 		manifest: configMap("data: {mode: b}"), options: takeOver("kubectl-client-side-apply"), action: plan.Rewrite, plainApplyFails: true,
 		want: paths{".data": `{"mode":"b"}`, finalizers: asBefore, backupNote: asBefore}, managers: "backup-operator:Update deployer:Apply",
+	}, {
+		name: "but leaves a replica count that somebody chose in its old entry", history: history{created("helm", workload("Deployment", "replicas: 3", app("")))},
+		manifest: deployment(app("")), options: takeOver("helm"), action: plan.Rewrite, want: paths{".spec": asBefore}, managers: "deployer:Apply helm:Update",
 	}, {
 		name:     "from exactly the manager named",
 		history:  history{applied("pipeline", old), applied(us, old), applied("pipeline-audit", object("apps/v1", "Deployment", "metadata: {labels: {audit: x}}"))},

@@ -61,12 +61,34 @@ func (d *decider) claim(f *draft, fieldsToMove func(ownership.Entry) *fieldpath.
 
 // claimFrom claims what is movable in the entries that chosen accepts.
 func (d *decider) claimFrom(f *draft, chosen func(ownership.Entry) bool) []ownership.Entry {
-	return d.claim(f, func(entry ownership.Entry) *fieldpath.Set {
+	losers := d.claim(f, func(entry ownership.Entry) *fieldpath.Set {
 		if !chosen(entry) {
 			return nil
 		}
 		return d.movable(entry)
 	})
+	for i, entry := range f.base.Entries {
+		if slices.ContainsFunc(losers, entry.SameOwner) {
+			f.base.Entries[i].Fields = tree.Filter(entry.Fields, func(field fieldpath.Path) bool { return !d.isMereDefault(field) })
+		}
+	}
+	f.base.Entries = withoutEmpty(f.base.Entries)
+	return losers
+}
+
+// isMereDefault reports whether a spared field has the value that the manifest
+// would get anyway, as a replica count of 1 does. The value stays in any case,
+// but it is no reason for its old owner to stay too.
+func (d *decider) isMereDefault(field fieldpath.Path) bool {
+	if tree.Within(field, tree.Path("metadata")) || tree.Within(field, statusPath) || d.ignores(field) {
+		return false
+	}
+	if d.asNew == nil {
+		if d.asNew, _ = d.createTwin(d.withoutOwnAllocations(d.sendable())); d.asNew == nil {
+			d.asNew = tree.Map{} // Then nothing is known to be a default.
+		}
+	}
+	return tree.Has(d.asNew, field) && tree.Same(d.asNew, d.live.Content, field)
 }
 
 func (d *decider) takeOver(f *draft, consent Policy) {

@@ -38,8 +38,11 @@ type decider struct {
 	misfit         error
 	liveFields     *fieldpath.Set
 	manifestFields *fieldpath.Set
-	ownerless      *ownerless
-	entriesOff     *bool
+
+	// What dry runs have shown, once they have been made.
+	ownerless  *ownerless
+	entriesOff *bool
+	asNew      tree.Map
 }
 
 // Decide makes the decision about one object.
