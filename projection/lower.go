@@ -94,6 +94,10 @@ func (p *projector) lowerContent(live snapshot, wanted *unstructured.Unstructure
 	if next.Object, err = jsonCopyMap(next.Object); err != nil {
 		return nil, err
 	}
+	// A number mapped to a label would otherwise cost the object all its labels.
+	if _, err := typedMetadata(next); err != nil {
+		return nil, fmt.Errorf("the metadata of the backing object: %w", err)
+	}
 	p.identify(next, wanted.GetNamespace(), wanted.GetName())
 	if live.view != nil {
 		next.SetUID(live.backing.GetUID())

@@ -117,11 +117,12 @@ var contested = []struct {
 	{"spec.size", "spec: {size: %s}", "spec: {values: {size: %s}}", nil},
 	{"spec.storageClass", "spec: {storageClass: %s}", "spec: {values: {storageClass: %s}}", nil},
 	{"status.version", "status: {version: %s}", "status: {lastAttemptedRevision: %s}", []string{"status"}},
+	{"status.chart", "status: {chart: %s}", "status: {helmChart: %s}", []string{"status"}},
 }
 
 type ownedValue struct{ value, owner string }
 
-type fieldStates [3]ownedValue
+type fieldStates [4]ownedValue
 
 type operation struct {
 	verb  string // get, apply, force or edit

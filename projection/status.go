@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
@@ -43,8 +44,11 @@ func (s *viewStorage) storeStatus(ctx context.Context, live snapshot, next *unst
 	if statusSum(expected) == statusSum(live.backing) {
 		return s.send(ctx, next, writeOptions{})
 	}
-	announced, err := s.send(ctx, announce(live, next, statusSum(expected)), writeOptions{})
+	announced, err := announce(live, next, statusSum(expected))
 	if err != nil {
+		return nil, err
+	}
+	if announced, err = s.send(ctx, announced, writeOptions{}); err != nil {
 		return nil, err
 	}
 	committed, err := s.send(ctx, withVersion(next, announced), writeOptions{status: true})
@@ -55,20 +59,43 @@ func (s *viewStorage) storeStatus(ctx context.Context, live snapshot, next *unst
 }
 
 // announce returns the live object with the owners of next as pending ones.
-func announce(live snapshot, next *unstructured.Unstructured, status string) *unstructured.Unstructured {
+func announce(live snapshot, next *unstructured.Unstructured, status string) (*unstructured.Unstructured, error) {
 	announced := withoutOwners(live.backing)
 	kept, _ := readState(live.backing) // A damaged state was reported by the read.
-	if kept.Pending != nil && kept.Pending.Status == statusSum(live.backing) {
-		setAnnotation(announced, owners.Annotation, kept.Pending.Owners)
-	}
 	text, _ := annotationOf(next, owners.Annotation)
 	kept.Pending = &pendingOwners{Status: status, Owners: text}
 	kept.writeTo(announced)
-	return announced
+	// The owners that count now may be those that an earlier write left pending.
+	return announced, owners.Store(live.view, announced)
 }
 
-// settle makes the pending owners the stored ones, so that they outlast the next change
-// of status by a controller. The write has succeeded whatever happens here.
+// withPending returns view with the pending owners if their status has been written, and otherwise view.
+// A controller may have changed the status again since, and then those owners explain more of it than the stored ones.
+func (p *projector) withPending(view, backing *unstructured.Unstructured, pending pendingOwners) *unstructured.Unstructured {
+	source := &unstructured.Unstructured{Object: map[string]any{"metadata": maps.Clone(metadataOf(backing))}}
+	setAnnotation(source, owners.Annotation, pending.Owners)
+	other := withoutOwners(view)
+	if owners.Restore(other, source, p.types) != nil {
+		return view
+	}
+	if pending.Status == statusSum(backing) || editedStatusFields(other) < editedStatusFields(view) {
+		return other
+	}
+	return view
+}
+
+func editedStatusFields(view *unstructured.Unstructured) int {
+	edited := fieldpath.NewSet()
+	for _, entry := range view.GetManagedFields() {
+		if entry.Manager == owners.EditManager && entry.Subresource == "status" {
+			_ = edited.FromJSON(entry.FieldsV1.GetRawReader()) // Restore has checked it.
+		}
+	}
+	return edited.Size()
+}
+
+// settle makes the pending owners the stored ones, so that readers need not choose.
+// The write has succeeded whatever happens here.
 func (s *viewStorage) settle(ctx context.Context, committed, next *unstructured.Unstructured) *unstructured.Unstructured {
 	const attempts = 5
 	ours, _ := annotationOf(committed, stateAnnotation)

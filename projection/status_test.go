@@ -65,6 +65,8 @@ func TestAStatusAndItsOwnersChangeTogetherWhereverTheProjectorDies(t *testing.T)
 				wantEqual(t, "owner", ownersOf(t, w.get(), ".status.version"), want)
 			}
 			check()
+			w.edit("status: {helmChart: meanwhile}", "status")
+			check()
 			w.apply("a", "spec: {replicas: 1}")
 			check()
 			wantEqual(t, "state", w.release().GetAnnotations()[stateAnnotation], "")

@@ -85,12 +85,11 @@ func (p *projector) selects(backing *unstructured.Unstructured) bool {
 // view never fails: one odd backing object must not take a list down. What is wrong with it becomes a warning.
 func (p *projector) view(ctx context.Context, backing *unstructured.Unstructured) *unstructured.Unstructured {
 	view, stored, faults := p.valuesOf(backing)
-	if stored.Pending != nil && stored.Pending.Status == statusSum(backing) {
-		backing = &unstructured.Unstructured{Object: map[string]any{"metadata": maps.Clone(metadataOf(backing))}}
-		setAnnotation(backing, owners.Annotation, stored.Pending.Owners)
-	}
 	if err := owners.Restore(view, backing, p.types); err != nil {
 		faults = append(faults, fmt.Sprintf("%v; it is served without owners", err))
+	}
+	if stored.Pending != nil {
+		view = p.withPending(view, backing, *stored.Pending)
 	}
 	p.relabelOwners(view)
 	if len(faults) > 0 {

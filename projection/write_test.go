@@ -190,6 +190,16 @@ func TestADryRunStoresNothingAndMeetsTheBackingValidation(t *testing.T) {
 	wantEqual(t, "resourceVersion", w.release().GetResourceVersion(), before.GetResourceVersion())
 }
 
+func TestANumberMappedToALabelIsRefused(t *testing.T) {
+	w := newWorld(t, must(variant(t,
+		"        status:\n", "        shard: {x-kubernetes-int-or-string: true}\n        status:\n",
+		"  fields:\n", "  fields:\n  - {view: .shard, backing: .metadata.labels.shard}\n"))(t)...)
+	w.apply("a", "shard: one")
+	_, err := w.tryApply("a", "shard: 2", metav1.ApplyOptions{})
+	wantStatus(t, err, http.StatusUnprocessableEntity, `"db"`, "labels")
+	wantAt(t, w.release(), "metadata.labels.shard", "one")
+}
+
 func TestAValueMappedToAFieldThatTheBackingResourceLacksIsRefused(t *testing.T) {
 	w := newWorld(t, must(variant(t, "backing: .spec.values}", "backing: .spec.valeus}"))(t)...)
 	_, err := w.tryApply("a", "spec: {replicas: 1}", metav1.ApplyOptions{})

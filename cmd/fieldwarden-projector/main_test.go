@@ -39,6 +39,7 @@ func wantWords(t *testing.T, got any, words ...string) {
 func TestBehindARealServer(t *testing.T) {
 	a := startAggregate(t, testserver.Options{})
 	t.Run("kubectl", a.testKubectl)
+	t.Run("fieldwarden", a.testFieldwarden)
 	t.Run("who may", a.testAccess)
 	t.Run("admission", a.testAdmission)
 	t.Run("the manifests are valid", a.testManifests)

@@ -20,7 +20,7 @@ type extension interface {
 }
 
 func extensions() []extension {
-	return []extension{}
+	return []extension{&projectionExtension{}}
 }
 
 type sandbox struct {
@@ -33,7 +33,7 @@ type sandbox struct {
 func newCommand() *cobra.Command {
 	s := &sandbox{extensions: extensions()}
 	command := &cobra.Command{
-		Use:   "fieldwarden-sandbox --kubeconfig FILE [--crd PATH]...",
+		Use:   "fieldwarden-sandbox --kubeconfig FILE [--crd PATH]... [--projection FILE]",
 		Short: "Serve a fake Kubernetes API server on a loopback port",
 		Long: `Serve a fake Kubernetes API server on a loopback port, behind a random token.
 

@@ -31,6 +31,7 @@ spec:
             properties:
               observedGeneration: {type: integer, format: int64}
               lastAttemptedRevision: {type: string}
+              helmChart: {type: string}
               conditions:
                 type: array
                 items:

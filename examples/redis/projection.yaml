@@ -57,6 +57,7 @@ kinds:
         status:
           type: object
           properties:
+            chart: {type: string}
             version:
               description: The chart version that was last tried.
               type: string
@@ -96,4 +97,5 @@ kinds:
   fields:
   - {view: .spec, backing: .spec.values}
   - {view: .status.conditions, backing: .status.conditions}
+  - {view: .status.chart, backing: .status.helmChart}
   - {view: .status.version, backing: .status.lastAttemptedRevision}
