@@ -159,7 +159,7 @@ func widget() *kind {
 		"color": word(), "size": preset(number()), "owner": required(word()), "note": nullable(word()), "serial": rare(immutable(word())),
 		"tags": setOf(word()), "params": words(), "selector": rare(atomic(words())),
 		"rules":  rare(listOf(recordOf(fields{"verb": required(word()), "weight": preset(number())}))),
-		"source": union(recordOf(fields{"url": word(), "git": recordOf(fields{"repo": required(word()), "depth": preset(number())})})),
+		"source": union(recordOf(fields{"url": word(), "git": recordOf(fields{"repo": required(word()), "branch": word(), "depth": preset(number())})})),
 		"limits": recordOf(fields{"low": number(), "high": number()}),
 		"retry":  rare(recordOf(fields{"times": preset(number())})),
 		"parts": keyedBy(fields{
