@@ -37,7 +37,8 @@ compare:
 
 ## demo: the three faults and their cures, on a local server
 demo:
-	examples/demo/run.sh
+	go build -o bin/ ./cmd/fieldwarden ./cmd/fieldwarden-sandbox ./examples/demo
+	bin/demo
 
 ## api: record the exported Go API after adding to it
 api:

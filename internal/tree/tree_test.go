@@ -1,0 +1,43 @@
+package tree_test
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+)
+
+func port(number int, protocol string) fieldpath.Path {
+	return fieldpath.MakePathOrDie("ports", fieldpath.KeyByFields("port", number, "protocol", protocol), "name")
+}
+
+func TestAFinderAgreesWithGet(t *testing.T) {
+	var ports []any
+	for i := range int64(40) {
+		ports = append(ports, tree.Map{"port": i, "protocol": "TCP", "name": i})
+	}
+	ports = append(ports, tree.Map{"port": int64(7), "protocol": "TCP", "name": "last"}, tree.Map{"port": int64(99), "name": "defaulted"})
+	content := tree.Map{"ports": ports}
+	finder := tree.NewFinder(content)
+	for _, c := range []struct {
+		path fieldpath.Path
+		want any
+	}{{port(3, "TCP"), int64(3)}, {port(7, "TCP"), "last"}, {port(99, "TCP"), "defaulted"}, {port(3, "UDP"), nil}} {
+		if got, _ := tree.Get(content, c.path); got != c.want || finder.Value(c.path) != c.want {
+			t.Errorf("%s is %v to Get and %v to a Finder, not %v", c.path, got, finder.Value(c.path), c.want)
+		}
+	}
+}
+
+func TestSetMakesObjectsButNoItemsAndPruneTakesThemAway(t *testing.T) {
+	content := tree.Map{"keep": true}
+	if !tree.Set(content, tree.Path("a", "b", "c"), "x") || tree.Set(content, port(1, "TCP"), "x") {
+		t.Fatalf("the content is %v", content)
+	}
+	tree.Prune(content, tree.Path("a", "b", "c"))
+	if diff := cmp.Diff(tree.Map{"keep": true}, content); diff != "" {
+		t.Error(diff)
+	}
+}
