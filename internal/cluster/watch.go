@@ -55,7 +55,8 @@ func (c *Cluster) Watch(ctx context.Context, resource Resource, options WatchOpt
 		return err
 	}
 	w.emit(WatchEvent{Synced: true})
-	for failures := 0; !w.stopped; {
+	// away says that the server has failed since it last made progress.
+	for failures, away := 0, false; !w.stopped; {
 		began, from := time.Now(), w.version
 		var err error
 		if from == "" {
@@ -67,7 +68,7 @@ func (c *Cluster) Watch(ctx context.Context, resource Resource, options WatchOpt
 			break
 		}
 		if from != "" && w.version != from || time.Since(began) > c.timeout {
-			failures = 0
+			failures, away = 0, false
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -78,8 +79,10 @@ func (c *Cluster) Watch(ctx context.Context, resource Resource, options WatchOpt
 		case failures >= watchTries:
 			return err
 		// A server that is starting denies requests until it has read the roles.
-		case tries(err) == 1 && failures == 0, apierrors.IsUnauthorized(err) && failures >= triesWhenSilent:
+		case tries(err) == 1 && !away, apierrors.IsUnauthorized(err) && failures >= triesWhenSilent && !away:
 			return err
+		case !apierrors.IsUnauthorized(err):
+			away = true
 		}
 		select {
 		case <-time.After(wait.Jitter(min(firstPause<<min(failures, watchTries), longestPause), 0.25)):

@@ -1,0 +1,106 @@
+package inspect_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+func TestWhatControllersDoIsNoFinding(t *testing.T) {
+	t.Parallel()
+	l := labOn(t, testserver.Start(t, testserver.Options{ControllerManager: true}))
+	marks := `labels: {kustomize.toolkit.fluxcd.io/name: k, app: a}, annotations: {meta.helm.sh/release-name: r, fieldwarden.io/owner: platform}`
+	pod := "template: {metadata: {labels: {app: a}}, spec: {%s" + oneContainer + "}}"
+	workload := "selector: {matchLabels: {app: a}}, " + fmt.Sprintf(pod, "")
+	for _, object := range [][3]string{
+		{"apps/v1", "Deployment", "spec: {" + workload + "}"},
+		{"apps/v1", "StatefulSet", "spec: {serviceName: app, " + workload + "}"},
+		{"apps/v1", "DaemonSet", "spec: {" + workload + "}"},
+		{"batch/v1", "Job", "spec: {" + fmt.Sprintf(pod, "restartPolicy: Never, ") + "}"},
+		{"v1", "Service", "spec: {type: NodePort, selector: {app: a}, ports: [{port: 80}]}"},
+		{"v1", "PersistentVolumeClaim", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"},
+		{"v1", "ServiceAccount", ""},
+	} {
+		l.apply("platform", fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: app, %s}, %s}", object[0], object[1], marks, object[2]))
+	}
+	l.create("kubectl-client-side-apply", `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: app},
+  aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}]}}`)
+
+	l.eventually("the controllers have done their work", func() bool {
+		made := must(l.Blame(t.Context(), inspect.Selection{Namespace: l.namespace, Targets: []string{"rs", "ep", "endpointslices", "po"}}, inspect.BlameOptions{}))
+		return len(made) >= 6 && l.ownersAt(".rules") == "clusterrole-aggregation-controller/Apply"
+	})
+	report := must(l.Audit(t.Context(), inspect.Selection{AllNamespaces: true}, inspect.AuditOptions{}))
+	if len(report.Findings)+len(report.Skipped)+len(report.Warnings) > 0 || report.Objects < 100 {
+		t.Errorf("of %d objects: %+v %+v %q", report.Objects, report.Findings, report.Skipped, report.Warnings)
+	}
+}
+
+func TestAnAuditListsMetadataAndCountsOverlaps(t *testing.T) {
+	l := newLab(t)
+	for i := range 3 {
+		manifest := strings.Replace(configMap("data: {a: '1'}"), "app", fmt.Sprint("app", i), 1)
+		l.apply("flux", manifest)
+		if l.patch("operator", "data: {b: '1'}"); i == 2 {
+			l.apply("kubectl", manifest)
+		}
+	}
+	var mu sync.Mutex
+	var requests []string
+	client := l.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		mu.Lock()
+		requests = append(requests, fmt.Sprint(r.Method, " ", r.URL.Path, " ", strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata")))
+		mu.Unlock()
+		return next.RoundTrip(r)
+	})
+	selection := inspect.Selection{Namespace: l.namespace, Targets: []string{"cm/app0", "cm", "ConfigMap"}}
+	report := must(client.Audit(t.Context(), selection, inspect.AuditOptions{}))
+	if want := []string{"GET /api false", "GET /apis false", "GET /api/v1/namespaces/" + l.namespace + "/configmaps true"}; !slices.Equal(requests, want) {
+		t.Errorf("the requests were %q", requests)
+	}
+	if diff := cmp.Diff([]inspect.Overlap{
+		{Kind: "ConfigMap", Managers: [2]string{"flux", "kubectl"}, Objects: 1, CoOwned: 1},
+		{Kind: "ConfigMap", Managers: [2]string{"flux", "operator"}, Objects: 3},
+		{Kind: "ConfigMap", Managers: [2]string{"kubectl", "operator"}, Objects: 1},
+	}, report.Overlaps); diff != "" {
+		t.Error(diff)
+	}
+	blames := must(l.Audit(t.Context(), selection, inspect.AuditOptions{Blames: 2})).Blames
+	if len(blames) != 2 || blames[0].Object.Name != "app2" || blames[1].Object.Name != "app0" {
+		t.Errorf("the object with a finding does not come first in %+v", blames)
+	}
+}
+
+func TestOfflineAFileWithNoEntriesIsStrippedAndNotWiped(t *testing.T) {
+	t.Parallel()
+	input := func(file, name, entries string) inspect.Input {
+		return inspect.Input{Source: plan.Source{File: file}, Object: parse(
+			"{apiVersion: apps/v1, kind: Deployment, metadata: {name: " + name + ", managedFields: [" + entries + "]}, spec: {paused: true}}")}
+	}
+	old := `{manager: helm, operation: Update, apiVersion: extensions/v1beta1, fieldsV1: {"f:spec": {"f:paused": {}}}}`
+	inputs := []inspect.Input{input("stripped", "a", ""), input("whole", "b", old), input("whole", "c", ""), input("copy", "b", old)}
+	report := must(inspect.AuditObjects(inputs, inspect.AuditOptions{Deployers: []string{"flux"}}))
+	var fixes []string
+	for _, finding := range report.Findings {
+		fixes = append(fixes, finding.Fix)
+	}
+	if want := []string{"fieldwarden repair deployment.apps/b", "fieldwarden transfer deployment.apps/c --unowned --to flux"}; !slices.Equal(fixes, want) {
+		t.Errorf("the fixes are %q", fixes)
+	}
+	if len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], "in stripped,") {
+		t.Errorf("the warnings are %q", report.Warnings)
+	}
+	if _, err := inspect.AuditObjects(inputs[:1], inspect.AuditOptions{}); !errors.Is(err, inspect.ErrNoManagedFields) {
+		t.Errorf("the error is %v", err)
+	}
+}

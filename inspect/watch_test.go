@@ -1,0 +1,52 @@
+package inspect_test
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fieldwarden/fieldwarden/inspect"
+)
+
+func TestAWatchTellsChangesOfValuesAndOwnersAndFights(t *testing.T) {
+	l := newLab(t)
+	l.apply("flux", configMap("data: {a: '1'}"))
+	next, stop := iter.Pull2(l.Watch(t.Context(), l.selection(), inspect.BlameOptions{Paths: []string{".data"}}))
+	defer stop()
+	expect := func(want string) {
+		t.Helper()
+		event, err, _ := next()
+		words := []string{string(event.Type)}
+		for _, c := range event.Changes {
+			words = append(words, fmt.Sprintf("%s %s>%s %s>%s", c.Path, c.Before, c.After,
+				ownersOf(inspect.Field{Owners: c.OwnersBefore}), ownersOf(inspect.Field{Owners: c.OwnersAfter})))
+			if c.Fight != nil {
+				words = append(words, fmt.Sprint(*c.Fight))
+			}
+		}
+		if got := strings.Join(words, " "); err != nil || got != want {
+			t.Fatalf("got %s (%v), not %s", got, err, want)
+		}
+	}
+	expect("existing")
+	l.patch("other", "metadata: {labels: {outside: the-path}}")
+	l.patch("operator", "data: {a: '2'}")
+	expect(`changed .data.a "1">"2" flux/Apply>operator/Update`)
+	l.apply("flux", configMap("data: {a: '1'}"))
+	expect(`changed .data.a "2">"1" operator/Update>flux/Apply`)
+	l.patch("operator", "data: {a: '2'}")
+	expect(`changed .data.a "1">"2" flux/Apply>operator/Update {[operator flux] 3}`)
+	l.patch("third", "data: {a: '3'}")
+	expect(`changed .data.a "2">"3" operator/Update>third/Update`)
+	l.apply("flux", configMap("data: {a: '3', b: '1'}"))
+	expect(`changed .data.a "3">"3" third/Update>flux/Apply,third/Update .data.b >"1" >flux/Apply`)
+	l.patch("third", "data: {b: null}")
+	expect(`changed .data.b "1"> flux/Apply>`)
+	l.check(nil, l.resource().Delete(t.Context(), "app", metav1.DeleteOptions{}))
+	expect("deleted")
+	l.apply("flux", configMap("data: {a: '1'}"))
+	expect("created")
+}
