@@ -49,7 +49,7 @@ func checkSize(p piece) *Error {
 		marks += bytes.Count(p.text, []byte(mark))
 	}
 	if marks > maxObjectMarks {
-		return pastLimit(p.offset+1, "this object has more than the limit of %d lines and list items", maxObjectMarks)
+		return pastLimit(p.offset+1, "this object has more than the limit of %d lines, commas and brackets", maxObjectMarks)
 	}
 	return nil
 }

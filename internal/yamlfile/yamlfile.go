@@ -118,6 +118,16 @@ func (r *reader) readPiece(p piece) ([]Document, *Error) {
 	if problem := checkSize(p); problem != nil {
 		return nil, problem
 	}
+	if !p.isJSON && !r.keepTrees {
+		if document, values, ok := readQuickly(p); ok {
+			document.File = r.file
+			return []Document{document}, r.budget.spendValues(values, document.Line)
+		}
+	}
+	return r.readFully(p)
+}
+
+func (r *reader) readFully(p piece) ([]Document, *Error) {
 	parse := parseYAML
 	if p.isJSON {
 		parse = parseJSON
