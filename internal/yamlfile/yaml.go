@@ -55,6 +55,8 @@ var causes = []struct {
 	{regexp.MustCompile(`^[^"'#]*(\{\{|\{%|<%)`), templateMessage},
 	{regexp.MustCompile(`^[ -]*\t`), "the line is indented with a tab: YAML allows only spaces"},
 	{regexp.MustCompile(`^ *\x{00A0}`), spaceMessage},
+	{regexp.MustCompile(`^[^"'#]*[:-]\x{00A0}`), "a no-break space follows the colon or dash: use a plain space"},
+	{regexp.MustCompile(`^\s*(//|/\*)|[,{\["]\s+(//|/\*)\s`), "neither JSON nor YAML has // or /* comments: remove it"},
 }
 
 // explainYAML finds the line and the cause of the parser's error.
@@ -68,8 +70,8 @@ func explainYAML(p piece, err error) *Error {
 	}
 	lines := slices.Collect(bytes.Lines(p.text))
 	line := min(max(faultyLine(lines, reported, message), 1), len(lines))
-	// The parser often notices a fault one line late.
-	for _, near := range []int{line, line - 1} {
+	// The parser often notices a fault one line late, or later if it is on the first.
+	for _, near := range []int{line, line - 1, 1} {
 		for _, cause := range causes {
 			if near > 0 && cause.line.Match(lines[near-1]) && (cause.message != templateMessage || !jsonKey.Match(p.text)) {
 				return problemAt(p.offset+near, "%s", cause.message)

@@ -97,6 +97,8 @@ var brokenTexts = []struct{ name, text, want string }{
 	{"tab", "a:\n  b: hunter2\n\tc: 1\n", "f:3: the line is indented with a tab"},
 	{"tab first", "p: hunter2\na:\n\tb: 1\n", "f:3: the line is indented with a tab"},
 	{"no-break space", "a:\n\u00a0\u00a0b: hunter2\n", "f:2: the line is indented with a no-break space"},
+	{"no-break space after a key", "p: hunter2\na:\u00a01\nb: 2\n", "f:2: a no-break space follows"},
+	{"comment above JSON", "// note\n{\n  \"p\": \"hunter2\"\n}\n", "f:1: neither JSON nor YAML has //"},
 	{"repeated key", "x: 1\n---\na: hunter2\nb: 1\na: hunter2\n", `f:5: the key "a" is repeated (first on line 3)`},
 	{"repeated key, respelled", "on: hunter2\n\"true\": 1\n", `f:2: the key "true" is repeated`},
 	{"repeated key after a merge", "<<: {a: 1}\na: 2\na: hunter2\n", `f:3: the key "a" is repeated (first on line 2)`},
