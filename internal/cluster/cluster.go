@@ -59,9 +59,11 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 	if c.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
 		return nil, fmt.Errorf("reading the server's address: %w", err)
 	}
-	if c.client, err = rest.HTTPClientFor(config); err != nil {
+	transport, err := rest.TransportFor(config)
+	if err != nil {
 		return nil, fmt.Errorf("setting up the connection: %w", err)
 	}
+	c.client = &http.Client{Transport: transport, CheckRedirect: keepMethod}
 	return c, nil
 }
 

@@ -34,6 +34,8 @@ const (
 	longestPause       = 10 * time.Second
 )
 
+const mostRedirects = 10
+
 // A request is one call to the server. Every write is conditional, so any
 // request is safe to send again.
 type request struct {
@@ -107,7 +109,7 @@ func tries(err error) int {
 		return triesWhenSilent // A credential plugin fetches a new token after a 401.
 	case code == http.StatusGatewayTimeout:
 		return triesWhenSilent
-	case code >= http.StatusInternalServerError && !model.IsMergeError(err):
+	case code >= http.StatusInternalServerError && !model.IsMergeError(err) && !isDenial(err):
 		return triesWhenBroken
 	}
 	return 1
@@ -144,11 +146,42 @@ func (c *Cluster) send(ctx context.Context, r request) (reply Reply, err error) 
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		err = statusError(r, response, body.Bytes())
-		reply.Doubt = response.StatusCode >= http.StatusInternalServerError && !model.IsMergeError(err)
+		reply.Doubt = response.StatusCode >= http.StatusInternalServerError && !precedesStorage(err)
 		return reply, err
+	}
+	if !looksLikeObject(body.Bytes()) && (r.method != http.MethodDelete || body.Len() > 0) {
+		return Reply{Doubt: true}, c.unreachable(ctx, errStranger)
 	}
 	reply.Body = body.Bytes()
 	return reply, nil
+}
+
+// errStranger keeps the 200 of a gateway's login page from counting as a write.
+var errStranger = errors.New("what came back is not from an API server; a proxy in between may want you to sign in")
+
+func looksLikeObject(body []byte) bool {
+	body = bytes.TrimSpace(body)
+	return bytes.HasPrefix(body, []byte("{")) && bytes.HasSuffix(body, []byte("}"))
+}
+
+// precedesStorage tells the errors of the 500s after which a write is known not
+// to be stored. After any other, the server may even be at work on it still.
+func precedesStorage(err error) bool {
+	message := err.Error()
+	return model.IsMergeError(err) || isDenial(err) ||
+		strings.Contains(message, "failed calling webhook") || strings.Contains(message, "request is too large")
+}
+
+// isDenial reports whether a webhook said no, which it may do with any code.
+func isDenial(err error) bool { return strings.HasPrefix(err.Error(), `admission webhook "`) }
+
+// keepMethod follows redirects as a Client does by default, but for those that
+// would turn a write into a GET, whose answer would pass for the write's.
+func keepMethod(next *http.Request, via []*http.Request) error {
+	if next.Method != via[0].Method || len(via) >= mostRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 // open sends a request and leaves the response's body to the caller.
@@ -193,8 +226,9 @@ func statusError(r request, response *http.Response, body []byte) error {
 		return apierrors.NewGenericServerResponse(response.StatusCode, r.method, schema.GroupResource{}, "", text, retryAfter, true)
 	}
 	status.Code = cmp.Or(status.Code, int32(response.StatusCode))
-	if retryAfter > 0 && status.Details == nil {
-		status.Details = &metav1.StatusDetails{RetryAfterSeconds: int32(min(retryAfter, 60))}
+	if retryAfter > 0 {
+		status.Details = cmp.Or(status.Details, &metav1.StatusDetails{})
+		status.Details.RetryAfterSeconds = int32(min(retryAfter, 60))
 	}
 	return &apierrors.StatusError{ErrStatus: status}
 }
