@@ -52,6 +52,7 @@ func (d *decider) claim(f *draft, fieldsToMove func(ownership.Entry) *fieldpath.
 	if losers == nil {
 		return nil
 	}
+	claimed = claimed.Union(tree.Filter(d.aliasesOf(losers), func(field fieldpath.Path) bool { return !d.spares(field) }))
 	f.base.Entries = addEntry(withoutEmpty(f.base.Entries), ownership.Entry{
 		Manager: d.Manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: d.Step.Object.APIVersion, Fields: claimed,
 	})

@@ -43,6 +43,7 @@ type decider struct {
 	ownerless  *ownerless
 	entriesOff *bool
 	asNew      tree.Map
+	aliases    *[]alias
 }
 
 // Decide makes the decision about one object.
@@ -163,6 +164,7 @@ func (d *decider) prepare(start draft, consent Policy) draft {
 		}}
 	}
 	latent := d.repairRecords(&next)
+	d.translateOurs(&next)
 	d.takeOver(&next, consent)
 	d.revert(&next, consent)
 	d.removeAbsent(&next)

@@ -20,6 +20,7 @@ type outcomeRepair struct {
 }
 
 var outcomeRepairs = []outcomeRepair{
+	{"conversion-webhook", (*decider).mergeHere},
 	{"older-version", (*decider).relabelOlder},
 	{"emptied-object", (*decider).keepEmptied},
 	{"deprecated-alias", (*decider).dropAliases},
@@ -66,7 +67,7 @@ func unreadableOwners(err error) bool {
 // relabelOlder mends entries of a version that is still served, but to whose
 // schema the object no longer converts, as when a newer one defaults a field.
 func (d *decider) relabelOlder(t trial, f *draft) string {
-	if !unreadableOwners(t.err) {
+	if !unreadableOwners(t.err) || d.conversionFails(t) {
 		return ""
 	}
 	var old []string

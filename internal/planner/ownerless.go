@@ -2,7 +2,9 @@ package planner
 
 import (
 	"slices"
+	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/tree"
@@ -121,6 +123,8 @@ type sorter struct {
 
 	twin, control *tree.Finder
 	probes        int
+	// blind is set for a user who may not create, and so gets no twin.
+	blind error
 }
 
 func (s *sorter) sort() {
@@ -167,6 +171,8 @@ func (s *sorter) probe(fields *fieldpath.Set) error {
 			s.ownerless.defaults.Insert(field)
 		case back && s.varies(field, v):
 		case !back && s.newTwin().Has(field):
+		case !back && s.blind != nil:
+			s.ownerless.doubt = s.blind
 		case !s.sets(field):
 			s.ownerless.leftovers.Insert(field)
 		}
@@ -207,7 +213,10 @@ func (s *sorter) newTwin() *tree.Finder {
 		for _, path := range s.kind.Allocated(f.base.Content) {
 			tree.Prune(f.base.Content, path)
 		}
-		content, _ := s.createTwin(s.visible(f.base.Content)) // Without a twin, nothing is known to be admission's.
+		content, err := s.createTwin(s.visible(f.base.Content)) // Without a twin, nothing is known to be admission's.
+		if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create resource") {
+			s.blind = err
+		}
 		s.twin = tree.NewFinder(content)
 	}
 	return s.twin

@@ -10,6 +10,7 @@
 //	fingerprint.go  is it known to be unchanged, without asking?
 //	consent.go      edit its entries in memory: take over, revert
 //	repairs.go      mend the records that nobody chose
+//	versions.go     find what entries of other API versions own
 //	ignore.go       put live values into the manifest
 //	trial.go        merge locally, and dry-run the write
 //	mend.go         mend what the dry run shows to be in the way

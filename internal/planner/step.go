@@ -40,7 +40,8 @@ func (d *decider) finish(t trial) {
 	}
 	// The write is conditional, so force could do no more than the dry run
 	// showed. It is still sent only when it is needed.
-	t.write.Force = slices.ContainsFunc(t.base.Entries, func(entry ownership.Entry) bool {
+	// A server that keeps no entries makes one up for each apply to conflict with.
+	t.write.Force = d.keepsNoEntries() || slices.ContainsFunc(t.base.Entries, func(entry ownership.Entry) bool {
 		return !d.isOurs(entry) && (entry.Fields.Has(appliedPath) || !entry.Fields.Equals(fieldsOf(entry, t.result)))
 	})
 	d.stamp(t.write.Content, t.result, certain && leftovers.Empty())

@@ -150,3 +150,12 @@ func Settle(stored *ownership.Object, rewrite Write) (entries []ownership.Entry,
 	ours.Fields = ours.Fields.Intersection(noted)
 	return withoutEmpty(addEntry(entries, ours)), true
 }
+
+// Superseded reports whether another run of the same manager has written to an
+// object since a rewrite was stored. What is left to settle is then that run's:
+// going by our manifest would leave the fields of its own with no owner.
+func Superseded(stored, current *ownership.Object, rewrite Write) bool {
+	return !tree.Same(stored.Content, current.Content, appliedPath) || slices.ContainsFunc(current.Entries, func(entry ownership.Entry) bool {
+		return entry.Manager == rewrite.Manager && !entry.Fields.Difference(fieldsOf(entry, stored)).Empty()
+	})
+}
