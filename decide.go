@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/model"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
@@ -158,18 +159,34 @@ func (it *item) sameButStatus(other cluster.Raw) bool {
 	})
 }
 
-// noteWarnings passes the server's warnings on, once each.
-func (it *item) noteWarnings(warnings []string, live *ownership.Object) {
-	for _, warning := range warnings {
-		if warning = it.scrubber(live).Text(warning); !slices.Contains(it.warnings, warning) {
+// noteWarnings passes the server's warnings on, once each. The object in the
+// reply may hold values that admission has added.
+func (it *item) noteWarnings(reply cluster.Reply) {
+	if len(reply.Warnings) == 0 {
+		return
+	}
+	scrubber := it.scrubber(reply.Body)
+	for _, warning := range reply.Warnings {
+		if warning = scrubber.Text(warning); !slices.Contains(it.warnings, warning) {
 			it.warnings = append(it.warnings, warning)
 		}
 	}
 }
 
-func (it *item) scrubber(live *ownership.Object) secret.Scrubber {
-	if live == nil {
-		return secret.NewScrubber(it.manifest)
+// scrubber hides a Secret's values: the manifest's, those that were seen or are to
+// be written, and those of some more states.
+func (it *item) scrubber(states ...cluster.Raw) secret.Scrubber {
+	if it.id().kind != kinds.Secret {
+		return secret.Scrubber{}
 	}
-	return secret.NewScrubber(it.manifest, live.Content)
+	contents := []tree.Map{it.manifest}
+	if it.Write != nil {
+		contents = append(contents, it.Write.Content)
+	}
+	for _, state := range append(states, it.seen) {
+		if object, err := state.Object(it.key.Resource); err == nil {
+			contents = append(contents, object.Content)
+		}
+	}
+	return secret.NewScrubber(contents...)
 }

@@ -43,7 +43,7 @@ type Options struct {
 	// fields stand in the way and the new object is known to be valid.
 	Recreate bool
 	// RecreateDir is where Recreate first saves the old object. The default is
-	// fieldwarden/recreated in the user's cache folder.
+	// fieldwarden/recreated in $XDG_STATE_HOME, or else in ~/.local/state.
 	RecreateDir string
 	// Rules set the above for single objects. [ReadPolicy] reads them from a file.
 	Rules []Rule

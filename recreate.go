@@ -32,7 +32,7 @@ func (r *run) recreate(ctx context.Context, it *item, asSeen cluster.WriteOption
 	if err != nil && !reply.Doubt {
 		return false, errors.Join(err, os.Remove(file))
 	}
-	if it.Step.SavedTo = file; err != nil {
+	if it.Step.SavedTo = file; err != nil && !r.isGoing(ctx, it) {
 		return true, fmt.Errorf("the old object is saved in %s, and may have been deleted: %w", file, err)
 	}
 	it.Step.Outcome = plan.Written
@@ -40,6 +40,17 @@ func (r *run) recreate(ctx context.Context, it *item, asSeen cluster.WriteOption
 		return false, fmt.Errorf("the old object was deleted and is saved in %s, but creating the new one failed: %w", file, err)
 	}
 	return false, nil
+}
+
+// isGoing reports whether a delete whose answer was lost has done its work.
+// Deciding anew would not do: the new object needs the old one's ignored values.
+func (r *run) isGoing(ctx context.Context, it *item) bool {
+	current, err := r.cluster.Get(ctx, it.key)
+	if err != nil || current == nil {
+		return err == nil
+	}
+	live, err := current.Object(it.key.Resource)
+	return err == nil && current.Version().UID == it.seen.Version().UID && planner.Terminating(live) != nil
 }
 
 func (r *run) createAgain(ctx context.Context, it *item, oldUID string) error {
@@ -64,11 +75,21 @@ func (r *run) createAgain(ctx context.Context, it *item, oldUID string) error {
 	return err
 }
 
+// stateDir is the user's folder for what a program must not lose. The cache folder
+// is no place for an only copy or a Secret: cleaners empty it, and CI uploads it.
+func stateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state"), err
+}
+
 // save writes the live object, whole, to a new file that only the user can read.
 func (r *run) save(it *item) (file string, err error) {
 	dir := r.options.RecreateDir
 	if dir == "" {
-		if dir, err = os.UserCacheDir(); err != nil {
+		if dir, err = stateDir(); err != nil {
 			return "", err
 		}
 		dir = filepath.Join(dir, "fieldwarden", "recreated")

@@ -66,7 +66,7 @@ func (s *restoration) decide() {
 	case apierrors.IsInvalid(err) && s.entry.Action == plan.Recreate:
 		s.create(plan.Recreate, live)
 	case err != nil:
-		s.fail(err)
+		s.run.fail(s.item, err)
 	default:
 		s.checked = true
 		s.describe(plan.Rewrite, write, live)
@@ -224,7 +224,7 @@ func (s *restoration) create(action plan.Action, live *ownership.Object) {
 	}
 	// The server looks for the name last, after validation and admission.
 	if err != nil && !apierrors.IsAlreadyExists(err) {
-		s.fail(err)
+		s.run.fail(s.item, err)
 		return
 	}
 	s.describe(action, write, live)
@@ -233,11 +233,6 @@ func (s *restoration) create(action plan.Action, live *ownership.Object) {
 func (s *restoration) dryRun(live *ownership.Object, write planner.Write) error {
 	_, err := s.run.send(s.run.ctx, s.item, live, write, cluster.WriteOptions{DryRun: true})
 	return err
-}
-
-func (s *restoration) fail(err error) {
-	live, _ := s.seen.Object(s.key.Resource) // A missing object holds no values to hide.
-	s.run.fail(s.item, s.scrubber(live).Error(err))
 }
 
 func (s *restoration) describe(action plan.Action, write planner.Write, live *ownership.Object) {

@@ -140,7 +140,7 @@ func (r *run) fail(it *item, err error) {
 	if r.abortOn(err) {
 		return
 	}
-	err = secret.NewScrubber(it.manifest).Error(err)
+	err = it.scrubber().Error(err)
 	it.Decision = planner.Decision{Cause: err, Step: plan.Step{Action: plan.Fail, Outcome: plan.NotWritten, Failure: planner.Describe(err)}}
 }
 

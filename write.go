@@ -1,8 +1,8 @@
 package fieldwarden
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -76,7 +76,8 @@ func (r *run) lingering() (context.Context, context.CancelFunc) {
 func (r *run) carryOut(it *item) {
 	ctx, cancel := r.lingering()
 	defer cancel()
-	// unanswered is a step whose write may have been stored without our hearing.
+	// unanswered is a step whose write may have been stored without our hearing,
+	// or may yet be: an object that has not moved is no proof against that.
 	var unanswered *plan.Step
 	for sends, decisions := 1, 1; it.Step.Action.Writes(); sends++ {
 		doubt, err := r.store(ctx, it)
@@ -89,10 +90,6 @@ func (r *run) carryOut(it *item) {
 		}
 		current, readErr := r.cluster.Get(ctx, it.key)
 		if readErr != nil || current.Version() == it.seen.Version() {
-			// A request that got no answer at all may yet be carried out.
-			if _, silent := errors.AsType[*cluster.UnreachableError](err); readErr == nil && !silent && ctx.Err() == nil {
-				unanswered = nil
-			}
 			r.failWrite(it, err)
 			break
 		}
@@ -128,8 +125,7 @@ func (r *run) failWrite(it *item, err error) {
 		return
 	}
 	r.abortOn(err)
-	live, _ := it.seen.Object(it.key.Resource) // A missing object holds no values to hide.
-	it.Cause = it.scrubber(live).Error(err)
+	it.Cause = it.scrubber().Error(err)
 	it.Step.Failure = planner.Describe(it.Cause)
 }
 
@@ -177,7 +173,7 @@ func (r *run) send(ctx context.Context, it *item, live *ownership.Object, write 
 	case planner.Delete:
 		reply, err = r.cluster.Delete(ctx, it.key, options)
 	}
-	if it.noteWarnings(reply.Warnings, live); err == nil && !options.DryRun && write.Verb != planner.Delete {
+	if it.noteWarnings(reply); err == nil && !options.DryRun && write.Verb != planner.Delete {
 		r.noteStored(it, reply.Body)
 	}
 	return reply, err
@@ -186,13 +182,15 @@ func (r *run) send(ctx context.Context, it *item, live *ownership.Object, write 
 // settle finishes a rewrite, with a write that touches only managedFields.
 func (r *run) settle(ctx context.Context, it *item, stored cluster.Raw) error {
 	uid := stored.Version().UID
+	var first *ownership.Object
 	for sends := 1; stored != nil && stored.Version().UID == uid; sends++ {
 		object, err := stored.Object(it.key.Resource)
 		if err != nil {
 			return err
 		}
+		first = cmp.Or(first, object)
 		entries, needed := planner.Settle(object, *it.Write)
-		if !needed {
+		if !needed || planner.Superseded(first, object, *it.Write) {
 			return nil
 		}
 		options := cluster.WriteOptions{Manager: it.Write.Manager, If: stored.Version()}

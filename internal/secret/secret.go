@@ -2,16 +2,13 @@
 package secret
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sync"
 
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
@@ -83,8 +80,9 @@ func (s Scrubber) mask(content, other tree.Map, side string) tree.Map {
 // A Scrubber hides the values of some Secrets in free text, such as a server's
 // errors and warnings. The zero Scrubber hides nothing.
 type Scrubber struct {
-	// spellings are ordered longest first, so that a value that holds another
-	// is hidden whole.
+	// results is nil unless there is a Secret. It spares going through all values
+	// again for a text that comes back, as the reasons for a wait do.
+	results   *sync.Map
 	spellings []string
 }
 
@@ -93,10 +91,11 @@ func NewScrubber(objects ...tree.Map) Scrubber {
 	var s Scrubber
 	for _, content := range objects {
 		if Is(content) {
+			s.results = &sync.Map{}
 			s.addSecret(content)
 		}
 	}
-	slices.SortFunc(s.spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	slices.Sort(s.spellings)
 	s.spellings = slices.Compact(s.spellings)
 	return s
 }
@@ -136,7 +135,8 @@ func (s *Scrubber) addValue(v any) {
 
 func (s *Scrubber) addText(text string) {
 	asJSON, _ := json.Marshal(text) // A string always encodes.
-	for _, quoted := range []string{`"` + text + `"`, `"` + strings.TrimSpace(text) + `"`, strconv.Quote(text), string(asJSON)} {
+	oneLine := strings.Join(strings.Fields(text), " ")
+	for _, quoted := range []string{`"` + text + `"`, `"` + strings.TrimSpace(text) + `"`, `"` + oneLine + `"`, strconv.Quote(text), string(asJSON)} {
 		if spelling := quoted[1 : len(quoted)-1]; spelling != "" {
 			s.spellings = append(s.spellings, spelling)
 		}
@@ -151,35 +151,3 @@ func (s Scrubber) holdsLongValue(text string) bool {
 	})
 }
 
-// Text returns text with the values hidden.
-func (s Scrubber) Text(text string) string {
-	for _, spelling := range s.spellings {
-		if len(spelling) < shortValue {
-			text = strings.ReplaceAll(text, `"`+spelling+`"`, `"`+Masked+`"`)
-		} else {
-			text = strings.ReplaceAll(text, spelling, Masked)
-		}
-	}
-	return text
-}
-
-// Error returns err with the values hidden, also in the status that it wraps.
-func (s Scrubber) Error(err error) error {
-	if err == nil || len(s.spellings) == 0 {
-		return err
-	}
-	if statusErr, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		status := *statusErr.ErrStatus.DeepCopy()
-		status.Message = s.Text(err.Error())
-		if status.Details != nil {
-			for i, cause := range status.Details.Causes {
-				status.Details.Causes[i].Message = s.Text(cause.Message)
-			}
-		}
-		return &apierrors.StatusError{ErrStatus: status}
-	}
-	if text := s.Text(err.Error()); text != err.Error() {
-		return errors.New(text)
-	}
-	return err
-}
