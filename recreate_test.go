@@ -49,6 +49,10 @@ func TestOnlyImmutableFieldsLeadToARecreate(t *testing.T) {
 			name: "nor when it holds data", history: history{deployed(us, claim("a"))},
 			manifest: claim("b"), options: recreate, action: plan.Fail, says: texts{"would destroy"},
 		}, {
+			name: "nor when its claims would go with it", options: recreate, action: plan.Fail, says: texts{"would destroy"},
+			history:  history{deployed(us, workload("StatefulSet", "serviceName: a, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}", app("")))},
+			manifest: workload("StatefulSet", "serviceName: b", app("")),
+		}, {
 			name: "nor when a finalizer would hold it", history: history{deployed(us, job(app(""))), watched},
 			manifest: job(app("workingDir: /x")), options: recreate, action: plan.Fail, says: texts{"backup.example.com/hold"},
 		}, {

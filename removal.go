@@ -119,8 +119,8 @@ func (r *run) decideRemoval(it *item) {
 		keep("never-prune", "a rule of the policy says never to delete it")
 	case annotation != "":
 		keep("never-prune", "it has the annotation %s", annotation)
-	case it.kind().Data != "" && !r.options.DeleteData:
-		keep("delete-data", "deleting it would destroy %s; to delete it: --delete-data", it.kind().Data)
+	case it.kind().Data(live.Content) != "" && !r.options.DeleteData:
+		keep("delete-data", "deleting it would destroy %s; to delete it: --delete-data", it.kind().Data(live.Content))
 	case it.holds != nil:
 		keep("delete-data", "deleting it would destroy %s, which stays", it.holds)
 	default:

@@ -130,7 +130,8 @@ func (s *stage) fieldwarden(exit int, file, manifest, verb string, flags ...stri
 	}
 	args := append([]string{verb, "-f", file}, flags...)
 	s.say("\n$ fieldwarden " + strings.Join(args, " "))
-	command := exec.CommandContext(s.ctx, filepath.Join(s.bin, "fieldwarden"), append(args, "--kubeconfig", s.kubeconfig(), "--cache-dir", s.dir)...)
+	command := exec.CommandContext(s.ctx, filepath.Join(s.bin, "fieldwarden"), args...)
+	command.Env = append(os.Environ(), "KUBECONFIG="+s.kubeconfig(), "KUBECACHEDIR="+s.dir)
 	command.Dir, command.Stdout, command.Stderr = s.dir, os.Stdout, os.Stdout
 	if err := command.Run(); command.ProcessState.ExitCode() != exit {
 		s.err = errors.Join(fmt.Errorf("the command did not exit with %d", exit), err)

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 )
 
@@ -32,8 +33,10 @@ const (
 // A Kind is one row of the table.
 type Kind struct {
 	Stage Stage
-	// Data, if set, is what deleting such an object destroys.
-	Data string
+	// data, if set, is what deleting such an object destroys. With dataIf it does
+	// so only when that field says "Delete".
+	data   string
+	dataIf []string
 	// allocated is what the server or the control plane allocates, binds or
 	// generates, and would not give back unchanged.
 	allocated []ownership.Path
@@ -71,11 +74,11 @@ var (
 
 var table = map[schema.GroupKind]Kind{
 	Namespace: {
-		Stage: Definitions, Data: "every object in it",
+		Stage: Definitions, data: "every object in it",
 		allocated: paths(".spec.finalizers", `.metadata.labels["kubernetes.io/metadata.name"]`),
 	},
 	CRD: {
-		Stage: Definitions, Data: "every object of its kind",
+		Stage: Definitions, data: "every object of its kind",
 		allocated: paths(".spec.conversion.webhook.clientConfig.caBundle"),
 	},
 
@@ -95,12 +98,12 @@ var table = map[schema.GroupKind]Kind{
 	{Group: rbac, Kind: "RoleBinding"}: {Stage: Bindings, needs: boundRole},
 	{Group: rbac, Kind: "ClusterRoleBinding"}: {Stage: Bindings, needs: boundRole},
 	{Kind: "PersistentVolume"}: {
-		Stage: Bindings, Data: "the volume",
+		Stage: Bindings, data: "the volume",
 		allocated: paths(".spec.claimRef", ".spec.storageClassName", ".spec.nodeAffinity"),
 	},
 
 	{Kind: "PersistentVolumeClaim"}: {
-		Data:      "the claim's volume",
+		data:      "the claim's volume",
 		allocated: paths(".spec.volumeName", ".spec.storageClassName", ".spec.volumeMode", ".spec.dataSource", ".spec.dataSourceRef"),
 	},
 	{Kind: "Service"}: {
@@ -119,10 +122,13 @@ var table = map[schema.GroupKind]Kind{
 	{Kind: "Node"}:                      {allocated: paths(".spec.podCIDR", ".spec.podCIDRs", ".spec.providerID")},
 	{Group: "apps", Kind: "Deployment"}: {allocated: revision, local: revision},
 	{Group: "apps", Kind: "DaemonSet"}:  {allocated: rollouts, local: rollouts},
-	{Group: "batch", Kind: "Job"}:       {allocated: slices.Concat(jobLabels, paths(".spec.selector")), local: jobLabels},
+	{Group: "batch", Kind: "Job"}:       {allocated: slices.Concat(jobLabels, paths(".spec.selector", ".spec.manualSelector")), local: jobLabels},
 
-	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"}:        {Data: "the snapshot"},
-	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshotContent"}: {Data: "the snapshot", allocated: paths(".spec.volumeSnapshotRef")},
+	{Group: "apps", Kind: "StatefulSet"}: {
+		data: "its pods' claims", dataIf: []string{"spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"},
+	},
+	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"}:        {data: "the snapshot"},
+	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshotContent"}: {data: "the snapshot", allocated: paths(".spec.volumeSnapshotRef")},
 
 	{Group: admission, Kind: "MutatingWebhookConfiguration"}:     {Stage: Webhooks, allocated: caBundles},
 	{Group: admission, Kind: "ValidatingWebhookConfiguration"}:   {Stage: Webhooks, allocated: caBundles},
@@ -133,6 +139,14 @@ var table = map[schema.GroupKind]Kind{
 
 // Of returns the row of a kind. Most kinds have the zero row.
 func Of(kind schema.GroupKind) Kind { return table[kind] }
+
+// Data returns what deleting an object would destroy, or nothing.
+func (k Kind) Data(content tree.Map) string {
+	if k.dataIf != nil && tree.Field[string](content, k.dataIf...) != "Delete" {
+		return ""
+	}
+	return k.data
+}
 
 func paths(texts ...string) []ownership.Path {
 	parsed := make([]ownership.Path, len(texts))

@@ -39,8 +39,8 @@ func (d *decider) blamesImmutable(causes []cause) bool {
 func (d *decider) recreate(t trial) {
 	failure := d.Step.Failure
 	decline := func(why string) { failure.Hints = append(failure.Hints, "it is not recreated: "+why) }
-	if d.kind.Data != "" {
-		decline("deleting it would destroy " + d.kind.Data)
+	if data := d.kind.Data(d.live.Content); data != "" {
+		decline("it holds data, and deleting it would destroy " + data)
 		return
 	}
 	if names := finalizers(d.live.Content); names != nil {
