@@ -3,6 +3,7 @@ package fakecluster_test
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -47,6 +48,43 @@ func compareDiscovery(t *testing.T, realConfig, fakeConfig *rest.Config) {
 			t.Errorf("legacy %t (-real +fake):\n%s", legacy, diff)
 		}
 	}
+}
+
+// compareSchemas demands that the recording is current: the fake serves all that the real server says of a
+// type. It may say more, since it knows the fields of newer Go types.
+func compareSchemas(t *testing.T, j judge) {
+	for _, path := range []string{"api/v1", "apis/apps/v1", "apis/batch/v1", "apis/networking.k8s.io/v1"} {
+		var schemas [2]doc
+		for i, client := range []rest.Interface{j.real, j.fake} {
+			code, document, err := exchange(t.Context(), client.Get().AbsPath("/openapi/v3", path))
+			if code != http.StatusOK {
+				t.Fatal(path, code, err)
+			}
+			schemas[i] = document["components"].(doc)["schemas"].(doc)
+		}
+		for name, want := range schemas[0] {
+			if strings.HasPrefix(name, "io.k8s.api.") && schemas[1][name] != nil && !covers(schemas[1][name], want) {
+				t.Errorf("%s differs: run go generate ./internal/builtin/recorded", name)
+			}
+		}
+		if len(schemas[1]) < len(schemas[0])*9/10 {
+			t.Errorf("%s has %d schemas, and %d on the real server", path, len(schemas[1]), len(schemas[0]))
+		}
+	}
+}
+
+func covers(got, want any) bool {
+	wanted, isMap := want.(doc)
+	if !isMap {
+		return cmp.Equal(got, want)
+	}
+	have, _ := got.(doc)
+	for key, value := range wanted {
+		if _, prose := value.(string); (key != "description" || !prose) && !covers(have[key], value) {
+			return false
+		}
+	}
+	return true
 }
 
 // compareEvents writes through events.k8s.io and reads as kubectl does, through the core group.

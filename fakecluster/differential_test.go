@@ -49,13 +49,15 @@ func TestAnswersAsTheRealServerDoes(t *testing.T) {
 	for _, s := range builtIn {
 		t.Run("every piece of "+s.Kind+" in "+s.APIVersion, func(t *testing.T) {
 			for _, steps := range scripts(s) {
-				if diff, err := j.confirmedDifference(t, s, steps); err != nil || diff != "" {
-					t.Errorf("%s%v", diff, err)
+				diff, err := j.confirmedDifference(t, s, steps)
+				if must(t, err); diff != "" {
+					t.Error(diff)
 				}
 			}
 		})
 	}
 	t.Run("discovery", func(t *testing.T) { compareDiscovery(t, server.Config(), cluster.Config()) })
+	t.Run("merge schemas", func(t *testing.T) { compareSchemas(t, j) })
 	t.Run("events in both groups", func(t *testing.T) { compareEvents(t, j) })
 }
 

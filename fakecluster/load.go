@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,9 +18,8 @@ import (
 
 // seed is an object to store before the cluster serves.
 type seed struct {
-	*unstructured.Unstructured
-	origin string        // where it came from, for errors
-	given  metav1.Object // the caller's own object, unless it came from a file
+	fakeserver.Document
+	given metav1.Object // the caller's own object, unless it came from a file
 }
 
 func (s seed) fail(err error) error {
@@ -29,7 +27,7 @@ func (s seed) fail(err error) error {
 	if s.GetNamespace() != "" {
 		name = s.GetNamespace() + "/" + name
 	}
-	return fmt.Errorf("%s: %s %q: %w", s.origin, s.GetKind(), name, err)
+	return fmt.Errorf("%s: %s %q: %w", s.Origin, s.GetKind(), name, err)
 }
 
 // load fills a new cluster: CRDs first, then kinds that have none, then objects.
@@ -75,7 +73,7 @@ func readSeeds(s *settings) ([]seed, error) {
 	}
 	var seeds []seed
 	for _, document := range documents {
-		seeds = append(seeds, seed{Unstructured: document.Unstructured, origin: document.Origin})
+		seeds = append(seeds, seed{Document: document})
 	}
 	for i, obj := range s.objects {
 		origin := fmt.Sprintf("seed object %d", i+1)
@@ -88,7 +86,7 @@ func readSeeds(s *settings) ([]seed, error) {
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", origin, err)
 			}
-			one.origin = origin
+			one.Origin = origin
 			seeds = append(seeds, one)
 		}
 	}
@@ -115,7 +113,7 @@ func toSeed(obj runtime.Object, scheme *runtime.Scheme) (seed, error) {
 		return seed{}, fmt.Errorf("%T %q: %w", obj, given.GetName(), err)
 	}
 	// Text, not a deep copy: fixtures hold ints and []string, on which that panics.
-	one := seed{Unstructured: &unstructured.Unstructured{}, given: given}
+	one := seed{Document: fakeserver.Document{Unstructured: &unstructured.Unstructured{}}, given: given}
 	text, err := json.Marshal(obj)
 	if err == nil {
 		err = utiljson.Unmarshal(text, &one.Object)
@@ -131,16 +129,11 @@ func toSeed(obj runtime.Object, scheme *runtime.Scheme) (seed, error) {
 // One with no versions is a fixture for code that only asks whether it exists, and stays a plain seed.
 func addSeededCRDs(ctx context.Context, server *fakeserver.Server, seeds []seed) (rest []seed, err error) {
 	for _, one := range seeds {
-		var crd apiextensionsv1.CustomResourceDefinition
-		if one.GroupVersionKind() == crdKind {
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(one.Object, &crd); err != nil {
-				return nil, one.fail(err)
-			}
-		}
-		if len(crd.Spec.Versions) == 0 {
+		versions, _, _ := unstructured.NestedFieldNoCopy(one.Object, "spec", "versions")
+		if one.GroupVersionKind() != crdKind || versions == nil {
 			rest = append(rest, one)
-		} else if err := server.AddCRDs(ctx, &crd); err != nil {
-			return nil, fmt.Errorf("%s: %w", one.origin, err)
+		} else if err := server.AddCRDDocument(ctx, one.Document); err != nil {
+			return nil, err
 		}
 	}
 	return rest, nil

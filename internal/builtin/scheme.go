@@ -145,7 +145,18 @@ func (t *types) new(kind schema.GroupVersionKind) runtime.Object {
 // storageCodec uses protobuf as a real server does, which also decides what survives a round trip.
 func (t *types) storageCodec(hub schema.GroupVersionKind) runtime.Codec {
 	format := protobuf.NewSerializer(t.scheme, t.scheme)
-	return t.codecs.CodecForVersions(format, format, hub.GroupVersion(), internalVersion(hub))
+	return kindlessCodec{t.codecs.CodecForVersions(format, format, hub.GroupVersion(), internalVersion(hub))}
+}
+
+// kindlessCodec clears the kind, as the conversion to a real internal version does. The items of a list have none.
+type kindlessCodec struct{ runtime.Codec }
+
+func (c kindlessCodec) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	obj, kind, err := c.Codec.Decode(data, defaults, into)
+	if err == nil {
+		obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	}
+	return obj, kind, err
 }
 
 // shallowConvertor converts without a deep copy, as upstream's unsafe convertor does.

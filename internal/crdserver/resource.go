@@ -3,7 +3,9 @@ package crdserver
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
@@ -139,7 +141,12 @@ func refuseServices(resolver webhook.AuthenticationInfoResolver) webhook.Authent
 	return &webhook.AuthenticationInfoResolverDelegator{
 		ClientConfigForFunc: resolver.ClientConfigFor,
 		ClientConfigForServiceFunc: func(name, namespace string, _ int) (*rest.Config, error) {
-			return nil, fmt.Errorf("this server cannot reach the Service %s/%s: give the conversion webhook a url, or use the stored version", namespace, name)
+			// The error waits for a call, so that the stored version, which needs none, is served.
+			err := fmt.Errorf("this server cannot reach the Service %s/%s: give the conversion webhook a url, or use the stored version", namespace, name)
+			return &rest.Config{
+				Dial:  func(context.Context, string, string) (net.Conn, error) { return nil, err },
+				Proxy: func(*http.Request) (*url.URL, error) { return nil, err },
+			}, nil
 		},
 	}
 }

@@ -103,9 +103,18 @@ func endingWatches(retired context.Context) func(http.Handler) http.Handler {
 func (c *crdController) settle(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.removeDeleted()
+	for {
+		// A CRD that goes frees its names for another.
+		if err := c.settleChanged(ctx); err != nil || !c.removeDeleted() {
+			return err
+		}
+	}
+}
+
+func (c *crdController) settleChanged(ctx context.Context) error {
 	terminating := false
 	defer func() { c.terminating.Store(terminating) }()
-	c.removeDeleted()
 	stored, settled := c.storedRevisions(), map[string]int64{}
 	defer func() { c.settled = settled }()
 	for _, name := range slices.Sorted(maps.Keys(stored)) {
@@ -124,7 +133,6 @@ func (c *crdController) settle(ctx context.Context) error {
 			settled[name] = revisionOf(crd.ResourceVersion)
 		}
 	}
-	c.removeDeleted()
 	return nil
 }
 
@@ -136,13 +144,15 @@ func (c *crdController) storedRevisions() map[string]int64 {
 	return byName
 }
 
-func (c *crdController) removeDeleted() {
+func (c *crdController) removeDeleted() (removed bool) {
 	stored := c.storedRevisions()
 	for name, known := range c.known {
 		if known.stored && stored[name] == 0 {
 			c.remove(name)
+			removed = true
 		}
 	}
+	return removed
 }
 
 func (c *crdController) settleOne(ctx context.Context, name string) (*apiextensionsv1.CustomResourceDefinition, error) {

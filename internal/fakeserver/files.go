@@ -3,15 +3,14 @@ package fakeserver
 import (
 	"context"
 	"fmt"
-	"io/fs"
-	"path/filepath"
+	"os"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
+	"github.com/fieldwarden/fieldwarden/internal/manifest"
 )
 
 // Document is an object from a file.
@@ -21,28 +20,18 @@ type Document struct {
 	Origin string
 }
 
-// ReadFiles returns the objects in files, and in the YAML and JSON files under folders.
+// ReadFiles returns the objects in files, and in the YAML and JSON files of folders.
 func ReadFiles(paths ...string) ([]Document, error) {
-	var documents []Document
-	for _, root := range paths {
-		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() || path != root && !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)) {
-				return err
-			}
-			data, err := yamlfile.ReadFile(path)
-			if err != nil {
-				return err
-			}
-			parsed, err := yamlfile.Parse(path, data)
-			for _, one := range parsed {
-				fields, _ := one.Value.(map[string]any)
-				documents = append(documents, Document{&unstructured.Unstructured{Object: fields}, fmt.Sprintf("%s:%d", path, one.Line)})
-			}
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	manifests, err := manifest.Read(manifest.Sources{Paths: paths, Stdin: os.Stdin})
+	if err != nil {
+		return nil, err
+	}
+	documents := make([]Document, len(manifests))
+	for i, m := range manifests {
+		documents[i] = Document{m.Object, fmt.Sprintf("%s:%d", m.File, m.Line)}
 	}
 	return documents, nil
 }
@@ -60,10 +49,18 @@ func (s *Server) AddCRDFiles(ctx context.Context, paths ...string) error {
 			return fmt.Errorf("%s: it holds no CustomResourceDefinition", path)
 		}
 		for _, document := range documents {
-			if err := s.addCRDDocument(ctx, document); err != nil {
-				return fmt.Errorf("%s: %w", document.Origin, err)
+			if err := s.AddCRDDocument(ctx, document); err != nil {
+				return err
 			}
 		}
+	}
+	return nil
+}
+
+// AddCRDDocument is [Server.AddCRDs] for one that is not yet decoded. Its error says where it came from.
+func (s *Server) AddCRDDocument(ctx context.Context, document Document) error {
+	if err := s.addCRDDocument(ctx, document); err != nil {
+		return fmt.Errorf("%s: %w", document.Origin, err)
 	}
 	return nil
 }
@@ -73,7 +70,12 @@ func (s *Server) addCRDDocument(ctx context.Context, document Document) error {
 		return fmt.Errorf("CustomResourceDefinition %q: apiVersion must be %s, not %s", document.GetName(), crdKind.GroupVersion(), document.GetAPIVersion())
 	}
 	var crd apiextensionsv1.CustomResourceDefinition
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(document.Object, &crd); err != nil {
+	// Through JSON, because its errors name the field.
+	text, err := document.MarshalJSON()
+	if err == nil {
+		err = utiljson.Unmarshal(text, &crd)
+	}
+	if err != nil {
 		return fmt.Errorf("CustomResourceDefinition %q: %w", document.GetName(), err)
 	}
 	return s.AddCRDs(ctx, &crd)

@@ -65,6 +65,9 @@ func (s *Server) Declare(kind Kind) {
 		Group: kind.Group,
 		Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind.Kind, Plural: kind.Plural, Singular: strings.ToLower(kind.Kind)},
 	}}
+	if kind == apiService {
+		crd.Spec.Names.Categories = []string{"api-extensions"}
+	}
 	if earlier := s.crds.findLocked(kind.GroupKind()); earlier != nil {
 		if !earlier.declared {
 			return

@@ -37,6 +37,10 @@ var event = Rules{
 			r.invalid(field.NewPath("type"), "", "has invalid value: "+e.Type)
 		}
 	}),
+	Immutable: []string{
+		"involvedObject", "reason", "message", "source", "firstTimestamp", "lastTimestamp", "count",
+		"type", "eventTime", "action", "related", "reportingComponent", "reportingInstance",
+	},
 	Fields: read(eventFields),
 	FieldAliases: map[string]string{
 		"regarding.kind": "involvedObject.kind", "regarding.namespace": "involvedObject.namespace", "regarding.name": "involvedObject.name",

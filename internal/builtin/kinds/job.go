@@ -2,7 +2,9 @@ package kinds
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -86,7 +88,7 @@ func validateJob(r *report, j *batchv1.Job) {
 
 func (r *report) generatedLabels(j *batchv1.Job) {
 	path, generated := specPath.Child("template", "metadata", "labels"), generatedJobLabels(j)
-	for _, key := range []string{"controller-uid", "job-name"} {
+	for _, key := range slices.Sorted(maps.Keys(generated)) {
 		if value, set := j.Spec.Template.Labels[key]; !set {
 			r.add(field.Required(path.Key(key), fmt.Sprintf("must be '%s'", generated[key])))
 		} else if value != generated[key] {

@@ -50,7 +50,9 @@ var persistentVolume = Rules{
 			fill(&v.Spec.HostPath.Type, new(corev1.HostPathUnset))
 		}
 	}),
-	PrepareCreate: edit(func(v *corev1.PersistentVolume) { v.Status.LastPhaseTransitionTime = v.CreationTimestamp.DeepCopy() }),
+	PrepareCreate: edit(func(v *corev1.PersistentVolume) {
+		v.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumePending, LastPhaseTransitionTime: v.CreationTimestamp.DeepCopy()}
+	}),
 }
 
 var storageClass = Rules{
