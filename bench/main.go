@@ -3,6 +3,7 @@
 //
 //	go run . [flags]          time whole commands; -h lists the flags
 //	go run . compare          put each tool through three faults of ownership
+//	go run . audit            time an audit beside kubectl get
 //	go run . workload N       print the benchmark's N objects
 package main
 
@@ -32,6 +33,8 @@ func run(args []string) error {
 		return stopwatch(args[1], args[2:])
 	case len(args) > 0 && args[0] == "compare":
 		return compare(ctx, args[1:])
+	case len(args) > 0 && args[0] == "audit":
+		return audit(ctx, args[1:])
 	case len(args) == 2 && args[0] == "workload":
 		objects, err := strconv.Atoi(args[1])
 		if err != nil {

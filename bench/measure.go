@@ -41,13 +41,18 @@ func stopwatch(path string, args []string) error {
 
 // measure runs a tool as a whole command, which must succeed.
 func (l *lab) measure(ctx context.Context, t *tool, j job, args []string) (sample, error) {
+	return l.time(ctx, t, t.arguments(j, args))
+}
+
+// time is measure for arguments that are complete.
+func (l *lab) time(ctx context.Context, t *tool, args []string) (sample, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return sample{}, err
 	}
 	return l.counting(ctx, func() (s sample, err error) {
 		var output bytes.Buffer
-		cmd := l.command(self, append([]string{stopwatchCommand, t.path}, t.arguments(j, args)...)...)
+		cmd := l.command(self, append([]string{stopwatchCommand, t.path}, args...)...)
 		cmd.Stderr = &output
 		report, err := cmd.Output()
 		if err != nil {
