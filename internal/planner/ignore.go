@@ -27,7 +27,7 @@ func (d *decider) keepIgnored(f *draft, ours *fieldpath.Set) {
 	for _, path := range d.Ignore {
 		k := keeper{
 			path: path, manifest: f.manifest, manifestFields: d.fields(f.manifest),
-			live: d.live.Content, liveFields: d.liveFields, ours: ours, owned: owned,
+			live: d.live.Content, liveFields: d.liveFields, ours: ours, owned: owned, anybodys: allFields(d.live.Entries),
 		}
 		k.dropWhatLiveLacks()
 		k.repeatWhatLiveHas()
@@ -43,6 +43,8 @@ type keeper struct {
 	// ours is the fields that we own, and owned is their live values.
 	ours  *fieldpath.Set
 	owned tree.Map
+	// anybodys is the fields that have an owner.
+	anybodys *fieldpath.Set
 }
 
 func (k keeper) dropWhatLiveLacks() {
@@ -83,6 +85,26 @@ func (k keeper) repeatWhatLiveHas() {
 			if tree.Touches(k.manifestFields, field) || tree.Empty(valueAt(k.manifest, target)) {
 				tree.Prune(k.manifest, target)
 			}
+			k.anchor(field, target, place)
+		}
+	}
+}
+
+// anchor keeps hold of the object or list around a field that is not ours. The
+// server would remove it, with all that is in it, if we let go of our last part.
+func (k keeper) anchor(field, target, place fieldpath.Path) {
+	for n := len(field) - 1; n > 0 && field[n-1].FieldName != nil; n-- {
+		if !tree.Touches(k.ours, field[:n]) || !tree.Empty(valueAt(k.manifest, target[:n])) {
+			continue
+		}
+		if field[n].FieldName != nil {
+			tree.Set(k.manifest, target[:n], tree.Map{})
+			return
+		}
+		// An empty list is not recorded, so only an owner keeps its item.
+		if !tree.Touches(k.anybodys, field) {
+			k.put(target, place, valueAt(k.live, place))
+			return
 		}
 	}
 }

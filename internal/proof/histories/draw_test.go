@@ -128,10 +128,10 @@ type author struct {
 	dice
 	*kind
 	manifest object
-	// guess is roughly what the object holds.
-	guess    object
-	managers []string
-	events   []event
+	// guess is roughly what the object holds, and latest what was last written.
+	guess, latest object
+	managers      []string
+	events        []event
 }
 
 func (m mix) histories(kinds []*kind) *rapid.Generator[history] {
@@ -172,7 +172,7 @@ func (a *author) add(e event) {
 		a.managers = append(a.managers, e.By)
 	}
 	if e.Object != nil {
-		a.guess = a.overlaid(a.guess, e.Object)
+		a.guess, a.latest = a.overlaid(a.guess, e.Object), e.Object
 	}
 	a.events = append(a.events, e)
 }
@@ -224,7 +224,8 @@ func (a *author) varied() object {
 		case n < 8:
 			content = a.tidied(a.overlaid(content, a.part()))
 		case n < 16:
-			content = a.without(content, a.place(content, optional))
+			// Dropping what another has just touched is what wedges an object.
+			content = a.without(content, a.place(pick(a.dice, content, a.latest), optional))
 		case n < 18:
 			content = a.reversed(content, a.place(content, orderly))
 		default:
@@ -277,12 +278,12 @@ func (a *author) flags() (chosen flags) {
 		}
 	}
 	maybe(25, "force-conflicts")
-	path := a.place(a.guess, func(n *node) bool { return !n.isKey && n.parent.path != "" })
+	path := a.place(pick(a.dice, a.guess, a.latest), func(n *node) bool { return !n.isKey && n.parent.path != "" })
 	if a.chance(25) {
 		path = itemSelector.ReplaceAllString(path, "[*]")
 	}
 	if path != "" {
-		maybe(25, "ignore="+path)
+		maybe(35, "ignore="+path)
 	}
 	if a.chance(7) {
 		return append(chosen, "share")
