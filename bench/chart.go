@@ -45,7 +45,7 @@ func chart(results []result) string {
 		y += step / 2
 	}
 	y += step
-	fmt.Fprintf(&body, "<text class=\"note\" x=\"16\" y=\"%d\">Median time of the whole command, with a line from the fastest turn to the slowest. Each group has its own scale.</text>\n", y)
+	fmt.Fprintf(&body, "<text class=\"note\" x=\"16\" y=\"%d\">Bars are medians of the whole command, lines are ranges. Each group has its own scale.</text>\n", y)
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %[1]d %[2]d" width="%[1]d" height="%[2]d" role="img">
 <title>The time that each tool takes to deploy</title>
 <style>%[3]s</style>
