@@ -9,12 +9,12 @@ import (
 // order places every package. A package may import only those below it. A line that
 // ends in "/..." places a whole folder, within which any import is allowed.
 var order = []string{
+	"internal/proof/...",
 	"examples/...",
 	"cmd/...",
 	"internal/cli",
 	"internal/render/...",
 	"load",
-	"internal/manifest",
 	"conformance/...",
 	"fakecluster/...",
 	"projection/...",
@@ -36,6 +36,7 @@ var order = []string{
 	"ownership",
 	"internal/tree",
 	"internal/shell",
+	"internal/manifest",
 	"internal/yamlfile",
 	"internal/doctest",
 	"internal/repotest",
