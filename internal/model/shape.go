@@ -83,6 +83,12 @@ func (m *Model) IsArm(field fieldpath.Path) bool {
 	})
 }
 
+// Requires reports whether the object around a field has to have it.
+func (m *Model) Requires(field fieldpath.Path) bool {
+	name, parent := field[len(field)-1].FieldName, m.schemaAt(field[:len(field)-1])
+	return name != nil && parent != nil && slices.Contains(parent.Required, *name)
+}
+
 func (m *Model) schemaAt(path fieldpath.Path) *spec.Schema {
 	s := m.resolve(m.schemas[m.root])
 	for _, element := range path {

@@ -107,7 +107,7 @@ func (d *decider) revert(f *draft, consent Policy) {
 	if consent.RevertUnowned {
 		found := d.sortOwnerless()
 		if leftovers := roots(found.leftovers); leftovers != nil {
-			f.remove(leftovers...)
+			d.remove(f, leftovers...)
 			f.because("revert", "removes %s that nobody owns", count(len(leftovers), "field"))
 		}
 		if found.doubt != nil && d.RevertUnowned {
@@ -126,7 +126,7 @@ func (d *decider) revertUnpinned(t trial, consent Policy) trial {
 		return t
 	}
 	f := t.clone()
-	f.remove(leftovers...)
+	d.remove(&f, leftovers...)
 	f.because("revert", "removes %s that nobody would own", count(len(leftovers), "field"))
 	return d.try(f)
 }
@@ -142,7 +142,7 @@ func (d *decider) removeAbsent(f *draft) {
 			places[i] = keyed(place, f.base.Content, d.liveFields)
 		}
 		slices.Reverse(places) // so that no removal shifts the index of the next
-		f.remove(places...)
+		d.remove(f, places...)
 		f.because("absent", "removes %s", path)
 	}
 }

@@ -36,8 +36,8 @@ func (f *draft) because(rule, format string, args ...any) {
 }
 
 // remove takes fields out of the base and out of its entries. Objects that this
-// empties go too, unless somebody owns them.
-func (f *draft) remove(paths ...fieldpath.Path) {
+// empties go too, unless somebody owns them or what stays requires them.
+func (d *decider) remove(f *draft, paths ...fieldpath.Path) {
 	f.rewrite = true
 	gone := fieldpath.NewSet(paths...)
 	for i, entry := range f.base.Entries {
@@ -48,12 +48,29 @@ func (f *draft) remove(paths ...fieldpath.Path) {
 	for _, path := range paths {
 		tree.Delete(f.base.Content, path)
 		for n := len(path) - 1; n > 0 && path[n-1].FieldName != nil; n-- {
-			if v, _ := tree.Get(f.base.Content, path[:n]); !tree.Empty(v) || tree.Touches(owned, path[:n]) {
+			if v, _ := tree.Get(f.base.Content, path[:n]); !d.hollow(v, path[:n]) || tree.Touches(owned, path[:n]) {
 				break
 			}
-			tree.Delete(f.base.Content, path[:n])
+			if !d.requires(path[:n]) {
+				tree.Delete(f.base.Content, path[:n])
+			}
 		}
 	}
+}
+
+// hollow reports whether a value is empty but for empty parts that it requires.
+func (d *decider) hollow(v any, at fieldpath.Path) bool {
+	fields, isObject := v.(tree.Map)
+	for name, child := range fields {
+		if path := tree.Join(at, fieldpath.FieldNameElement(name)); !d.requires(path) || !d.hollow(child, path) {
+			return false
+		}
+	}
+	return isObject || tree.Empty(v)
+}
+
+func (d *decider) requires(field fieldpath.Path) bool {
+	return d.model != nil && d.model.Custom() && d.model.Requires(field)
 }
 
 func withoutEmpty(entries []ownership.Entry) []ownership.Entry {

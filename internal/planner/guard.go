@@ -37,7 +37,7 @@ func (d *decider) guard() (start draft, proceed bool) {
 	start.because("adopt", "becomes ours; it belonged to %s", describeOwner(owner))
 	if d.Set == "" && tree.Has(d.live.Content, setPath) {
 		// While it has the label, it would still be that set's.
-		start.remove(setPath)
+		d.remove(&start, setPath)
 	}
 	d.warnOfDeletion(owner)
 	return start, true

@@ -202,7 +202,7 @@ func (d *decider) dropAliases(t trial, f *draft) string {
 	if aliases.Empty() {
 		return ""
 	}
-	f.remove(tree.Paths(aliases)...)
+	d.remove(f, tree.Paths(aliases)...)
 	return "removes " + someOf(pathStrings(tree.Paths(aliases))) + ", from which the server would copy the old value back"
 }
 
@@ -224,7 +224,7 @@ func (d *decider) dropBlockingDefaults(t trial, f *draft) string {
 	if blocking.Empty() {
 		return ""
 	}
-	f.remove(roots(blocking)...)
+	d.remove(f, roots(blocking)...)
 	return "lets the server choose anew its defaults for " + someOf(pathStrings(roots(blocking)))
 }
 
@@ -246,6 +246,6 @@ func (d *decider) dropOutlivedDefaults(t trial, f *draft) string {
 	if arms.Empty() {
 		return ""
 	}
-	f.remove(tree.Paths(arms)...)
+	d.remove(f, tree.Paths(arms)...)
 	return "removes " + someOf(pathStrings(tree.Paths(arms))) + ", a default of a choice that the manifest no longer makes"
 }

@@ -182,7 +182,7 @@ func (s *sorter) probe(fields *fieldpath.Set) error {
 
 func (s *sorter) without(fields *fieldpath.Set) (*tree.Finder, error) {
 	f := s.base.clone()
-	f.remove(roots(fields)...)
+	s.remove(&f, roots(fields)...)
 	result, err := s.dryRun(Write{Verb: Rewrite, Manager: RewriteManager(s.Manager), Content: f.base.Content, Entries: f.base.Entries})
 	if err != nil {
 		return nil, err
@@ -209,7 +209,7 @@ func (s *sorter) varies(field fieldpath.Path, got any) bool {
 func (s *sorter) newTwin() *tree.Finder {
 	if s.twin == nil {
 		f := s.base.clone()
-		f.remove(roots(s.suspects)...)
+		s.remove(&f, roots(s.suspects)...)
 		for _, path := range s.kind.Allocated(f.base.Content) {
 			tree.Prune(f.base.Content, path)
 		}

@@ -64,7 +64,7 @@ func (d *decider) findAliases() (aliases []alias) {
 	}))}
 	for i := 0; i < min(len(queue), aliasProbes) && len(queue[i]) > 0; i++ {
 		fields, f := queue[i], base.clone()
-		f.remove(fields...)
+		d.remove(&f, fields...)
 		result, err := d.dryRun(Write{Verb: Rewrite, Manager: RewriteManager(d.Manager), Content: f.base.Content, Entries: f.base.Entries})
 		var losers []ownership.Entry
 		if err == nil && len(result.Entries) > 0 {

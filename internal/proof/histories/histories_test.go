@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	counter "sync/atomic"
 	"testing"
 
 	"sigs.k8s.io/yaml"
@@ -19,6 +20,7 @@ import (
 var (
 	from    = flag.Int("from", 0, "the seed of the first history")
 	count   = flag.Int("histories", 120, "how many histories each test plays")
+	most    = flag.Int64("failures", 5, "stop after this many histories have failed")
 	shrinks = flag.Int("shrink", 1, "how many failing histories to cut down and print, for each rule")
 )
 
@@ -71,6 +73,7 @@ func (w *world) playAll(t *testing.T, m mix) {
 	t.Helper()
 	generator, seeds := m.histories(w.kinds), make(chan int)
 	var failures sync.Map
+	var failed counter.Int64
 	var playing sync.WaitGroup
 	for range players {
 		playing.Go(func() {
@@ -78,13 +81,15 @@ func (w *world) playAll(t *testing.T, m mix) {
 				h := generator.Example(seed)
 				if err := w.play(t.Context(), h); err != nil {
 					failures.Store(seed, err)
+					failed.Add(1)
 					t.Errorf("seed %d, %s: %s", seed, h.Kind, strings.SplitN(err.Error(), "\n", 2)[0])
 				}
 			}
 		})
 	}
-	for i := range *count {
-		seeds <- *from + i
+	played := 0
+	for ; played < *count && failed.Load() < *most; played++ {
+		seeds <- *from + played
 	}
 	close(seeds)
 	playing.Wait()
@@ -93,7 +98,7 @@ func (w *world) playAll(t *testing.T, m mix) {
 	for _, what := range slices.Sorted(maps.Keys(w.tally.counts)) {
 		lines = append(lines, fmt.Sprintf("%7d %s", w.tally.counts[what], what))
 	}
-	t.Logf("%d histories from seed %d:\n%s", *count, *from, strings.Join(lines, "\n"))
+	t.Logf("%d histories from seed %d:\n%s", played, *from, strings.Join(lines, "\n"))
 	printed := map[string]int{}
 	for seed := *from; seed < *from+*count; seed++ {
 		found, _ := failures.Load(seed)
@@ -118,7 +123,7 @@ func (h history) String() string {
 func (w *world) expect(t *testing.T, least map[string]int) {
 	t.Helper()
 	for what, n := range least {
-		if got := w.tally.counts[what]; *count >= 100 && got*100 < n**count {
+		if got := w.tally.counts[what]; !t.Failed() && *count >= 100 && got*100 < n**count {
 			t.Errorf("%q happened %d times in %d histories, which is too seldom to prove much", what, got, *count)
 		}
 	}

@@ -162,6 +162,7 @@ func widget() *kind {
 		"source": union(recordOf(fields{"url": word(), "git": recordOf(fields{"repo": required(word()), "branch": word(), "depth": preset(number())})})),
 		"limits": recordOf(fields{"low": number(), "high": number()}),
 		"zones":  rare(tableOf(recordOf(fields{"color": word()}), "x", "y")),
+		"quota":  rare(recordOf(fields{"color": word(), "hard": required(words())})),
 		"retry":  rare(recordOf(fields{"times": preset(number())})),
 		"parts": keyedBy(fields{
 			"name": itemName(), "image": required(word()), "size": preset(number()), "color": word(), "tags": rare(setOf(word())),
