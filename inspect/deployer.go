@@ -47,6 +47,13 @@ func (s *subject) findDeployer(options AuditOptions) {
 		s.deployer = current(pool).Manager
 	}
 	s.rivals = slices.DeleteFunc(pool, func(h *holder) bool { return h.Manager == s.deployer })
+	// kubectl create never comes back to an object, so it is no deployer, but it
+	// holds on to the first manifest.
+	if deployer := s.applyEntry(s.deployer); deployer != nil {
+		s.rivals = append(s.rivals, s.main(func(h *holder) bool {
+			return h.Manager == kubectlCreate && h.Manager != s.deployer && !trusted(h) && !slices.Contains(s.rivals, h) && deployer.doubles(h)
+		})...)
+	}
 }
 
 func (s *subject) namedDeployer(deployers []string) string {

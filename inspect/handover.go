@@ -3,6 +3,7 @@ package inspect
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -21,6 +22,8 @@ type edit struct {
 	content tree.Map
 	// step describes it. With no Reasons, there is nothing to write.
 	step plan.Step
+	// idle says why there is nothing to write, for a user who named the object.
+	idle string
 }
 
 func newEdit(live *ownership.Object) *edit {
@@ -120,8 +123,26 @@ func (h handover) move(e *edit, unowned *fieldpath.Set, sameIn translator) {
 			e.warn("it stays in its ApplySet, which may prune it, until an apply removes the label %s", ownership.SetLabel)
 		}
 	}
+	h.noteKept(e, position)
 	h.lift(e)
 	e.entries = slices.DeleteFunc(e.entries, func(entry ownership.Entry) bool { return entry.Fields.Empty() })
+}
+
+// noteKept says what the giving entries still hold, lest it seem to be forgotten.
+func (h handover) noteKept(e *edit, receiver int) {
+	kind, kept := kinds.Of(e.live.GroupKind()), fieldpath.NewSet()
+	for i, entry := range e.entries {
+		if i != receiver && h.gives(entry) && entry.Manager != h.to {
+			kept = kept.Union(tree.Filter(entry.Fields.Leaves(), func(field fieldpath.Path) bool {
+				return kind.Keeps(field, e.live.Content) && h.covers(field, e.live.Content) && !tree.Within(field, statusPath)
+			}))
+		}
+	}
+	if paths := strings.Join(pathStrings(tree.Paths(kept)), ", "); paths != "" && len(e.step.Transfers) > 0 {
+		e.explain("keep", "leaves with the old owner %s", paths)
+	} else if paths != "" {
+		e.idle = fmt.Sprintf("%s stays with its owner, as in a take-over, unless a path names it", paths)
+	}
 }
 
 // moves decides about one field. What a take-over keeps stays in its entry,
@@ -132,7 +153,7 @@ func (h handover) moves(field fieldpath.Path, live *ownership.Object, receiver *
 	}
 	keeps := func(field fieldpath.Path) bool { return kinds.Of(live.GroupKind()).Keeps(field, live.Content) }
 	switch {
-	case tree.Within(field, tree.Path("status")) || !h.covers(field, live.Content):
+	case tree.Within(field, statusPath) || !h.covers(field, live.Content):
 		return false
 	case !keeps(field) || receiver.Has(field):
 		return true

@@ -50,7 +50,7 @@ func (c *Client) mend(ctx context.Context, selection Selection, m mending) (*pla
 	done := 0
 	for i, object := range objects {
 		writers.Go(func() error {
-			o := &objectServer{ctx: ctx, cluster: c.cluster, catalog: scope.catalog, key: object.key}
+			o := &objectServer{ctx: ctx, cluster: c.cluster, catalog: scope.catalog, key: object.key, named: scope.targets[object.target].name != ""}
 			steps[i], problems[i] = o.mend(m)
 			progress.Lock()
 			defer progress.Unlock()
@@ -149,6 +149,9 @@ func (o *objectServer) attempt(m mending, a *attempt) error {
 	if len(e.step.Reasons) == 0 {
 		// After a write whose answer was lost, that is how its success shows.
 		if a.stored = a.doubt; !a.doubt {
+			if o.named && e.idle != "" {
+				e.warn("%s", e.idle)
+			}
 			a.step = plan.Step{Warnings: e.step.Warnings}
 		}
 		return nil

@@ -28,11 +28,11 @@ var rules = []rule{
 	{"two-deployers", Warning, twoDeployers},
 	{"client-side-apply", Warning, unfinishedMove},
 	{"hand-edit", Warning, handEdits},
+	{"hand-scaled", Warning, handScaled},
 	{"apply-and-update", Warning, applyAndUpdate},
 	{"before-first-apply", Warning, beforeFirstApply},
 	{"ancient-changes", Warning, mergedEntries},
 	{"wiped", Warning, wipedEntries},
-	{"hand-scaled", Info, handScaled},
 	{"interrupted-rewrite", Info, interruptedRewrites},
 }
 
@@ -135,8 +135,8 @@ func handScaled(s *subject) (found []problem) {
 		byHand := h.Kind() == ownership.Person && (h.Manager != s.deployer || h.Subresource != "")
 		if byHand && s.deployedByTool() && h.Fields.Has(replicasPath) {
 			found = append(found, problem{
-				message: fmt.Sprintf("%q set the replica count by hand, which conflicts if the manifest of %q sets another; "+
-					"if the manifest sets none, leave it, or the next apply resets the count", h.Manager, s.deployer),
+				message: fmt.Sprintf("%q set the replica count by hand, which conflicts with any other in the manifest of %q; "+
+					"fix it only if the manifest sets one, or the next apply resets the count", h.Manager, s.deployer),
 				culprit: []*holder{h},
 				fields:  []fieldpath.Path{replicasPath},
 				fix:     []string{"transfer", "--from", h.Manager, "--to", s.deployer, "--path", ownership.PathOf(replicasPath).String()},

@@ -108,6 +108,10 @@ func TestRivalDeployersAreFound(t *testing.T) {
 			l.apply("argocd-controller", configMap("data: {a: '1'}"))
 			l.apply("kubectl", configMap("data: {a: '1'}"))
 		}, []string{"warning two-deployers --from kubectl --to argocd-controller"}},
+		{"what kubectl create still holds", func(l *lab) {
+			l.create("kubectl-create", configMap("data: {a: '1', b: '1'}"))
+			l.apply("deployer", configMap("data: {a: '1'}"))
+		}, []string{"warning two-deployers --from kubectl-create --to deployer"}},
 		{"a tool that is known only by its mark", func(l *lab) {
 			l.create("terraform-provider", annotated("meta.helm.sh/release-name: r", "data: {a: '1'}"))
 			l.apply("argocd-controller", configMap("data: {a: '1'}"))
@@ -149,7 +153,7 @@ func TestHandEditsAreFoundOnDeployedObjects(t *testing.T) {
 		{"a count that was set through scale", func(l *lab) {
 			l.apply("deployer", deployment("replicas: 1,", oneContainer))
 			l.patch("kubectl", "spec: {replicas: 3}", "scale")
-		}, []string{"info hand-scaled --from kubectl --to deployer --path .spec.replicas"}},
+		}, []string{"warning hand-scaled --from kubectl --to deployer --path .spec.replicas"}},
 		{"none for a restart, an autoscaler or status", func(l *lab) {
 			l.apply("deployer", deployment("replicas: 1,", oneContainer))
 			l.patch("kubectl-rollout", "spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}")

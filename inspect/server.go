@@ -27,6 +27,8 @@ type objectServer struct {
 	cluster *cluster.Cluster
 	catalog *cluster.Catalog
 	key     cluster.Key
+	// named says that the user asked for this very object.
+	named bool
 
 	live *ownership.Object
 	// views holds the object in other API versions, and unread why one is missing.

@@ -16,11 +16,13 @@ import (
 // Names that the server and kubectl write under.
 const (
 	clientSideApply = "kubectl-client-side-apply"
+	kubectlCreate   = "kubectl-create"
 	ancientChanges  = "ancient-changes"
 )
 
 var (
 	metadataPath    = tree.Path("metadata")
+	statusPath      = tree.Path("status")
 	lastAppliedPath = tree.Path("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	ownerPath       = tree.Path("metadata", "annotations", ownership.OwnerAnnotation)
 	appliedPath     = tree.Path("metadata", "annotations", planner.AppliedAnnotation)

@@ -53,7 +53,12 @@ func TestATransferKeepsWhatATakeOverKeeps(t *testing.T) {
 	l.patch("restore", "status: {replicas: 3}", "status")
 	l.transfer(fromTo("restore", "deployer", ".spec", ".status"))
 	l.expectOwners(map[string]string{".spec.selector": "deployer/Apply", ".spec.replicas": "restore/Update", ".metadata.labels.a": "restore/Update"})
-	l.transfer(fromTo("restore", "deployer"))
+	if step := l.transfer(fromTo("restore", "deployer")); !strings.Contains(fmt.Sprint(step.Reasons), ".spec.replicas") {
+		t.Errorf("the reasons do not say what stays: %v", step.Reasons)
+	}
+	if step := l.transfer(fromTo("restore", "deployer")); !strings.Contains(fmt.Sprint(step.Warnings), ".spec.replicas") {
+		t.Errorf("the warnings do not say why nothing moves: %v", step.Warnings)
+	}
 	l.apply("deployer", deployment("", oneContainer))
 	l.expectOwners(map[string]string{
 		".metadata.labels.a": "absent", ".spec.replicas": "restore/Update", ".status.replicas": "restore/Update",

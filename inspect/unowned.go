@@ -33,7 +33,7 @@ func (o *objectServer) unowned(e *edit) (*fieldpath.Set, error) {
 		return content.Value(field) != nil && !isDeletionStamp(field) && !model.Untracked(field)
 	})
 	suspects := tree.Filter(fields.Leaves(), func(field fieldpath.Path) bool {
-		return !tree.IsKey(field) && !tree.Within(field, metadataPath) && !tree.Within(field, tree.Path("status"))
+		return !tree.IsKey(field) && !tree.Within(field, metadataPath) && !tree.Within(field, statusPath)
 	})
 	defaults, err := o.defaultsAmong(tree.Paths(suspects), content)
 	return fields.Difference(defaults), err

@@ -1,8 +1,8 @@
 package inspect
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -26,12 +26,8 @@ func wedges(s *subject) (found []problem) {
 			continue
 		}
 		paths := pathStrings(stuck)
-		what := paths[0]
-		if len(paths) > 1 {
-			what += fmt.Sprintf(" and %d more", len(paths)-1)
-		}
-		p := handOver(h, s.deployer, "%q (%s) co-owns %s, so an apply of %q that drops or switches it leaves a part behind, or is invalid",
-			h.Manager, h.Operation, what, s.deployer)
+		p := handOver(h, s.deployer, "%q (%s) co-owns %s with %q, whose apply is invalid, or leaves a part behind, once it drops one",
+			h.Manager, h.Operation, describeStuck(stuck), s.deployer)
 		p.fields = stuck
 		// A manager that may still be at work keeps what is not in the way.
 		if !slices.Contains(s.rivals, h) && !h.standIn() && h.Kind() != ownership.Person && h.Manager != s.deployer {
@@ -42,6 +38,18 @@ func wedges(s *subject) (found []problem) {
 		found = append(found, p)
 	}
 	return found
+}
+
+func describeStuck(stuck []fieldpath.Path) string {
+	arms := slices.DeleteFunc(slices.Clone(stuck), func(field fieldpath.Path) bool { return field[len(field)-1].FieldName == nil })
+	var parts []string
+	if items := len(stuck) - len(arms); items > 0 {
+		parts = append(parts, count(items, "list item"))
+	}
+	if len(arms) > 0 {
+		parts = append(parts, count(len(pathStrings(arms)), "union arm"))
+	}
+	return strings.Join(parts, " and ")
 }
 
 // stuck returns the outermost such places below at. ours and theirs are the two

@@ -2,7 +2,6 @@ package render
 
 import (
 	"bufio"
-	"cmp"
 	"crypto/sha256"
 	_ "embed" // The page's parts are embedded.
 	"encoding/base64"
@@ -14,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -28,13 +29,8 @@ var (
 	pageScript string
 )
 
-const (
-	// pageHues is how many colours the style sheet has for managers.
-	pageHues = 10
-	// What the page shows of one value, which may be a whole file or schema.
-	longestLine  = 300
-	linesOfValue = 30
-)
+// pageHues is how many colours the style sheet has for managers.
+const pageHues = 10
 
 // An auditView is what the page's template reads. Every text in it is [Safe].
 type auditView struct {
@@ -85,24 +81,6 @@ type refView struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Source    string `json:"source,omitempty"`
-}
-
-// An objectView is also read, as JSON, by the page's script.
-type objectView struct {
-	refView
-	Severity inspect.Severity `json:"-"`
-	// Writers names each manager once, and Entries each of its entries.
-	Writers []managerView `json:"-"`
-	Entries []managerView `json:"entries"`
-	Lines   []lineView    `json:"lines"`
-}
-
-type lineView struct {
-	Text string `json:"t"`
-	// Owners are positions among the entries. They are nil for mere context.
-	Owners []int `json:"o,omitzero"`
-	// Flagged says that a finding is about this field.
-	Flagged bool `json:"f,omitempty"`
 }
 
 // AuditPage writes a report as one HTML file that fetches nothing. The phrases
@@ -186,7 +164,7 @@ func (v *auditView) addObjects(report *inspect.Report, hues map[string]int, now 
 		}
 		namespaces[Safe(finding.Object.Namespace)] = true
 		v.Findings = append(v.Findings, findingView{
-			Rule: finding.Rule, Severity: finding.Severity, Message: Safe(finding.Message), Fix: Safe(finding.Fix),
+			Rule: finding.Rule, Severity: finding.Severity, Message: sentence(Safe(finding.Message)), Fix: Safe(finding.Fix),
 			refView: newRefView(finding.Object, finding.Source), Paths: allSafe(finding.Paths), Blame: position,
 		})
 	}
@@ -197,61 +175,12 @@ func (v *auditView) addObjects(report *inspect.Report, hues map[string]int, now 
 	}
 }
 
+// sentence leaves a manager's name as it is, since that starts with a quote.
+func sentence(message string) string {
+	first, size := utf8.DecodeRuneInString(message)
+	return string(unicode.ToUpper(first)) + message[size:] + "."
+}
+
 func newRefView(object plan.Ref, source plan.Source) refView {
 	return refView{Safe(object.Kind), Safe(object.Namespace), Safe(object.Name), Safe(source.String())}
-}
-
-func newObjectView(blame *inspect.Blame, findings []inspect.Finding, hues map[string]int, now time.Time) objectView {
-	object := objectView{refView: newRefView(blame.Object, blame.Source), Entries: []managerView{}}
-	var flagged []string
-	for _, finding := range findings {
-		object.Severity, flagged = cmp.Or(object.Severity, finding.Severity), append(flagged, finding.Paths...)
-	}
-	for _, manager := range blame.Managers {
-		if _, known := hues[manager.Name]; !known { // It writes only status.
-			hues[manager.Name] = len(hues) % pageHues
-		}
-		details := slices.DeleteFunc([]string{manager.Operation, manager.Subresource, Age(now, manager.Time)}, func(s string) bool { return s == "" })
-		entry := managerView{Name: Safe(manager.Name), Hue: hues[manager.Name], Detail: Safe(strings.Join(details, ", "))}
-		object.Entries = append(object.Entries, entry)
-		if !slices.ContainsFunc(object.Writers, func(other managerView) bool { return other.Name == entry.Name }) {
-			object.Writers = append(object.Writers, entry)
-		}
-	}
-	for _, line := range clip(blame.Lines) {
-		view := lineView{Text: line.Text}
-		if line.Field != nil {
-			view.Owners = []int{}
-			for _, owner := range line.Field.Owners {
-				view.Owners = append(view.Owners, slices.Index(blame.Managers, owner))
-			}
-			view.Flagged = slices.ContainsFunc(flagged, func(path string) bool {
-				rest, below := strings.CutPrefix(line.Field.Path, path)
-				return below && (rest == "" || rest[0] == '.' || rest[0] == '[')
-			})
-		}
-		object.Lines = append(object.Lines, view)
-	}
-	return object
-}
-
-// clip cuts long lines, and long runs of lines of one value.
-func clip(lines []inspect.Line) (clipped []inspect.Line) {
-	for start, end := 0, 0; start < len(lines); start = end {
-		for end = start; end < len(lines) && lines[end].Field == lines[start].Field; end++ {
-			line := lines[end]
-			if runes := []rune(line.Text); len(runes) > longestLine {
-				line.Text = string(runes[:longestLine]) + "…"
-			}
-			if end-start < linesOfValue {
-				clipped = append(clipped, line)
-			}
-		}
-		if more := end - start - linesOfValue; more > 0 {
-			text := lines[start+linesOfValue].Text
-			indent := text[:len(text)-len(strings.TrimLeft(text, " "))]
-			clipped = append(clipped, inspect.Line{Text: indent + "… " + Count(more, "more line")})
-		}
-	}
-	return clipped
 }
