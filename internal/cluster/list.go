@@ -71,8 +71,11 @@ func (c *Cluster) List(ctx context.Context, resource Resource, options ListOptio
 	for restarts := 0; ; {
 		reply, err := c.do(ctx, r)
 		if (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) && restarts < listRestarts {
-			restarts++
 			r.query.Del("continue")
+			// A list that outlasts its token each time can only be had in one piece.
+			if restarts++; restarts == listRestarts {
+				r.query.Del("limit")
+			}
 			continue
 		}
 		if err != nil {

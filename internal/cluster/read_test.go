@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"path"
@@ -8,8 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // A collection serves the things 0 to size-1 in pages.
@@ -36,6 +35,7 @@ func (c *collection) serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	from, _ := strconv.Atoi(r.URL.Query().Get("continue"))
 	limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
+	limit = cmp.Or(limit, c.size)
 	switch c.lists++; {
 	case c.forbidden:
 		return status(403, "Forbidden", "")(w, r)
@@ -64,7 +64,7 @@ func TestAListStartsAgainWhenItsTokenExpires(t *testing.T) {
 			items += len(page.Items)
 			return true
 		})
-		if expiries > listRestarts && !apierrors.IsResourceExpired(err) || expiries <= listRestarts && (err != nil || items != server.size) {
+		if err != nil || items != server.size {
 			t.Errorf("after %d expiries: %d items, %v", expiries, items, err)
 		}
 	}
@@ -80,7 +80,7 @@ func TestReadFindsEachObjectOnceWhateverBecomesOfTheList(t *testing.T) {
 		"a few":               {&collection{size: 1200}, 3, 0, 4},
 		"some among many":     {&collection{size: 20000}, 10, 1, 11},
 		"410 in mid-list":     {&collection{size: 1200, expiries: 1}, 1000, 5, 0},
-		"410 again and again": {&collection{size: 1200, expiries: 100}, 1000, 8, 701},
+		"410 again and again": {&collection{size: 1200, expiries: 100}, 1000, 7, 0},
 		"no right to list":    {&collection{size: 1200, forbidden: true}, 100, 1, 101},
 	} {
 		t.Run(name, func(t *testing.T) {
