@@ -141,7 +141,6 @@ func (d *decider) removeAbsent(f *draft) {
 		for i, place := range places {
 			places[i] = keyed(place, f.base.Content, d.liveFields)
 		}
-		slices.Reverse(places) // so that no removal shifts the index of the next
 		d.remove(f, places...)
 		f.because("absent", "removes %s", path)
 	}

@@ -45,14 +45,15 @@ func (d *decider) remove(f *draft, paths ...fieldpath.Path) {
 	}
 	f.base.Entries = withoutEmpty(f.base.Entries)
 	owned := allFields(f.base.Entries)
+	tree.DeleteAll(f.base.Content, paths)
+	content := tree.NewFinder(f.base.Content) // From here on, no list changes.
 	for _, path := range paths {
-		tree.Delete(f.base.Content, path)
 		for n := len(path) - 1; n > 0 && path[n-1].FieldName != nil; n-- {
-			if v, _ := tree.Get(f.base.Content, path[:n]); !d.hollow(v, path[:n]) || tree.Touches(owned, path[:n]) {
+			if !d.hollow(content.Value(path[:n]), path[:n]) || tree.Touches(owned, path[:n]) {
 				break
 			}
 			if !d.requires(path[:n]) {
-				tree.Delete(f.base.Content, path[:n])
+				tree.Delete(f.base.Content, content.Place(path[:n]))
 			}
 		}
 	}

@@ -27,7 +27,7 @@ func (d *decider) keepIgnored(f *draft, ours *fieldpath.Set) {
 	for _, path := range d.Ignore {
 		k := keeper{
 			path: path, manifest: f.manifest, manifestFields: d.fields(f.manifest),
-			live: d.live.Content, liveFields: d.liveFields, ours: ours, owned: owned, anybodys: allFields(d.live.Entries),
+			live: d.live.Content, liveFields: d.liveFields, ours: ours, owned: tree.NewFinder(owned), anybodys: allFields(d.live.Entries),
 		}
 		k.dropWhatLiveLacks()
 		k.repeatWhatLiveHas()
@@ -42,28 +42,33 @@ type keeper struct {
 	manifestFields, liveFields *fieldpath.Set
 	// ours is the fields that we own, and owned is their live values.
 	ours  *fieldpath.Set
-	owned tree.Map
+	owned *tree.Finder
 	// anybodys is the fields that have an owner.
 	anybodys *fieldpath.Set
 }
 
 func (k keeper) dropWhatLiveLacks() {
+	live := tree.NewFinder(k.live)
 	for _, place := range slices.Backward(k.path.Find(k.manifest)) {
 		field := keyed(place, k.manifest, k.manifestFields)
 		inLive, itemExists := k.counterpart(field, k.manifest, k.live, k.liveFields)
 		// A new list item takes the manifest's values, as a new object does.
-		if itemExists && !tree.Has(k.live, inLive) && !tree.IsKey(field) {
+		if itemExists && !live.Has(inLive) && !tree.IsKey(field) {
 			tree.Prune(k.manifest, place)
 		}
 	}
 }
 
 func (k keeper) repeatWhatLiveHas() {
+	manifest := tree.NewFinder(k.manifest)
 	for _, place := range k.path.Find(k.live) {
 		field := keyed(place, k.live, k.liveFields)
 		target, itemExists := k.counterpart(field, k.live, k.manifest, k.manifestFields)
 		if !itemExists || tree.IsKey(field) {
 			continue // The manifest drops the item, and the field goes with it.
+		}
+		if target[len(target)-1].FieldName != nil {
+			target = manifest.Place(target) // Edits of such a path move no item.
 		}
 		live, _ := tree.Get(k.live, place)
 		switch whole := k.atomicAround(field); {
@@ -72,7 +77,7 @@ func (k keeper) repeatWhatLiveHas() {
 				k.put(target, place, live)
 			}
 		case tree.Touches(k.ours, field):
-			part, _ := tree.Get(k.owned, field)
+			part, _ := k.owned.Get(field)
 			if part == nil && k.ours.Has(field) {
 				part = emptyLike(live) // We applied it empty, or null.
 			}
@@ -150,16 +155,19 @@ func (k keeper) counterpart(field fieldpath.Path, from, to tree.Map, toFields *f
 // Among the items that the path selects it is the one of the same name, else
 // the one at the same place, else the only one.
 func (k keeper) pair(item any, list []any, field fieldpath.Path, at int, content tree.Map) (index int, ok bool) {
+	nameOf := func(v any) string {
+		fields, _ := v.(tree.Map)
+		return tree.Field[string](fields, "name")
+	}
+	if i := *field[at].Index; i < len(list) && nameOf(list[i]) == nameOf(item) && k.path.Covers(field, content) {
+		return i, true
+	}
 	var selected []int
 	probe := field.Copy()
 	for i := range list {
 		if probe[at] = fieldpath.IndexElement(i); k.path.Covers(probe, content) {
 			selected = append(selected, i)
 		}
-	}
-	nameOf := func(v any) string {
-		fields, _ := v.(tree.Map)
-		return tree.Field[string](fields, "name")
 	}
 	switch named := slices.IndexFunc(selected, func(i int) bool { return nameOf(list[i]) == nameOf(item) }); {
 	case nameOf(item) != "" && named >= 0:
@@ -186,9 +194,9 @@ func (k keeper) put(target, place fieldpath.Path, v any) {
 	at := min(*place[last].Index, len(list))
 	if target[last].Index == nil {
 		at = 0
-		for i := range *place[last].Index {
+		for i := *place[last].Index - 1; i >= 0 && at == 0; i-- {
 			earlier := keyed(tree.Join(place[:last], fieldpath.IndexElement(i)), k.live, k.liveFields)
-			at = max(at, tree.Index(list, earlier[last])+1)
+			at = tree.Index(list, earlier[last]) + 1
 		}
 	}
 	tree.Set(k.manifest, target[:last], slices.Insert(list, at, tree.Copy(v)))

@@ -170,14 +170,15 @@ const shortScan = 256
 // string that the merge adds, changes or drops.
 func (d *decider) ownerlessSiblings(t trial, visit func(changed, sibling fieldpath.Path, v any)) {
 	owned := allFields(t.base.Entries).Union(d.ours(t.merged))
+	base, merged := tree.NewFinder(t.base.Content), tree.NewFinder(t.merged.Content)
 	for _, change := range d.compare(t.base.Content, t.merged.Content) {
-		_, wasString := valueAt(t.base.Content, change.path).(string)
-		_, isString := valueAt(t.merged.Content, change.path).(string)
+		_, wasString := base.Value(change.path).(string)
+		_, isString := merged.Value(change.path).(string)
 		parent := change.path[:len(change.path)-1]
 		if !wasString && !isString || tree.Within(parent, tree.Path("metadata")) {
 			continue
 		}
-		siblings, _ := valueAt(t.base.Content, parent).(tree.Map)
+		siblings, _ := base.Value(parent).(tree.Map)
 		for name, v := range siblings {
 			if sibling := tree.Join(parent, fieldpath.FieldNameElement(name)); !tree.Touches(owned, sibling) && !d.spares(sibling) {
 				visit(change.path, sibling, v)
@@ -193,9 +194,9 @@ func (d *decider) dropAliases(t trial, f *draft) string {
 	if t.err != nil {
 		return ""
 	}
-	aliases := fieldpath.NewSet()
+	aliases, base, result := fieldpath.NewSet(), tree.NewFinder(t.base.Content), tree.NewFinder(t.result.Content)
 	d.ownerlessSiblings(t, func(changed, sibling fieldpath.Path, v any) {
-		if tree.Same(t.base.Content, t.result.Content, changed) && tree.Equal(v, valueAt(t.base.Content, changed)) {
+		if old := base.Value(changed); tree.Equal(v, old) && tree.Equal(old, result.Value(changed)) {
 			aliases.Insert(sibling)
 		}
 	})

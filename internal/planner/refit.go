@@ -120,9 +120,15 @@ func (d *decider) collapseDuplicates(f *draft) string {
 		return ""
 	}
 	var pairs []fieldpath.Path
+	live := tree.NewFinder(d.live.Content)
 	d.liveFields.Iterate(func(field fieldpath.Path) {
 		last := field[len(field)-1]
-		if last.FieldName != nil || tree.Below(d.liveFields, field...) != nil || d.ignores(field) || !d.sets(field) {
+		if last.FieldName != nil || tree.Below(d.liveFields, field...) != nil {
+			return
+		}
+		items, _ := live.Value(field[:len(field)-1]).([]any)
+		distinct := tree.Below(d.liveFields, field[:len(field)-1]...).Members.Size()
+		if distinct == len(items) || d.ignores(field) || !d.sets(field) {
 			return
 		}
 		v, _ := tree.Get(f.base.Content, field[:len(field)-1])

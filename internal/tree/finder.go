@@ -2,6 +2,7 @@ package tree
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -44,6 +45,22 @@ func (f *Finder) Get(path fieldpath.Path) (any, bool) {
 		}
 	}
 	return v, true
+}
+
+// Place returns path with the list items that exist named by their index, so
+// that the functions of this package get there without a search.
+func (f *Finder) Place(path fieldpath.Path) fieldpath.Path {
+	place := path.Copy()
+	var v any = f.content
+	for i, element := range path {
+		if list, isList := v.([]any); isList {
+			if index := f.Index(list, element); index >= 0 {
+				place[i] = fieldpath.IndexElement(index)
+			}
+		}
+		v, _ = Child(v, place[i])
+	}
+	return place
 }
 
 // Value is Get with nil for a missing value.
@@ -113,4 +130,43 @@ func identity(item any, names []string) string {
 		id = fmt.Appendf(id, "%#v,", v)
 	}
 	return string(id)
+}
+
+// A hole marks a list item that DeleteAll is about to take out.
+type hole struct{}
+
+// DeleteAll is Delete for many paths, in linear time. Indexes in them count the
+// items as they were before.
+func DeleteAll(root Map, paths []fieldpath.Path) {
+	finder := NewFinder(root)
+	var places []fieldpath.Path
+	for _, path := range paths {
+		if len(path) > 0 && finder.Has(path) {
+			places = append(places, finder.Place(path))
+		}
+	}
+	for _, place := range places {
+		if place[len(place)-1].FieldName != nil {
+			Delete(root, place)
+		} else if Has(root, place) {
+			Set(root, place, hole{})
+		}
+	}
+	closeHoles(root)
+}
+
+func closeHoles(v any) any {
+	switch v := v.(type) {
+	case Map:
+		for name, child := range v {
+			v[name] = closeHoles(child)
+		}
+	case []any:
+		v = slices.DeleteFunc(v, func(item any) bool { return item == hole{} })
+		for i, item := range v {
+			v[i] = closeHoles(item)
+		}
+		return v
+	}
+	return v
 }

@@ -114,6 +114,9 @@ func match(element fieldpath.PathElement, item any, index int) (matches, exactly
 // Index returns the position of the item that element names, or -1. Of two
 // items with one key the last counts, as it does for an environment variable.
 func Index(list []any, element fieldpath.PathElement) int {
+	if element.Index != nil && *element.Index < len(list) {
+		return max(*element.Index, -1)
+	}
 	inexact := -1
 	for i := len(list) - 1; i >= 0; i-- {
 		if matches, exactly := match(element, list[i], i); matches && exactly {

@@ -41,3 +41,16 @@ func TestSetMakesObjectsButNoItemsAndPruneTakesThemAway(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestDeleteAllCountsItemsAsTheyWere(t *testing.T) {
+	item := func(n int64) tree.Map { return tree.Map{"port": n, "protocol": "TCP", "name": "x"} }
+	content := tree.Map{"ports": []any{item(1), item(2), item(3)}, "args": []any{"a", "b", "c"}}
+	tree.DeleteAll(content, []fieldpath.Path{
+		port(1, "TCP")[:2], port(1, "TCP"), port(3, "TCP"), port(4, "TCP"),
+		fieldpath.MakePathOrDie("args", 0), fieldpath.MakePathOrDie("args", 1), fieldpath.MakePathOrDie("args", 3),
+	})
+	want := tree.Map{"ports": []any{item(2), tree.Map{"port": int64(3), "protocol": "TCP"}}, "args": []any{"c"}}
+	if diff := cmp.Diff(want, content); diff != "" {
+		t.Error(diff)
+	}
+}
