@@ -40,9 +40,9 @@ func (r *run) checkOne(it *item) {
 		it.oldModel, _ = r.model(it.key.Resource.GroupVersionKind) // Without one, any schema is new.
 	}
 	switch {
-	case it.unserved && !crd.Step.Action.Writes():
+	case it.unserved && !crd.Step.Action.Writes() && crd.Step.Action != plan.Unchanged:
 		r.fail(it, planner.Invalid(fmt.Sprintf("the server does not have its kind, and %s does not go ahead", crd.ref)))
-	case it.unserved:
+	case it.unserved: // Its CRD may be unchanged, and too new to be served yet.
 		r.postpone(it, crd)
 	case namespace != nil && namespace.Step.Action == plan.Create && it.seen == nil && !it.policy.Share:
 		r.postpone(it, namespace)
@@ -98,7 +98,7 @@ func (r *run) postpone(it, after *item) {
 func (r *run) checkPostponed(items []*item) {
 	examples := map[schema.GroupVersionKind]*item{}
 	for _, it := range items {
-		if changesSchema(it.definedBy) && it.definedBy.Step.Outcome == plan.Written {
+		if crd := it.definedBy; changesSchema(crd) && crd.Step.Outcome == plan.Written || it.unserved && crd.Step.Action == plan.Unchanged {
 			examples[it.key.Resource.GroupVersionKind] = it
 		}
 	}
