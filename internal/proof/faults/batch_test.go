@@ -25,6 +25,8 @@ type batch struct {
 	watched []*object
 	parent  *object
 	before  []*object
+	// parentBefore is the parent's version.
+	parentBefore string
 }
 
 var (
@@ -66,7 +68,7 @@ func newBatch(w *world) *batch {
 		w.deployment("taken", "a", "new"),
 	}}
 	b.watched = append(slices.Clone(b.manifests), pruned)
-	b.before = b.read()
+	b.before, b.parentBefore = b.read(), version(b.get(b.parent))
 	return b
 }
 
@@ -187,6 +189,11 @@ func (b *batch) checkReport(want reference, result *plan.Plan, failed bool) {
 			b.Errorf("%s is gone, and its step does not say so, or where it is saved: %+v", b.name(i), step)
 		}
 	}
+}
+
+// untouched reports whether the next run would be the undisturbed one.
+func (b *batch) untouched() bool {
+	return version(b.get(b.parent)) == b.parentBefore && slices.EqualFunc(b.before, b.read(), func(x, y *object) bool { return version(x) == version(y) })
 }
 
 // checkConverges runs the batch again, with nothing in its way.

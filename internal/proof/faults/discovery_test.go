@@ -69,3 +69,21 @@ func TestA410InMidListLosesNoObject(t *testing.T) {
 		}
 	}
 }
+
+// A run that is repeated at once may find its CRD stored, and not yet served.
+func TestAnObjectWaitsForACRDThatIsNotServedYet(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	crd := w.crd(`{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`)
+	w.apply(fieldwarden.Options{}, crd)
+	var lookups atomic.Int32
+	client := w.connect(testproxy.Start(t, w.server.Config(), func(x *testproxy.Exchange) {
+		if x.URL.Path == "/apis/"+w.ns+".test/v1" && lookups.Add(1) <= 3 {
+			x.Fail(http.StatusNotFound)
+		}
+	}).Config(), schemaCache)
+	widget := w.widget("first", "v1", "size: 1")
+	if _, err := w.try(client, fieldwarden.Options{}, crd, widget); err != nil || w.get(widget) == nil {
+		t.Errorf("the object was not created: %v", err)
+	}
+}

@@ -112,7 +112,9 @@ func TestASignalAtEveryRequest(t *testing.T) {
 				} else if code != -1 && stores(request) {
 					t.Errorf("the program was not killed: exit code %d\n%s", code, &p.stderr)
 				}
-				b.checkConverges(want)
+				if !b.untouched() {
+					b.checkConverges(want)
+				}
 			})
 		}
 	}

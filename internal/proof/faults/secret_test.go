@@ -114,7 +114,7 @@ func (w *world) troubledSecrets() []*object {
 	w.create("rival", add("foreign", ""))
 	for _, name := range []string{"client-side", "hook-denies-client-side"} {
 		add(name, "")
-		w.server.Kubectl(w, "apply", "-f", w.manifestFile(w.secret(name, `stringData: {a: %q, b: %q}`, value("first"), value("second"))))
+		w.server.Kubectl(w, "apply", "--validate=false", "--openapi-patch=false", "-f", w.manifestFile(w.secret(name, `stringData: {a: %q, b: %q}`, value("first"), value("second"))))
 		w.patch("rival", w.secret(name, ""), `{"data":{"b":null}}`) // Only the annotation still holds this one.
 	}
 	for _, name := range []string{"hook-warns-pruned", "hook-denies-pruned"} {

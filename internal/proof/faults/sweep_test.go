@@ -2,8 +2,8 @@ package faults
 
 import (
 	"context"
-	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,6 +23,8 @@ type fault struct {
 	lasting bool
 	// writes limits it to the requests that store, where it differs from another.
 	writes bool
+	// slow says that each hit costs seconds, too many to hit everywhere.
+	slow bool
 }
 
 func answering(code int) func(*testproxy.Exchange, *injector) {
@@ -49,12 +51,12 @@ func storeLate(x *testproxy.Exchange, in *injector) {
 
 var faults = []fault{
 	{name: "dropped connection", hit: drop},
-	{name: "lost reply", hit: loseReply, writes: true},
+	{name: "lost reply", writes: true, hit: func(x *testproxy.Exchange, _ *injector) { x.Send(); x.Drop() }},
 	{name: "stored but 500", writes: true, hit: func(x *testproxy.Exchange, _ *injector) { x.Send(); x.Fail(http.StatusInternalServerError) }},
-	{name: "429", hit: answering(http.StatusTooManyRequests)},
+	{name: "429", hit: answering(http.StatusTooManyRequests), slow: true},
 	{name: "500", hit: answering(http.StatusInternalServerError)},
 	{name: "503", hit: answering(http.StatusServiceUnavailable)},
-	{name: "hang", hit: hang},
+	{name: "hang", hit: hang, slow: true},
 	{name: "token renewed", hit: answering(http.StatusUnauthorized)},
 	{name: "login page", hit: func(x *testproxy.Exchange, _ *injector) { x.Text(http.StatusOK, "<html>Please sign in</html>") }},
 	{name: "server gone", hit: drop, lasting: true},
@@ -66,7 +68,10 @@ var faults = []fault{
 	{name: "token expired", hit: answering(http.StatusUnauthorized), lasting: true},
 }
 
-// An injector makes a fault happen at one request.
+// everywhere stands for all requests: the first attempt of each.
+const everywhere = "everywhere"
+
+// An injector makes a fault happen at one request, or everywhere.
 type injector struct {
 	counter
 	fault
@@ -78,10 +83,10 @@ type injector struct {
 }
 
 func (in *injector) handle(x *testproxy.Exchange) {
-	if in.counter.name(x) == in.at {
+	name := in.counter.name(x)
+	attempt, _ := strconv.Atoi(name[strings.LastIndex(name, "#")+1:])
+	if name == in.at || in.at == everywhere && attempt%2 == 1 && (!in.writes || x.Stores()) || in.lasting && in.fired.Load() {
 		in.fired.Store(true)
-		in.hit(x, in)
-	} else if in.lasting && in.fired.Load() {
 		in.hit(x, in)
 	}
 }
@@ -106,52 +111,83 @@ func sample(requests []string, n int, onlyWrites bool) (chosen []string) {
 // patience is the timeout of a request that will hang, and forEver is longer than
 // any run may take.
 const (
-	patience = 8 * time.Second
+	patience = 10 * time.Second
 	forEver  = 5 * time.Minute
 )
 
+// By default a lasting fault hits one write, and a passing one hits everywhere.
 func TestEveryFaultAtEveryRequest(t *testing.T) {
 	t.Parallel()
 	want := undisturbed(newWorld(t))
-	var cases, succeeded, missed atomic.Int32
-	g := atOnce(t, 16)
-	for n, f := range faults {
-		for _, request := range sample(want.requests, n, f.writes) {
+	var runs, succeeded, missed atomic.Int32
+	g := atOnce(t, 24)
+	try := func(f fault, requests ...string) {
+		for _, request := range requests {
 			g.run(f.name+"/"+strings.ReplaceAll(request, "/", "."), func(t *testing.T) {
-				b := newBatch(newWorld(t))
-				in := &injector{counter: counter{ns: b.ns}, fault: f, at: request}
-				config, cache := testproxy.Start(t, b.server.Config(), in.handle).Config(), schemaCache
-				if strings.HasPrefix(request, "GET /openapi/v3/") {
-					cache = ""
-				}
-				if strings.Contains(f.name, "hang") {
-					config.Timeout = patience
-				}
-				ctx, cancel := context.WithTimeout(t.Context(), forEver)
-				defer cancel()
-				result, err := b.with(b.connect(config, cache), batchOptions).Apply(ctx, fieldwarden.Objects(b.manifests)...)
-				if ctx.Err() != nil {
-					t.Error("the run did not end by itself")
-				}
-				if x := in.late.Load(); x != nil {
-					x.Send()
-				}
-				if err == nil {
+				fired, err := newBatch(newWorld(t)).suffer(f, request, want)
+				if runs.Add(1); err == nil {
 					succeeded.Add(1)
-				} else if !f.lasting {
-					t.Errorf("a passing fault stopped the run: %v", err)
 				}
-				if cases.Add(1); !in.fired.Load() {
+				// How often a run polls, and what it finds cached, varies.
+				if !fired {
 					if missed.Add(1); stores(request) {
 						t.Errorf("the run never sent %s", request)
 					}
 				}
-				b.checkReport(want, result, err != nil)
-				b.checkConverges(want)
+				t.Logf("hit: %t; the run's error: %.200v", fired, err)
 			})
 		}
 	}
+	for n, f := range faults {
+		switch {
+		case f.lasting:
+			try(f, sample(want.requests, n, f.writes)...)
+		case f.slow:
+			try(f, sample(want.requests, n, true)[0])
+		default:
+			try(f, everywhere)
+		}
+	}
+	for _, f := range faults {
+		if *long && !f.lasting {
+			try(f, sample(want.requests, 0, f.writes)...)
+		}
+	}
 	g.Wait()
-	t.Log(fmt.Sprint(len(faults), " faults, ", len(want.requests), " requests: ", cases.Load(), " runs, of which ",
-		succeeded.Load(), " succeeded and ", missed.Load(), " did not make the request"))
+	t.Logf("%d faults, %d requests: %d runs, of which %d succeeded and %d did not make the request",
+		len(faults), len(want.requests), runs.Load(), succeeded.Load(), missed.Load())
+}
+
+// suffer runs the batch through a fault, and checks what comes of it.
+func (b *batch) suffer(f fault, request string, want reference) (fired bool, err error) {
+	in := &injector{counter: counter{ns: b.ns}, fault: f, at: request}
+	config := testproxy.Start(b, b.server.Config(), in.handle).Config()
+	options := fieldwarden.Options{FieldManager: us, CacheDir: schemaCache}
+	if strings.HasPrefix(request, "GET /openapi/v3/") {
+		options.CacheDir = ""
+	}
+	if request == everywhere {
+		options.Concurrency = 1 // so that one request's fault does not hit its neighbours again
+	}
+	if strings.Contains(f.name, "hang") {
+		config.Timeout = patience
+	}
+	client, err := fieldwarden.New(config, options)
+	b.must(err)
+	ctx, cancel := context.WithTimeout(b.Context(), forEver)
+	defer cancel()
+	result, err := b.with(client, batchOptions).Apply(ctx, fieldwarden.Objects(b.manifests)...)
+	if ctx.Err() != nil {
+		b.Error("the run did not end by itself")
+	}
+	if x := in.late.Load(); x != nil {
+		x.Send()
+	}
+	if err != nil && !f.lasting {
+		b.Errorf("a passing fault stopped the run: %v", err)
+	}
+	if b.checkReport(want, result, err != nil); !b.untouched() {
+		b.checkConverges(want)
+	}
+	return in.fired.Load(), err
 }

@@ -91,7 +91,9 @@ func TestWhatAWebhookAddsIsNotDriftAndCausesNoWrite(t *testing.T) {
 	const add = `[{"op":"add","path":%q,"value":%s}]`
 	var stamps atomic.Int32
 	for name, hook := range map[string]func(*request) string{
-		"always": func(*request) string { return fmt.Sprintf(add, "/spec/template/spec/nodeSelector", `{"pool":"injected"}`) },
+		"always": func(*request) string {
+			return fmt.Sprintf(add, "/spec/template/spec/nodeSelector", `{"pool":"injected"}`)
+		},
 		"on create only": func(r *request) string {
 			if r.Operation != admissionv1.Create {
 				return ""
