@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -42,6 +43,7 @@ type overlap struct {
 	// before counts our requests about the object, from 0 for the read.
 	before int
 
+	mu               sync.Mutex
 	requests, stores int
 	// left is the object as the intrusion left it, and early says that we had
 	// stored nothing by then.
@@ -50,9 +52,8 @@ type overlap struct {
 }
 
 func (o *overlap) handle(x *testproxy.Exchange) {
-	if !strings.Contains(x.URL.Path, "/deployments") {
-		return
-	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if o.requests == o.before {
 		if o.early = o.stores == 0; o.change == "" || o.get(o.target) == nil {
 			o.remove(o.target)
@@ -73,29 +74,35 @@ func (o *overlap) handle(x *testproxy.Exchange) {
 func TestAnotherClientsWriteIsNeverLost(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	var current atomic.Pointer[overlap]
-	proxy := testproxy.Start(t, w.server.Config(), func(x *testproxy.Exchange) { current.Load().handle(x) })
-	client := w.connect(proxy.Config(), schemaCache)
-	runs, forced := 0, 0
-	for round := 0; round == 0 || *long && forced < 1000 && !t.Failed(); round++ {
+	var current sync.Map // each namespace's overlap
+	client := w.connect(testproxy.Start(t, w.server.Config(), func(x *testproxy.Exchange) {
+		if _, rest, ok := strings.Cut(x.URL.Path, "/apis/apps/v1/namespaces/"); ok {
+			o, _ := current.Load(strings.Split(rest, "/")[0])
+			o.(*overlap).handle(x)
+		}
+	}).Config(), schemaCache)
+	var forced atomic.Int32
+	for round := 0; round == 0 || *long && forced.Load() < 1000 && !t.Failed(); round++ {
+		g := atOnce(t, 8)
 		for _, op := range operations {
 			for _, intrusion := range intrusions {
-				t.Run(op.name+"/"+intrusion.name, func(t *testing.T) {
+				g.run(op.name+"/"+intrusion.name, func(t *testing.T) {
+					w := newWorld(t)
 					for before := 1; ; before++ {
-						runs++
-						w, name := w.in(t), fmt.Sprint("overlap-", runs)
+						name := fmt.Sprint("overlap-", before)
 						options, manifests := op.setup(w, name)
 						options.Backup = filepath.Join(t.TempDir(), "backup")
 						o := &overlap{world: w, intrusion: intrusion, target: w.deployment(name, "a"), before: before}
-						current.Store(o)
+						current.Store(w.ns, o)
 						result, err := w.try(client, options, manifests...)
+						o.mu.Lock() // for good: the run is over
 						if o.left == nil {
 							if w.check(err); before == 1 || !op.done(w.get(o.target)) {
 								t.Errorf("undisturbed, the run made %d requests and left %v", o.requests, w.get(o.target))
 							}
 							return
 						}
-						forced++
+						forced.Add(1)
 						if problem := o.judge(op, stepOf(result, o.target), err, options.Backup); problem != "" {
 							t.Errorf("before request %d: %s; the run's error: %v", before, problem, err)
 						}
@@ -103,8 +110,9 @@ func TestAnotherClientsWriteIsNeverLost(t *testing.T) {
 				})
 			}
 		}
+		g.Wait()
 	}
-	t.Logf("%d forced overlaps", forced)
+	t.Logf("%d forced overlaps", forced.Load())
 }
 
 func (o *overlap) judge(op operation, step plan.Step, err error, backup string) (problem string) {

@@ -117,6 +117,10 @@ func (w *world) troubledSecrets() []*object {
 		w.server.Kubectl(w, "apply", "--validate=false", "--openapi-patch=false", "-f", w.manifestFile(w.secret(name, `stringData: {a: %q, b: %q}`, value("first"), value("second"))))
 		w.patch("rival", w.secret(name, ""), `{"data":{"b":null}}`) // Only the annotation still holds this one.
 	}
+	for _, name := range []string{"hook-warns-interrupted", "hook-denies-interrupted"} {
+		w.patch("test", ours(name, ""), `{"metadata":{"managedFields":[{"manager":"us/rewrite","operation":"Update","apiVersion":"v1",`+
+			`"fieldsType":"FieldsV1","fieldsV1":{"f:data":{"f:a":{}}}}]}}`)
+	}
 	for _, name := range []string{"hook-warns-pruned", "hook-denies-pruned"} {
 		w.apply(fieldwarden.Options{Set: name}, w.secret(name+"-member", `data: {a: %s}`, encoded("pruned")))
 	}
@@ -226,12 +230,12 @@ func TestNoSecretValueLeavesTheProgram(t *testing.T) {
 		"diff -f FILE US", "diff -f FILE US -o markdown" + consents, "diff -f FILE US" + consents, "apply BROKEN",
 		"blame secrets", "blame secrets -o json", "blame -f DUMP",
 		"audit secrets", "audit secrets -o json", "audit secrets -o html",
-		"repair secrets --dry-run -o json",
 	} {
 		g.run(command, func(t *testing.T) { run(t, command) })
 	}
 	g.Wait()
 	for _, command := range []string{
+		"repair secret/hook-warns-interrupted secret/hook-denies-interrupted -o json",
 		"apply -f FILE US --set=all --backup BACKUP" + consents,
 		"restore BACKUP",
 		"transfer secret/hook-warns secret/conflicting --from us --to other",
