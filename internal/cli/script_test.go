@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -29,9 +30,9 @@ func TestMain(m *testing.M) {
 // serverEnv aims the program, kubectl and helm at a server, and at no other.
 func serverEnv(t *testing.T, server *testserver.Server) []string {
 	t.Helper()
-	path := os.Getenv("PATH") + string(filepath.ListSeparator)
+	path := []string{filepath.Dir(testserver.Program(t, "kubectl")), filepath.Dir(testserver.Program(t, "helm")), os.Getenv("PATH")}
 	return append(server.Env(),
-		"PATH="+filepath.Dir(testserver.Program(t, "kubectl"))+string(filepath.ListSeparator)+path,
+		"PATH="+strings.Join(path, string(filepath.ListSeparator)),
 		// The race detector would sleep for a second at each exit.
 		"GORACE=atexit_sleep_ms=0")
 }
@@ -41,15 +42,25 @@ func serverEnv(t *testing.T, server *testserver.Server) []string {
 // "expand FILE...", which replaces variables in files.
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	server := testserver.Shared(t)
+	runScripts(t, testserver.Shared(t), "script")
+}
+
+func TestScriptsWithControllers(t *testing.T) {
+	t.Parallel()
+	runScripts(t, testserver.Start(t, testserver.Options{ControllerManager: true}), "controllers")
+}
+
+func runScripts(t *testing.T, server *testserver.Server, folder string) {
+	t.Helper()
 	variables := serverEnv(t, server)
 	testscript.Run(t, testscript.Params{
-		Dir:           filepath.Join("testdata", "script"),
+		Dir:           filepath.Join("testdata", folder),
 		UpdateScripts: *update,
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, variables...)
 			env.Setenv("NS", server.Namespace(env.T().(testing.TB)))
 			env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
+			env.Setenv("TOKEN", server.Config().BearerToken)
 			env.Setenv("LIMITED", server.LimitedKubeconfig())
 			return nil
 		},
