@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -159,5 +161,27 @@ func (c *Cluster) write(ctx context.Context, r request, body any) (Reply, error)
 	if r.body, err = json.Marshal(body); err != nil {
 		return Reply{}, fmt.Errorf("encoding the request: %w", err)
 	}
+	if r.contentType == string(types.ApplyYAMLPatchType) {
+		r.body = escapeForYAML(r.body)
+	}
 	return c.do(ctx, r)
+}
+
+// escapeForYAML escapes the characters that JSON allows in a string and YAML
+// does not. The server reads an apply as YAML: it would reject most of them, and
+// turn U+0085 into a space.
+func escapeForYAML(body []byte) []byte {
+	special := func(r rune) bool { return r >= 0x7f && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff }
+	if !bytes.ContainsFunc(body, special) {
+		return body
+	}
+	var escaped []byte
+	for _, r := range string(body) {
+		if special(r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
+		}
+	}
+	return escaped
 }
