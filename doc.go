@@ -30,6 +30,14 @@
 // so: ForceConflicts, Adopt, Share, TakeOver, Revert or Recreate. [Client.With]
 // gives other options for some objects.
 //
+// # Pipelines
+//
+// [Options].Set records what a run applied as an ApplySet, and Prune deletes the
+// members that have left it. [Client.Delete] and [Client.DeleteSet] remove objects
+// and sets. Wait waits for rollouts. Backup saves each object before it changes,
+// for [Client.Restore]. Rules, which [ReadPolicy] reads from a file, give consent
+// for single objects.
+//
 // # Errors
 //
 // An error joins a [*RefusedError] or a [*FailedError] for each object that did

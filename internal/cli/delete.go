@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/internal/shell"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -37,6 +38,12 @@ Exits 0 when done, 2 on an error, and 3 if ownership stopped the run.`,
 	b.runFlags(command, "json", "name")
 	b.writeFlags(command, "the objects are gone")
 	command.Args = func(command *cobra.Command, args []string) error {
+		if err := a.detachedValue(command, args); err != nil {
+			return err
+		}
+		if len(args) > 0 && !b.given() {
+			return usagef("delete takes -f FILE, -k DIR or --set NAME\nto delete by name: kubectl get %s -o yaml | %s delete -f -", shell.Join(args...), a.name)
+		}
 		if err := a.onlyFlags(command, args); err != nil {
 			return err
 		}

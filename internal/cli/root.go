@@ -62,6 +62,10 @@ func Main(version string) int {
 	}
 	ctx, stop := interruptible()
 	defer stop()
+	return a.run(ctx)
+}
+
+func (a *app) run(ctx context.Context) int {
 	root := a.root()
 	root.SetArgs(a.args)
 	return a.exit(root.ExecuteContextC(ctx))
