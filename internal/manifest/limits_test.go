@@ -62,7 +62,7 @@ func TestInputPastALimitIsRefusedUnderACap(t *testing.T) {
 		"huge object":           {text("a: " + repeat("x", 17<<20)), "larger than the limit of 16 MiB"},
 		"millions of values":    {text("a: [" + repeat("1,", 2<<20) + "]"), "more than the limit of 1000000 lines, commas and brackets"},
 		"alias bomb":            {text(aliasBomb), "aliases expand"},
-		"many small bombs":      {text(repeat(aliasBomb[:strings.Index(aliasBomb, "a5:")]+"---\n", 5000)), "aliases expand"},
+		"many small bombs":      {text(repeat(strings.Split(aliasBomb, "a5:")[0]+"---\n", 5000)), "aliases expand"},
 		"aliases of a long one": {text("a: &a " + repeat("x", 1<<20) + "\nb: [" + repeat("*a,", 1000) + "]"), "aliases expand"},
 		"merge of itself":       {text("a: &a {<<: [*a, *a]}"), "nested deeper than the limit of 256 levels"},
 		"deep YAML":             {text("a: " + repeat("[", 500_000)), "nested deeper"},

@@ -47,7 +47,7 @@ func ReadLive(sources Sources) (Live, error) {
 	read := len(live.Objects)
 	live.Objects = selectFrom(withoutCopies(live.Objects), selector)
 	if len(live.Objects) == 0 && len(problems) == 0 {
-		problems, live.Skipped = append(live.Skipped, sources.nothingFound(read)), nil
+		return Live{}, append(live.Skipped, sources.nothingFound(read))
 	}
 	return live, problems.Err()
 }

@@ -76,9 +76,9 @@ func decodeText(data []byte) ([]byte, *Error) {
 			return nil, problemAt(0, "starts as UTF-16 or UTF-32 but is not valid as such: save it as UTF-8")
 		}
 	}
-	text = replace(replace(replace(text, "\r\r\n", "\n"), "\r\n", "\n"), "\r", "\n")
+	text = toLineFeed(toLineFeed(toLineFeed(text, "\r\r\n"), "\r\n"), "\r")
 	// Files that were joined with cat keep their marks, each at the start of a line.
-	text = replace(bytes.TrimLeft(text, byteOrderMark), "\n"+byteOrderMark, "\n")
+	text = toLineFeed(bytes.TrimLeft(text, byteOrderMark), "\n"+byteOrderMark)
 	if !utf8.Valid(text) {
 		at := 0
 		for r, size := utf8.DecodeRune(text); r != utf8.RuneError || size != 1; r, size = utf8.DecodeRune(text[at:]) {
@@ -113,10 +113,10 @@ func wideEncoding(data []byte) encoding.Encoding {
 	return nil
 }
 
-// replace is bytes.ReplaceAll, but copies nothing if there is nothing to replace.
-func replace(text []byte, old, with string) []byte {
+// toLineFeed replaces each old with a line feed, and copies nothing if there is none.
+func toLineFeed(text []byte, old string) []byte {
 	if !bytes.Contains(text, []byte(old)) {
 		return text
 	}
-	return bytes.ReplaceAll(text, []byte(old), []byte(with))
+	return bytes.ReplaceAll(text, []byte(old), []byte("\n"))
 }
