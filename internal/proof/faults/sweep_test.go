@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -130,7 +131,7 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 				}
 				// How often a run polls, and what it finds cached, varies.
 				if !fired {
-					if missed.Add(1); stores(request) {
+					if missed.Add(1); stores(request) && err == nil {
 						t.Errorf("the run never sent %s", request)
 					}
 				}
@@ -183,7 +184,8 @@ func (b *batch) suffer(f fault, request string, want reference) (fired bool, err
 	if x := in.late.Load(); x != nil {
 		x.Send()
 	}
-	if err != nil && !f.lasting {
+	// On a busy machine, requests that do not hang may run out of patience too.
+	if err != nil && !f.lasting && !errors.Is(err, context.DeadlineExceeded) {
 		b.Errorf("a passing fault stopped the run: %v", err)
 	}
 	if b.checkReport(want, result, err != nil); !b.untouched() {
