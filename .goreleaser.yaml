@@ -20,6 +20,7 @@ archives:
     files:
       - LICENSE
       - README*
+      - schema/policy.json
       - src: scripts/kubectl_complete-fieldwarden
         strip_parent: true
         info:
