@@ -1,11 +1,13 @@
 package fieldwarden
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
@@ -32,7 +34,11 @@ func (c *Client) Delete(ctx context.Context, options DeleteOptions, objects ...r
 	r.read(objects)
 	r.resolve()
 	r.observe()
-	r.planRemovals(r.items, refsOf(r.unselected))
+	staying := refsOf(r.unselected)
+	for i := range staying {
+		staying[i].Namespace = cmp.Or(staying[i].Namespace, r.options.Namespace, metav1.NamespaceDefault)
+	}
+	r.planRemovals(r.items, staying)
 	for _, it := range r.items {
 		if it.warnings = nil; it.Step.Action == plan.Unchanged && it.seen == nil {
 			it.warnings = []string{"it does not exist"}
@@ -111,7 +117,7 @@ func (r *run) removeParent() {
 	switch {
 	case !r.parent.leaving:
 		r.narrowSet()
-	case r.flawless() && !slices.ContainsFunc(r.items, (*item).keptMember):
+	case r.flawless() && !slices.ContainsFunc(r.items, (*item).remainsMember):
 		r.carryOut(r.parent)
 	}
 }

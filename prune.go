@@ -41,11 +41,14 @@ func (r *run) planPrune() bool {
 		others = append(others, r.set.Parent)
 	}
 	r.planRemovals(leaving, others)
+	if len(staying) > 0 || slices.ContainsFunc(leaving, (*item).remainsMember) {
+		spareHolders(leaving, r.set.Parent)
+	}
 	for _, it := range leaving {
 		if it.Step.Action != "" && !it.stranger {
 			r.items = append(r.items, it)
 		}
-		if it.keptMember() {
+		if it.remainsMember() {
 			staying = append(staying, it.ref)
 		}
 	}
@@ -159,7 +162,10 @@ func (r *run) membership(it *item, live *ownership.Object) (member, lookalike bo
 	return slices.ContainsFunc(named, label.Is) || len(live.Entries) == 0 && lookalike, lookalike
 }
 
-func (it *item) keptMember() bool { return it.Step.Action == plan.Keep && !it.lost }
+// remainsMember reports whether a member that was up for deletion stays in the set.
+func (it *item) remainsMember() bool {
+	return it.member && (it.Step.Action == plan.Keep && !it.lost || it.stopped())
+}
 
 // prune deletes the members that have left, if all else has succeeded.
 func (r *run) prune() {

@@ -181,23 +181,30 @@ func (r *run) removeStages() {
 	for stage := kinds.Webhooks; stage >= home && !r.halted(); stage-- {
 		batch := slices.DeleteFunc(slices.Clone(due), func(it *item) bool { return stageOf(it) != stage })
 		if stage <= kinds.Definitions {
-			r.spareHolders(batch)
+			spareHolders(batch, r.spared()...)
 		}
 		r.carryOutAll(batch)
 	}
 }
 
-// spareHolders decides again on the definitions that hold an object which was to
-// be deleted and, in the end, was not.
-func (r *run) spareHolders(definitions []*item) {
-	var spared []plan.Ref
-	for _, it := range r.items {
-		if it.leaving && (it.Step.Action == plan.Keep || it.stopped()) {
-			spared = append(spared, it.ref)
-		}
+// spared returns what was up for deletion and has not gone. While a member is
+// among that, the set's parent is too.
+func (r *run) spared() []plan.Ref {
+	spared := refsOf(r.where(func(it *item) bool { return it.leaving && (it.Step.Action == plan.Keep || it.stopped()) }))
+	if slices.ContainsFunc(r.items, (*item).remainsMember) {
+		spared = append(spared, r.set.Parent)
 	}
-	for _, it := range definitions {
-		if it.holds = heldBy(it, spared); it.holds != nil {
+	return spared
+}
+
+// spareHolders keeps those namespaces and CRDs among some items that hold an
+// object which has turned out to stay.
+func spareHolders(items []*item, staying ...plan.Ref) {
+	for _, it := range items {
+		if it.Step.Action != plan.Delete || it.kind().Stage != kinds.Definitions {
+			continue
+		}
+		if it.holds = heldBy(it, staying); it.holds != nil {
 			it.judge()
 		}
 	}

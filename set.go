@@ -162,8 +162,13 @@ func (r *run) widenSet() {
 
 // narrowSet forgets the kinds and namespaces that have no members left.
 func (r *run) narrowSet() {
-	if r.parent != nil && r.flawless() && len(r.emptied.Kinds)+len(r.emptied.Namespaces) > 0 {
-		r.writeParent(r.emptied)
+	if r.parent == nil || !r.flawless() {
+		return
+	}
+	// A member may have been spared only when its turn came.
+	drop := r.emptied.Without(r.set.ScopeOf(refsOf(r.where((*item).remainsMember))...))
+	if len(drop.Kinds)+len(drop.Namespaces) > 0 {
+		r.writeParent(drop)
 	}
 }
 

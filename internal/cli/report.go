@@ -46,7 +46,7 @@ func (a *app) report(r result) error {
 	for _, err := range separate(r.err) {
 		if !ofOneStep(err) {
 			run.Errors = append(run.Errors, err.Error())
-			run.Unchecked = max(r.objects-len(run.Steps), 0)
+			run.Unchecked = max(r.objects-fromManifests(run.Steps), 0)
 		}
 	}
 	for _, warning := range render.Warnings(run.Plan) {
@@ -67,6 +67,16 @@ func (a *app) report(r result) error {
 		return exitFound
 	}
 	return nil
+}
+
+// fromManifests counts the steps other than those of a set's parent and of pruning.
+func fromManifests(steps []plan.Step) (n int) {
+	for _, step := range steps {
+		if step.Source.File != "" {
+			n++
+		}
+	}
+	return n
 }
 
 // ofOneStep reports whether a step of the plan tells of err already.

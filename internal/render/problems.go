@@ -43,7 +43,7 @@ func groupProblems(steps []plan.Step) [][]plan.Step {
 	}
 	for _, step := range steps {
 		switch refusal, failure := step.Refusal, step.Failure; {
-		case refusal != nil && refusal.Owner != nil && len(refusal.Conflicts) == 0:
+		case refusal != nil && aboutOwner(refusal):
 			add(&refusals, step, refusal.Owner.Type, refusal.Owner.Name)
 		case refusal != nil:
 			add(&refusals, step)
@@ -54,10 +54,15 @@ func groupProblems(steps []plan.Step) [][]plan.Step {
 	return append(refusals, failures...)
 }
 
+// aboutOwner reports whether all that a refusal says is whose the object is.
+func aboutOwner(refusal *plan.Refusal) bool {
+	return refusal.Owner != nil && len(refusal.Conflicts) == 0 && strings.HasSuffix(refusal.Message, refusal.Owner.Evidence)
+}
+
 func (p page) refused(step plan.Step) {
 	refusal := step.Refusal
 	p.heading(p.Yellow, "refused", p.object(step))
-	if refusal.Owner != nil {
+	if aboutOwner(refusal) {
 		p.detail(Safe(refusal.Message) + p.since(*refusal.Owner))
 	} else {
 		p.message(refusal.Message)
