@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"strings"
 )
 
 // audit times an audit of a namespace beside the kubectl get that would fetch
@@ -17,6 +18,7 @@ func audit(ctx context.Context, args []string) error {
 	flags.StringVar(&chosen.fieldwarden, "fieldwarden", "", "a fieldwarden program to use in place of building one")
 	objects := flags.Int("objects", 10000, "the number of objects")
 	rounds := flags.Int("rounds", 5, "the turns that each command takes")
+	page := flags.String("table", "", "write the table into this Markdown file, between its bench markers")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -47,13 +49,17 @@ func audit(ctx context.Context, args []string) error {
 			}
 		}
 		base, _, _ := commands[0].summary()
-		fmt.Printf("| %s objects | Time | Range | Of kubectl's | Memory | Requests |\n|---|--:|--:|--:|--:|--:|\n", grouped(*objects))
+		var table strings.Builder
+		fmt.Fprintf(&table, "| %s objects | Time | Range | Of kubectl's | Memory | Requests |\n|---|--:|--:|--:|--:|--:|\n", grouped(*objects))
 		for _, c := range commands {
 			typical, fastest, slowest := c.summary()
-			fmt.Printf("| `%s` | %s | %s to %s | %.2f | %s | %d |\n", c.title, seconds(typical.Time), seconds(fastest), seconds(slowest),
+			fmt.Fprintf(&table, "| `%s` | %s | %s to %s | %.2f | %s | %d |\n", c.title, seconds(typical.Time), seconds(fastest), seconds(slowest),
 				typical.Time.Seconds()/base.Time.Seconds(), mebibytes(typical.Memory), typical.Requests)
 		}
-		return nil
+		if fmt.Print(table.String()); *page == "" {
+			return nil
+		}
+		return writeBetween(*page, "audit", table.String())
 	})
 }
 

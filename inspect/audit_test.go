@@ -75,6 +75,12 @@ func TestAnAuditListsMetadataAndCountsOverlaps(t *testing.T) {
 	}, report.Overlaps); diff != "" {
 		t.Error(diff)
 	}
+	var last inspect.Progress
+	client = must(inspect.New(l.config, inspect.Options{Progress: func(p inspect.Progress) { last = p }}))
+	must(client.Audit(t.Context(), inspect.Selection{Namespace: l.namespace, Targets: []string{"cm", "svc"}}, inspect.AuditOptions{}))
+	if last != (inspect.Progress{Done: 2, Total: 2, Read: 3}) {
+		t.Errorf("the last report of progress is %+v", last)
+	}
 	blames := must(l.Audit(t.Context(), selection, inspect.AuditOptions{Blames: 2})).Blames
 	if len(blames) != 2 || blames[0].Object.Name != "app2" || blames[1].Object.Name != "app0" {
 		t.Errorf("the object with a finding does not come first in %+v", blames)

@@ -16,16 +16,26 @@ type Options struct {
 	Concurrency int
 	// CacheDir, if set, is a folder to keep the server's schemas in.
 	CacheDir string
-	// Progress, if set, is told how many objects a call is through with. The
-	// total grows while lists come in. The reports of one call do not overlap.
-	Progress func(done, total int)
+	// Progress, if set, is told how far a call has come. The reports of one call
+	// do not overlap.
+	Progress func(Progress)
+}
+
+// Progress says that Done of Total things are through. While a call reads, those
+// are its kinds and named objects, since nothing says in advance how many
+// objects a kind has. While it writes, they are objects.
+type Progress struct {
+	Writing     bool
+	Done, Total int
+	// Read counts the objects that have been read.
+	Read int
 }
 
 // A Client reads and mends the ownership of live objects. It is safe for
 // concurrent use.
 type Client struct {
 	cluster  *cluster.Cluster
-	progress func(done, total int)
+	progress func(Progress)
 }
 
 // New returns a Client. It makes no request.
@@ -36,7 +46,7 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	}
 	c := &Client{cluster: connection, progress: options.Progress}
 	if c.progress == nil {
-		c.progress = func(int, int) {}
+		c.progress = func(Progress) {}
 	}
 	return c, nil
 }

@@ -34,11 +34,12 @@ func (c *Client) mend(ctx context.Context, selection Selection, m mending) (*pla
 		return nil, err
 	}
 	chosen := make([][]scanned, len(scope.targets))
-	skipped, err := (&scanner{scope: scope, client: c, metadataOnly: true, visit: func(found scanned) {
+	scan := &scanner{scope: scope, client: c, metadataOnly: true, visit: func(found scanned) {
 		if m.concerns(found.Object, scope.catalog) || scope.targets[found.target].name != "" {
 			chosen[found.target] = append(chosen[found.target], scanned{key: found.key, target: found.target})
 		}
-	}}).run(ctx)
+	}}
+	skipped, err := scan.run(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +56,7 @@ func (c *Client) mend(ctx context.Context, selection Selection, m mending) (*pla
 			progress.Lock()
 			defer progress.Unlock()
 			done++
-			c.progress(done, len(objects))
+			c.progress(Progress{Writing: true, Done: done, Total: len(objects), Read: scan.progress.Read})
 			return nil
 		})
 	}

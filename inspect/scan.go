@@ -49,9 +49,9 @@ type scanner struct {
 	// visit is called from several goroutines.
 	visit func(scanned)
 
-	mu          sync.Mutex
-	done, total int
-	skipped     []Skipped
+	mu       sync.Mutex
+	progress Progress
+	skipped  []Skipped
 }
 
 // run returns the kinds that it could not list. It fails if a named object is
@@ -62,6 +62,7 @@ func (s *scanner) run(ctx context.Context) ([]Skipped, error) {
 	group.SetLimit(listsAtOnce)
 	for i, t := range s.targets {
 		group.Go(func() error {
+			defer s.advance(1, 0)
 			var err error
 			if t.name != "" {
 				err = s.get(groupCtx, i)
@@ -91,7 +92,7 @@ func (s *scanner) run(ctx context.Context) ([]Skipped, error) {
 		}
 	}
 	slices.SortFunc(s.skipped, func(a, b Skipped) int { return cmp.Compare(a.Resource, b.Resource) })
-	if s.done == 0 {
+	if s.progress.Read == 0 {
 		return s.skipped, s.checkNamespace(ctx)
 	}
 	return s.skipped, nil
@@ -106,7 +107,7 @@ func (s *scanner) get(ctx context.Context, i int) error {
 	if raw == nil {
 		return notFound(key)
 	}
-	defer s.advance(1, 1)
+	defer s.advance(0, 1)
 	return s.decode(raw, i, key)
 }
 
@@ -114,7 +115,6 @@ func (s *scanner) list(ctx context.Context, i int) error {
 	t := s.targets[i]
 	options := cluster.ListOptions{Namespace: t.namespace, LabelSelector: s.LabelSelector, MetadataOnly: s.metadataOnly}
 	seen := map[[2]string]bool{} // A list that expires begins again.
-	expected := 0
 	var damaged error
 	err := s.client.cluster.List(ctx, t.Resource, options, func(page cluster.Page) bool {
 		before := len(seen)
@@ -125,9 +125,7 @@ func (s *scanner) list(ctx context.Context, i int) error {
 				damaged = cmp.Or(damaged, s.decode(raw, i, cluster.Key{Resource: t.Resource, Namespace: namespace, Name: name}))
 			}
 		}
-		total := len(seen) + int(*cmp.Or(page.RemainingItemCount, new(int64)))
-		s.advance(len(seen)-before, total-expected)
-		expected = total
+		s.advance(0, len(seen)-before)
 		return true
 	})
 	return cmp.Or(err, damaged)
@@ -142,11 +140,11 @@ func (s *scanner) decode(raw cluster.Raw, target int, key cluster.Key) error {
 	return nil
 }
 
-func (s *scanner) advance(done, total int) {
+func (s *scanner) advance(targets, objects int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.done, s.total = s.done+done, s.total+total
-	s.client.progress(s.done, s.total)
+	s.progress = Progress{Done: s.progress.Done + targets, Total: len(s.targets), Read: s.progress.Read + objects}
+	s.client.progress(s.progress)
 }
 
 func (s *scanner) skip(resource string, cause error) {

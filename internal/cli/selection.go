@@ -67,7 +67,13 @@ func (a *app) inspector(s selecting, args []string, progress *render.Progress) (
 	}
 	options := inspect.Options{CacheDir: a.cacheDir()}
 	if progress != nil {
-		options.Progress = func(done, total int) { progress.Update("objects", done, total) }
+		options.Progress = func(p inspect.Progress) {
+			if p.Writing {
+				progress.Update("changing owners", p.Done, p.Total)
+			} else {
+				progress.Update("read "+render.Count(p.Read, "object")+", kinds", p.Done, p.Total)
+			}
+		}
 	}
 	client, err := inspect.New(config, options)
 	return client, selection, err
