@@ -18,7 +18,7 @@ func audit(ctx context.Context, args []string) error {
 	flags.StringVar(&chosen.fieldwarden, "fieldwarden", "", "a fieldwarden program to use in place of building one")
 	objects := flags.Int("objects", 10000, "the number of objects")
 	rounds := flags.Int("rounds", 5, "the turns that each command takes")
-	page := flags.String("table", "", "write the table into this Markdown file, between its bench markers")
+	page := flags.String("table", "", "write the table into this Markdown file, between its audit markers")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -56,9 +56,7 @@ func audit(ctx context.Context, args []string) error {
 			fmt.Fprintf(&table, "| `%s` | %s | %s to %s | %.2f | %s | %d |\n", c.title, seconds(typical.Time), seconds(fastest), seconds(slowest),
 				typical.Time.Seconds()/base.Time.Seconds(), mebibytes(typical.Memory), typical.Requests)
 		}
-		if fmt.Print(table.String()); *page == "" {
-			return nil
-		}
+		fmt.Print(table.String())
 		return writeBetween(*page, "audit", table.String())
 	})
 }
