@@ -97,7 +97,10 @@ func (d *decider) unrecordedParts(entry ownership.Entry, field fieldpath.Path, c
 			return nil
 		}
 	}
-	unrecorded := under(field, parts).Difference(owned)
+	unrecorded := tree.Filter(under(field, parts).Difference(owned), func(part fieldpath.Path) bool {
+		// What became ours would go, such as a count that was set through /scale.
+		return entry.Manager != d.Manager || !d.kind.Keeps(part, d.live.Content) || d.sets(part)
+	})
 	if unrecorded.Empty() {
 		return nil
 	}

@@ -230,7 +230,7 @@ func allKinds() []*kind {
 		}
 		all = append(all, customKind(fmt.Sprintf("Random%d", seed), spec))
 	}
-	return all
+	return append(all, customKind("Blank", fields{"color": word()}))
 }
 
 // schema returns the shape as OpenAPI.

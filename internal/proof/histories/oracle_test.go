@@ -79,6 +79,17 @@ func (o *outcome) wentWithItem(n *node) bool {
 	return false
 }
 
+// inDroppedItem reports whether a path is ignored, and the list item around what
+// is ignored has gone.
+func (o *outcome) inDroppedItem(path string) bool {
+	match := o.ignored.FindStringSubmatch(path)
+	if match == nil {
+		return false
+	}
+	item := o.before.nodes[match[1]].item()
+	return item != nil && o.after.nodes[item.path] == nil
+}
+
 func (o *outcome) guardHolds() error {
 	if o.before.raw == nil || o.flags.has("share") || section(o.before.content, "metadata")["deletionTimestamp"] != nil {
 		return nil
@@ -125,6 +136,8 @@ func (o *outcome) othersKeepTheirFields() error {
 			forced := o.flags.has("force-conflicts") && (o.wanted[path] != nil || o.wentWithItem(n) || recreated || n.shape == nil)
 			switch {
 			case forced || o.claims(e) && (!o.spared(path) || o.wentWithItem(n) || recreated):
+			case o.inDroppedItem(path):
+				// An ignored path never conflicts, so it does not hold its list item back.
 			case recreated && (!changed || o.wanted[path] == nil):
 			case changed:
 				return broken("promise 1, value", "%s of %s was %s and is %q", path, e, o.before.nodes.text(path), o.after.nodes.text(path))
@@ -142,6 +155,9 @@ func (o *outcome) ownerlessFieldsStay() error {
 	}
 	for _, path := range differences(o.before.nodes, o.after.nodes) {
 		n := o.before.nodes[path]
+		if o.repaired("changed-schema") && !kept(path) {
+			continue // An object that we applied empty cannot be told from one that was atomic.
+		}
 		if n != nil && n.leaf && !n.isDefault() && len(o.before.owners(path)) == 0 && o.wanted[path] == nil && !o.wentWithItem(n) {
 			return broken("promise 1, ownerless", "%s was %s and is %q", path, o.before.nodes.text(path), o.after.nodes.text(path))
 		}
