@@ -127,7 +127,7 @@ func compileRules(rules []Rule) ([]rule, error) {
 	var problems []error
 	for i, one := range rules {
 		compiled[i] = one.compile(func(problem error, keys ...any) {
-			problems = append(problems, fmt.Errorf("Rules[%d] %v: %w", i, keys, problem))
+			problems = append(problems, fmt.Errorf("rule %d of the policy, at %v: %w", i+1, keys, problem))
 		})
 	}
 	return compiled, errors.Join(problems...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -112,7 +113,7 @@ func flagTable(flags *pflag.FlagSet) string {
 		} else if flag.Value.Type() != "bool" {
 			form += "[=" + flag.NoOptDefVal + "]"
 		}
-		if !strings.Contains(" false [] 0 0s ", " "+flag.DefValue+" ") && flag.DefValue != "" {
+		if !slices.Contains([]string{"", "false", "[]", "0", "0s"}, flag.DefValue) {
 			usage += " (default " + flag.DefValue + ")"
 		}
 		table += fmt.Sprintf("| `%s` | %s |\n", form, escape.Replace(usage))
