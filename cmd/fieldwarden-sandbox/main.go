@@ -17,7 +17,11 @@ const exitError = 2
 
 func main() {
 	klog.SetLogger(klog.Logger{}) // upstream logs bad requests, values and all, and their clients are told anyway
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	err := newCommand().ExecuteContext(ctx)
 	stop()
 	if err != nil {

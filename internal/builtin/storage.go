@@ -45,7 +45,8 @@ func (s *Server) newStorage(resource Resource) (rest.Storage, error) {
 		return scaleStorage{store: store, parent: parent.GroupVersion, find: main.rules.Scale}, nil
 	case subresource != "":
 		part := partStrategy{strategy: main, subresource: subresource}
-		store.UpdateStrategy, store.ResetFieldsStrategy, store.BeginUpdate = part, part, nil
+		store.UpdateStrategy, store.ResetFieldsStrategy = part, part
+		store.BeginCreate, store.BeginUpdate = nil, nil
 		return partStorage{store}, nil
 	case name == "namespaces":
 		return namespaceStorage{store}, nil
@@ -125,7 +126,8 @@ func (s *Server) assignAddresses(store *registry.Store) {
 	}
 }
 
-// partStorage is a subresource that writes part of an object, and so never creates one.
+// partStorage is a subresource that writes part of an object, so that an apply to it creates
+// nothing. A Service is the exception, on a real server too, because its PUT may create.
 type partStorage struct{ *registry.Store }
 
 func (p partStorage) Update(

@@ -165,8 +165,6 @@ type partStrategy struct {
 	subresource string
 }
 
-func (partStrategy) AllowCreateOnUpdate(context.Context) bool { return false }
-
 func (partStrategy) ValidateUpdate(context.Context, runtime.Object, runtime.Object) field.ErrorList {
 	return nil
 }

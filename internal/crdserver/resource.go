@@ -3,7 +3,6 @@ package crdserver
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"sync"
@@ -20,8 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/apiserver/pkg/util/webhook"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
@@ -118,7 +115,7 @@ func newHandler(resource Resource, authz authorizer.UnconditionalAuthorizer) (ht
 		RESTOptions{Storage: resource.Storage, NoGarbageCollector: resource.NoGarbageCollector},
 		admit,
 		nil, // the CRD is established already
-		nil, refuseServices,
+		noServices{}, nil,
 		servers, authz, RequestTimeout, MinWatchTimeout,
 		map[string]*spec.Schema{}, // nil would switch the CRD's merge schema off
 		MaxRequestBodyBytes,
@@ -136,19 +133,11 @@ func newHandler(resource Resource, authz authorizer.UnconditionalAuthorizer) (ht
 	return handler, nil
 }
 
-// refuseServices keeps a conversion webhook from dialling the name of a Service, which means nothing here.
-func refuseServices(resolver webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolver {
-	return &webhook.AuthenticationInfoResolverDelegator{
-		ClientConfigForFunc: resolver.ClientConfigFor,
-		ClientConfigForServiceFunc: func(name, namespace string, _ int) (*rest.Config, error) {
-			// The error waits for a call, so that the stored version, which needs none, is served.
-			err := fmt.Errorf("this server cannot reach the Service %s/%s: give the conversion webhook a url, or use the stored version", namespace, name)
-			return &rest.Config{
-				Dial:  func(context.Context, string, string) (net.Conn, error) { return nil, err },
-				Proxy: func(*http.Request) (*url.URL, error) { return nil, err },
-			}, nil
-		},
-	}
+// noServices keeps a conversion webhook from dialling the name of a Service, which means nothing here.
+type noServices struct{}
+
+func (noServices) ResolveEndpoint(namespace, name string, _ int32) (*url.URL, error) {
+	return nil, fmt.Errorf("this server cannot reach the Service %s/%s: give the conversion webhook a url, or use the stored version", namespace, name)
 }
 
 // fixedInformer is an informer over CRDs that never change.

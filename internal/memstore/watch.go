@@ -13,7 +13,10 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 )
 
-const bookmarkInterval = time.Minute
+const (
+	bookmarkInterval = time.Minute
+	eventBuffer      = 100
+)
 
 // watcher reads the history at its own pace, so a slow one delays no write.
 type watcher struct {
@@ -39,7 +42,7 @@ func (s *store) Watch(ctx context.Context, key string, opts storage.ListOptions)
 	}
 	w := &watcher{
 		store: s, keys: keyRange{key: key, recursive: opts.Recursive}, predicate: opts.Predicate,
-		revision: int64(min(from, math.MaxInt64)), events: make(chan watch.Event),
+		revision: int64(min(from, math.MaxInt64)), events: make(chan watch.Event, eventBuffer),
 	}
 	withState := from == 0
 	if opts.SendInitialEvents != nil {

@@ -3,6 +3,7 @@ package kinds
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -122,8 +123,9 @@ func dropIfSame[T any](value *T, old T) {
 
 func validateService(r *report, s *corev1.Service) {
 	spec := &s.Spec
-	r.require(specPath.Child("ports"), len(spec.Ports) > 0 || isHeadless(s) || !hasClusterIP(s))
-	if isHeadless(s) && hasNodePorts(s) {
+	headless := slices.Equal(spec.ClusterIPs, []string{corev1.ClusterIPNone})
+	r.require(specPath.Child("ports"), len(spec.Ports) > 0 || headless || !hasClusterIP(s))
+	if headless && hasNodePorts(s) {
 		r.invalid(specPath.Child("clusterIPs").Index(0), spec.ClusterIP, fmt.Sprintf("may not be set to 'None' for %s services", spec.Type))
 	}
 	if !hasClusterIP(s) {
@@ -132,6 +134,9 @@ func validateService(r *report, s *corev1.Service) {
 	} else if spec.ClusterIP != "" && !isHeadless(s) {
 		r.add(validation.IsValidIPForLegacyField(specPath.Child("clusterIPs").Index(0), spec.ClusterIP, false, nil)...)
 	}
+	// Only a create through the status subresource, which assigns nothing, can lack these two.
+	r.require(specPath.Child("clusterIPs"), len(spec.ClusterIPs) > 0 || spec.ClusterIP == "" || !hasClusterIP(s))
+	r.require(specPath.Child("healthCheckNodePort"), spec.HealthCheckNodePort != 0 || !hasHealthCheckPort(s))
 	r.servicePorts(specPath.Child("ports"), s)
 	r.add(metavalidation.ValidateLabels(spec.Selector, specPath.Child("selector"))...)
 	oneOf(r, specPath.Child("sessionAffinity"), spec.SessionAffinity, corev1.ServiceAffinityClientIP, corev1.ServiceAffinityNone)

@@ -32,26 +32,45 @@ func (a *Addresses) Assign(s, old *corev1.Service, stored func() ([]corev1.Servi
 		old = &corev1.Service{}
 	}
 	if !hasClusterIP(s) {
-		if s.Spec.ClusterIP != "" && len(s.Spec.ClusterIPs) == 0 {
-			s.Spec.ClusterIPs = []string{s.Spec.ClusterIP}
-		}
+		listClusterIP(s)
 		return nil, nil
 	}
 	keepAssigned(s, old)
 	defaultIPFamilies(s)
-	if needsAssignment(s, old) {
+	errs := checkSingleStack(s)
+	if len(errs) == 0 && needsAssignment(s, old) {
 		all, err := stored()
 		if err != nil {
 			return nil, err
 		}
-		if errs, err := a.assign(s, old, all); len(errs) > 0 || err != nil {
-			return errs, err
+		if errs, err = a.assign(s, old, all); err != nil {
+			return nil, err
 		}
 	}
-	if len(s.Spec.ClusterIPs) == 0 || s.Spec.ClusterIPs[0] != s.Spec.ClusterIP {
-		s.Spec.ClusterIPs = []string{s.Spec.ClusterIP}
+	listClusterIP(s)
+	return errs, nil
+}
+
+// listClusterIP makes clusterIPs follow clusterIP, which is all that older clients write.
+func listClusterIP(s *corev1.Service) {
+	if ip := s.Spec.ClusterIP; ip != "" && (len(s.Spec.ClusterIPs) == 0 || s.Spec.ClusterIPs[0] != ip) {
+		s.Spec.ClusterIPs = []string{ip}
 	}
-	return nil, nil
+}
+
+// checkSingleStack refuses IPv6, which this cluster lacks, to a Service that would get addresses from it.
+func checkSingleStack(s *corev1.Service) field.ErrorList {
+	if isHeadless(s) && len(s.Spec.Selector) == 0 {
+		return nil
+	}
+	var r report
+	if policy := *s.Spec.IPFamilyPolicy; policy == corev1.IPFamilyPolicyRequireDualStack {
+		r.invalid(specPath.Child("ipFamilyPolicy"), policy, "this cluster is not configured for dual-stack services")
+	}
+	if i := slices.Index(s.Spec.IPFamilies, corev1.IPv6Protocol); i >= 0 {
+		r.invalid(specPath.Child("ipFamilies").Index(i), corev1.IPv6Protocol, "not configured on this cluster")
+	}
+	return r.errs
 }
 
 func nodePorts(s *corev1.Service) sets.Set[int32] {
