@@ -1,0 +1,39 @@
+// Command fakes measures fakecluster against its peers.
+//
+//	go run ./fakes score      the conformance suite's score for each fake, as Markdown
+//	go run ./fakes failures   the same runs, with each scenario that fails and why
+//	go run ./fakes startup    start-up time and memory, beside envtest's
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+func main() {
+	klog.SetLogger(klog.Logger{})
+	log.SetLogger(klog.Logger{})
+	if err := run(context.Background(), os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "fakes:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	if len(args) == 1 {
+		switch args[0] {
+		case "score":
+			return score(ctx, printTable)
+		case "failures":
+			return score(ctx, printFailures)
+		case "startup":
+			return startup(ctx)
+		}
+	}
+	return errors.New("usage: fakes score|failures|startup")
+}
