@@ -42,11 +42,11 @@ func TestPromisesHoldInRandomHistories(t *testing.T) {
 
 func TestUnchangedWithoutAskingIsSound(t *testing.T) {
 	w := newWorld(t)
-	w.playAll(t, mix{rounds: 4, writes: 2, newManifest: 15, newFlags: 25, verify: 50})
+	w.playAll(t, mix{rounds: 4, writes: 2, newManifest: 25, newFlags: 25, verify: 50})
 	w.expect(t, map[string]int{shortcuts: 100})
 }
 
-func TestHistoriesThatOnceFailed(t *testing.T) {
+func TestSavedHistories(t *testing.T) {
 	w := newWorld(t)
 	files, err := filepath.Glob("testdata/*.yaml")
 	if err != nil || len(files) == 0 {

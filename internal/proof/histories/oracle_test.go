@@ -31,7 +31,7 @@ type outcome struct {
 }
 
 func (o *outcome) check() error {
-	checks := []func() error{o.guardHolds, o.applyDoesWhatDiffShowed, o.stoppedMeansUntouched}
+	checks := []func() error{o.guardHolds, o.stoppedMeansUntouched, o.applyDoesWhatDiffShowed}
 	if o.done.err == nil {
 		checks = append(checks, o.othersKeepTheirFields, o.ownerlessFieldsStay, o.diffIsComplete,
 			o.manifestIsLive, o.ignoredPathsStay, o.releasedFieldsGo, o.driftIsRevertedOrReported)
@@ -136,6 +136,8 @@ func (o *outcome) othersKeepTheirFields() error {
 			forced := o.flags.has("force-conflicts") && (o.wanted[path] != nil || o.wentWithItem(n) || recreated || n.shape == nil)
 			switch {
 			case forced || o.claims(e) && (!o.spared(path) || o.wentWithItem(n) || recreated):
+			case o.claims(e) && !changed && n.isDefault():
+				// A kept value that is only the default does not keep its old owner.
 			case o.inDroppedItem(path):
 				// An ignored path never conflicts, so it does not hold its list item back.
 			case recreated && (!changed || o.wanted[path] == nil):

@@ -1,0 +1,4 @@
+kind: Secret
+events:
+- {do: run, object: {stringData: {x: red, z.z: green}}}
+- {do: run, object: {stringData: {x: red}}}
