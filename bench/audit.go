@@ -76,7 +76,7 @@ func (l *lab) fillForAudit(ctx context.Context, objects int) (where []string, er
 	if err := j.write(workload(rivalled, 0)); err != nil {
 		return nil, err
 	}
-	if _, err := l.measure(ctx, l.tools[1], j, l.tools[1].apply); err != nil {
+	if _, err := l.measure(ctx, l.tools[1], j, []string{"apply", "--server-side", "--force-conflicts"}); err != nil {
 		return nil, err
 	}
 	where = []string{"-n", j.namespace, "--kubeconfig", j.kubeconfig}

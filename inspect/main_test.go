@@ -152,8 +152,11 @@ func (l *lab) define(versions string) string {
   spec: {group: `+group+`, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [`+versions+`]}}`)
 	l.eventually("the kind is served, with its schema", func() bool {
 		_, err := l.Blame(l.Context(), inspect.Selection{Targets: []string{"widgets." + group}}, inspect.BlameOptions{})
-		response := must(must(rest.HTTPClientFor(l.config)).Get(l.config.Host + "/openapi/v3/apis/" + group + "/v1"))
-		return response.Body.Close() == nil && err == nil && response.StatusCode == http.StatusOK
+		if err != nil {
+			return false
+		}
+		response, err := must(rest.HTTPClientFor(l.config)).Get(l.config.Host + "/openapi/v3/apis/" + group + "/v1")
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
 	return group
 }

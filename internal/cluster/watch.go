@@ -168,7 +168,7 @@ func (w *watcher) stream(ctx context.Context) error {
 	if err != nil {
 		return w.cluster.unreachable(ctx, err)
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // The code alone says enough.
 		return statusError(r, response, body)

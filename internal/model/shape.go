@@ -32,7 +32,7 @@ func (s Shape) Field(name string) Shape {
 	if s.atom.Map == nil {
 		return Shape{}
 	}
-	if field, ok := s.atom.Map.FindField(name); ok {
+	if field, ok := s.atom.FindField(name); ok {
 		return NewShape(s.schema, field.Type)
 	}
 	return NewShape(s.schema, s.atom.Map.ElementType)
@@ -43,7 +43,7 @@ func (s Shape) Item() (item Shape, keys []string) {
 	if s.atom.List == nil {
 		return Shape{}, nil
 	}
-	return NewShape(s.schema, s.atom.List.ElementType), s.atom.List.Keys
+	return NewShape(s.schema, s.atom.List.ElementType), s.atom.Keys
 }
 
 // Granular reports whether the parts of v have owners of their own, and whether
