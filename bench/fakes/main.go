@@ -8,6 +8,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 
@@ -18,13 +19,15 @@ import (
 func main() {
 	klog.SetLogger(klog.Logger{})
 	log.SetLogger(klog.Logger{})
-	if err := run(context.Background(), os.Args[1:]); err != nil {
+	rounds := flag.Int("rounds", 3, "how often startup starts envtest")
+	flag.Parse()
+	if err := run(context.Background(), flag.Args(), max(*rounds, 1)); err != nil {
 		fmt.Fprintln(os.Stderr, "fakes:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, args []string) error {
+func run(ctx context.Context, args []string, rounds int) error {
 	if len(args) == 1 {
 		switch args[0] {
 		case "score":
@@ -32,8 +35,8 @@ func run(ctx context.Context, args []string) error {
 		case "failures":
 			return score(ctx, printFailures)
 		case "startup":
-			return startup(ctx)
+			return startup(ctx, rounds)
 		}
 	}
-	return errors.New("usage: fakes score|failures|startup")
+	return errors.New("usage: fakes [-rounds N] score|failures|startup")
 }

@@ -21,11 +21,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/testserver"
 )
 
-// The two take turns, so that both meet the same load on the machine.
-const (
-	rounds           = 3
-	clustersPerRound = 20
-)
+const clustersPerRound = 20
 
 // timings are those of several starts. The fake does much of its work at the first use of a kind, so that is timed too.
 type timings struct{ started, used []time.Duration }
@@ -86,7 +82,8 @@ func (c *clusters) close() {
 	}
 }
 
-func startup(ctx context.Context) error {
+// startup has the two take turns, so that both meet the same load on the machine.
+func startup(ctx context.Context, rounds int) error {
 	var open clusters
 	defer open.close()
 	var first, later, theirs timings

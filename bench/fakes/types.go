@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"k8s.io/apiextensions-apiserver/pkg/controller/openapi/builder"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,7 +19,20 @@ type Widget struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 	Spec              map[string]any `json:"spec,omitempty"`
-	Status            map[string]any `json:"status,omitempty"`
+	Status            WidgetStatus   `json:"status,omitempty"`
+}
+
+// WidgetStatus is a struct, as in a generated type. controller-runtime's fake does worse with a map.
+type WidgetStatus struct {
+	Phase      string      `json:"phase,omitempty"`
+	Replicas   int64       `json:"replicas,omitempty"`
+	Conditions []Condition `json:"conditions,omitempty"`
+}
+
+// Condition is an item of a keyed list.
+type Condition struct {
+	Type   string `json:"type"`
+	Status string `json:"status,omitempty"`
 }
 
 // WidgetList is a list of them.
@@ -29,7 +44,9 @@ type WidgetList struct {
 
 // DeepCopyObject implements runtime.Object.
 func (w *Widget) DeepCopyObject() runtime.Object {
-	return &Widget{TypeMeta: w.TypeMeta, ObjectMeta: *w.DeepCopy(), Spec: runtime.DeepCopyJSON(w.Spec), Status: runtime.DeepCopyJSON(w.Status)}
+	copied := &Widget{TypeMeta: w.TypeMeta, ObjectMeta: *w.DeepCopy(), Spec: runtime.DeepCopyJSON(w.Spec), Status: w.Status}
+	copied.Status.Conditions = slices.Clone(w.Status.Conditions)
+	return copied
 }
 
 // DeepCopyObject implements runtime.Object.
