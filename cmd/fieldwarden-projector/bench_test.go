@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strconv"
@@ -26,6 +27,8 @@ const (
 	benchStatus = `{"status":{"observedGeneration":1,"lastAttemptedRevision":"1.0.0","conditions":[
 		{"type":"Ready","status":"True","reason":"InstallSucceeded","message":"Helm install succeeded","lastTransitionTime":"2026-01-02T03:04:05Z"}]}}`
 )
+
+var listed = flag.Int("objects", 10000, "how many objects BenchmarkList lists")
 
 // route is one way to the same data. The routes take turns, so that other load on the machine falls on all alike.
 type route struct {
@@ -92,7 +95,7 @@ func BenchmarkApply(b *testing.B) {
 }
 
 func BenchmarkList(b *testing.B) {
-	const objects = 10000
+	objects := *listed
 	a := startAggregate(b, testserver.Options{})
 	routes := a.routes(a.Namespace(b))
 	var group errgroup.Group

@@ -127,7 +127,7 @@ func startAggregate(t testing.TB, options testserver.Options) *aggregate {
 		}
 		if t.Failed() {
 			log, _ := os.ReadFile(a.path("log"))
-			t.Logf("the projector's log:\n%s", log)
+			t.Logf("the end of the projector's log:\n%s", log[max(0, len(log)-4096):])
 		}
 	})
 	a.startProjector(t)
