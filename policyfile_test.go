@@ -115,7 +115,7 @@ func FuzzPolicy(f *testing.F) {
 	for _, c := range badPolicies {
 		f.Add([]byte(c.text))
 	}
-	client, err := fieldwarden.New(&rest.Config{Host: "127.0.0.1:1"}, fieldwarden.Options{FieldManager: us})
+	client, err := fieldwarden.New(&rest.Config{Host: "127.0.0.1:1"}, fieldwarden.Options{FieldManager: "deployer"})
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -127,7 +127,7 @@ func FuzzPolicy(f *testing.F) {
 			}
 			return
 		}
-		if _, err := client.With(fieldwarden.Options{FieldManager: us, Rules: rules}); err != nil {
+		if _, err := client.With(fieldwarden.Options{FieldManager: "deployer", Rules: rules}); err != nil {
 			t.Errorf("the Client refuses rules that the reader accepts: %v", err)
 		}
 	})

@@ -1,4 +1,4 @@
-package fieldwarden_test
+package scenarios
 
 import (
 	"errors"

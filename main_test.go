@@ -1,0 +1,9 @@
+package fieldwarden_test
+
+import (
+	"testing"
+
+	"github.com/fieldwarden/fieldwarden/internal/testserver"
+)
+
+func TestMain(m *testing.M) { testserver.Main(m) }
