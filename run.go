@@ -145,9 +145,11 @@ func (r *run) fail(it *item, err error) {
 }
 
 // abortOn ends the run if err is not about one object, and reports whether the
-// run has ended for that reason.
+// run has ended for that reason. A 401 from admission is about one object, and
+// may quote a Secret's values, which nothing hides in the run's own error.
 func (r *run) abortOn(err error) bool {
-	if _, unreachable := errors.AsType[*cluster.UnreachableError](err); unreachable || apierrors.IsUnauthorized(err) {
+	_, unreachable := errors.AsType[*cluster.UnreachableError](err)
+	if unreachable || apierrors.IsUnauthorized(err) && !model.IsDenial(err) {
 		r.abort(err)
 		return true
 	}

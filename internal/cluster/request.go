@@ -109,7 +109,7 @@ func tries(err error) int {
 		return triesWhenSilent // A credential plugin fetches a new token after a 401.
 	case code == http.StatusGatewayTimeout:
 		return triesWhenSilent
-	case code >= http.StatusInternalServerError && !model.IsMergeError(err) && !isDenial(err):
+	case code >= http.StatusInternalServerError && !model.IsMergeError(err) && !model.IsDenial(err):
 		return triesWhenBroken
 	}
 	return 1
@@ -168,12 +168,9 @@ func looksLikeObject(body []byte) bool {
 // to be stored. After any other, the server may even be at work on it still.
 func precedesStorage(err error) bool {
 	message := err.Error()
-	return model.IsMergeError(err) || isDenial(err) ||
+	return model.IsMergeError(err) || model.IsDenial(err) ||
 		strings.Contains(message, "failed calling webhook") || strings.Contains(message, "request is too large")
 }
-
-// isDenial reports whether a webhook said no, which it may do with any code.
-func isDenial(err error) bool { return strings.HasPrefix(err.Error(), `admission webhook "`) }
 
 // keepMethod follows redirects as a Client does by default, but for those that
 // would turn a write into a GET, whose answer would pass for the write's.

@@ -30,3 +30,13 @@ func IsMergeError(err error) bool {
 	}
 	return false
 }
+
+// IsDenial reports whether admission said no. A webhook may give any code.
+func IsDenial(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Code == http.StatusTooManyRequests {
+		return false
+	}
+	message := status.ErrStatus.Message
+	return strings.HasPrefix(message, `admission webhook "`) || strings.Contains(message, "ValidatingAdmissionPolicy '")
+}

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"errors"
-	"net/http"
 	"regexp"
 	"strings"
 
@@ -29,7 +28,7 @@ func Invalid(text string) error { return invalid(text) }
 func (d *decider) fail(err error) {
 	d.Step.Action, d.Write, d.Cause = plan.Fail, nil, d.scrubber().Error(err)
 	d.Step.Failure = Describe(d.Cause)
-	if d.live == nil && apierrors.IsInvalid(err) && !isDenial(err) {
+	if d.live == nil && apierrors.IsInvalid(err) && !model.IsDenial(err) {
 		d.Step.Failure.Message, d.Step.Failure.Paths = d.describeCauses(parseCauses(err))
 	}
 }
@@ -65,7 +64,7 @@ func Describe(err error) *plan.Failure {
 	failure := &plan.Failure{Reason: plan.Error, Message: err.Error()}
 	_, ours := errors.AsType[invalidError](err)
 	switch {
-	case isDenial(err) || apierrors.IsForbidden(err):
+	case model.IsDenial(err) || apierrors.IsForbidden(err):
 		failure.Reason = plan.Denied
 	case ours || model.IsMergeError(err):
 		failure.Reason = plan.Invalid
@@ -80,16 +79,6 @@ func Describe(err error) *plan.Failure {
 		failure.Reason = plan.Invalid
 	}
 	return failure
-}
-
-// isDenial reports whether admission said no. A webhook may give any code.
-func isDenial(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || status.ErrStatus.Code == http.StatusTooManyRequests {
-		return false
-	}
-	message := status.ErrStatus.Message
-	return strings.HasPrefix(message, `admission webhook "`) || strings.Contains(message, "ValidatingAdmissionPolicy '")
 }
 
 // A cause is one thing that validation objects to.

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/model"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 )
@@ -150,7 +151,7 @@ func (s *sorter) bisect(fields *fieldpath.Set, some []fieldpath.Path) {
 	case len(some) > 1:
 		s.bisect(fields, some[:len(some)/2])
 		s.bisect(fields, some[len(some)/2:])
-	case causesOf(err) == nil || isDenial(err):
+	case causesOf(err) == nil || model.IsDenial(err):
 		s.ownerless.doubt = err
 	default:
 		s.ownerless.pinned = true

@@ -108,7 +108,7 @@ func isVerdict(err error) bool {
 		http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		return true
 	}
-	return model.IsMergeError(err) || isDenial(err)
+	return model.IsMergeError(err) || model.IsDenial(err)
 }
 
 const (
