@@ -11,6 +11,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/backup"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
@@ -114,10 +115,7 @@ func (s *restoration) differences(a, b tree.Map) string {
 	for _, change := range changesBetween(essence(s.kind(), a), essence(s.kind(), b)) {
 		paths = append(paths, change.Path)
 	}
-	if len(paths) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(paths[:shown], ", "), len(paths)-shown)
-	}
-	return strings.Join(paths, ", ")
+	return phrase.First(shown, paths)
 }
 
 // content returns the saved content as it can be written over the live object:

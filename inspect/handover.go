@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -88,7 +89,7 @@ func (h handover) move(e *edit, unowned *fieldpath.Set, sameIn translator) {
 			return apiVersion == to.APIVersion || sameIn(field, apiVersion, to.APIVersion)
 		})
 		if stay := wanted.Difference(moved).Leaves(); !stay.Empty() {
-			e.warn("%s cannot move: %q writes %s, which has other names than %s", count(stay.Size(), "field"), h.to, to.APIVersion, apiVersion)
+			e.warn("%s cannot move: %q writes %s, which has other names than %s", phrase.Count(stay.Size(), "field"), h.to, to.APIVersion, apiVersion)
 		}
 		if !moved.Empty() {
 			total = total.Union(moved)
@@ -115,7 +116,7 @@ func (h handover) move(e *edit, unowned *fieldpath.Set, sameIn translator) {
 		} else {
 			e.entries[position] = to
 		}
-		e.explain("transfer", "hands %s to %s", count(total.Leaves().Size(), "field"), plan.ManagerOf(to))
+		e.explain("transfer", "hands %s to %s", phrase.Count(total.Leaves().Size(), "field"), plan.ManagerOf(to))
 		if !to.Applied() {
 			e.warn("%q writes with Update, so it will not remove these fields as an apply would", h.to)
 		}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -48,7 +49,7 @@ func AuditObjects(inputs []Input, options AuditOptions) (*Report, error) {
 	if files := slices.Sorted(maps.Keys(stripped)); len(files) > 0 {
 		where := cmp.Or(files[0], "one input")
 		if len(files) > 1 {
-			where += " and " + count(len(files)-1, "more file")
+			where += " and " + phrase.Count(len(files)-1, "more file")
 		}
 		report.Warnings = append(report.Warnings, fmt.Sprintf("in %s, %v", where, ErrNoManagedFields))
 	}

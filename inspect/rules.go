@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 )
@@ -224,14 +224,7 @@ func (s *subject) likelyDeployer() string {
 	return ""
 }
 
-func fieldCount(h *holder) string { return count(h.stake().Size(), "field") }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
-}
+func fieldCount(h *holder) string { return phrase.Count(h.stake().Size(), "field") }
 
 func pathStrings(fields []fieldpath.Path) []string {
 	paths := make([]string, len(fields))

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 )
@@ -44,10 +45,10 @@ func describeStuck(stuck []fieldpath.Path) string {
 	arms := slices.DeleteFunc(slices.Clone(stuck), func(field fieldpath.Path) bool { return field[len(field)-1].FieldName == nil })
 	var parts []string
 	if items := len(stuck) - len(arms); items > 0 {
-		parts = append(parts, count(items, "list item"))
+		parts = append(parts, phrase.Count(items, "list item"))
 	}
 	if len(arms) > 0 {
-		parts = append(parts, count(len(pathStrings(arms)), "union arm"))
+		parts = append(parts, phrase.Count(len(pathStrings(arms)), "union arm"))
 	}
 	return strings.Join(parts, " and ")
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/render"
 )
 
@@ -71,7 +72,7 @@ func (a *app) inspector(s selecting, args []string, progress *render.Progress) (
 			if p.Writing {
 				progress.Update("changing owners", p.Done, p.Total)
 			} else {
-				progress.Update("read "+render.Count(p.Read, "object")+", kinds", p.Done, p.Total)
+				progress.Update("read "+phrase.Count(p.Read, "object")+", kinds", p.Done, p.Total)
 			}
 		}
 	}

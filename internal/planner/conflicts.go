@@ -6,6 +6,7 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
@@ -110,13 +111,13 @@ func (d *decider) refuseConflicts(conflicts []plan.Conflict) (refused bool) {
 	}
 	if d.ForceConflicts {
 		d.Step.Reasons = append(d.Step.Reasons, plan.Reason{
-			Rule: "force-conflicts", Message: "takes " + count(len(paths), "field") + " from " + someOf(managers),
+			Rule: "force-conflicts", Message: "takes " + phrase.Count(len(paths), "field") + " from " + someOf(managers),
 		})
 		return false
 	}
 	d.refuse(&plan.Refusal{
 		Reason:    plan.Conflicting,
-		Message:   "conflicts with " + someOf(managers) + " on " + count(len(paths), "field"),
+		Message:   "conflicts with " + someOf(managers) + " on " + phrase.Count(len(paths), "field"),
 		Conflicts: conflicts,
 		Remedies:  remedies,
 	})

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -108,7 +109,7 @@ func (d *decider) revert(f *draft, consent Policy) {
 		found := d.sortOwnerless()
 		if leftovers := roots(found.leftovers); leftovers != nil {
 			d.remove(f, leftovers...)
-			f.because("revert", "removes %s that nobody owns", count(len(leftovers), "field"))
+			f.because("revert", "removes %s that nobody owns", phrase.Count(len(leftovers), "field"))
 		}
 		if found.doubt != nil && d.RevertUnowned {
 			d.warn("some fields that nobody owns stay, because the server would not try the object without them: " + d.scrub(found.doubt.Error()))
@@ -127,7 +128,7 @@ func (d *decider) revertUnpinned(t trial, consent Policy) trial {
 	}
 	f := t.clone()
 	d.remove(&f, leftovers...)
-	f.because("revert", "removes %s that nobody would own", count(len(leftovers), "field"))
+	f.because("revert", "removes %s that nobody would own", phrase.Count(len(leftovers), "field"))
 	return d.try(f)
 }
 

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 )
@@ -134,18 +135,5 @@ func parseCause(field string) (path fieldpath.Path) {
 	return path
 }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
-
-// someOf lists the first few of some texts.
-func someOf(texts []string) string {
-	const shown = 3
-	if len(texts) <= shown {
-		return strings.Join(texts, ", ")
-	}
-	return strings.Join(texts[:shown], ", ") + " and " + strconv.Itoa(len(texts)-shown) + " more"
-}
+// someOf lists as many of some texts as fit in a line.
+func someOf(texts []string) string { return phrase.First(3, texts) }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -37,21 +38,21 @@ func Audit(w io.Writer, style Style, report *inspect.Report) {
 }
 
 func auditSummary(report *inspect.Report) string {
-	summary := "No findings in " + Count(report.Objects, "object") + "."
+	summary := "No findings in " + phrase.Count(report.Objects, "object") + "."
 	if len(report.Findings) > 0 {
 		var parts []string
 		for _, severity := range severities {
 			if n := countSeverity(report, severity); n > 0 && severity == inspect.Info {
 				parts = append(parts, fmt.Sprintf("%d info", n))
 			} else if n > 0 {
-				parts = append(parts, Count(n, string(severity)))
+				parts = append(parts, phrase.Count(n, string(severity)))
 			}
 		}
-		summary = fmt.Sprintf("%s on %d of %s: %s.", Count(len(report.Findings), "finding"),
-			troubledObjects(report, false), Count(report.Objects, "object"), strings.Join(parts, ", "))
+		summary = fmt.Sprintf("%s on %d of %s: %s.", phrase.Count(len(report.Findings), "finding"),
+			troubledObjects(report, false), phrase.Count(report.Objects, "object"), strings.Join(parts, ", "))
 	}
 	if len(report.Skipped) > 0 {
-		summary += " " + Count(len(report.Skipped), "kind") + " could not be read."
+		summary += " " + phrase.Count(len(report.Skipped), "kind") + " could not be read."
 	}
 	return summary
 }

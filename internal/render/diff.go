@@ -6,10 +6,10 @@ import (
 	"io"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -93,7 +93,7 @@ func (p page) transfers(step plan.Step) {
 }
 
 func describeTransfer(transfer plan.Transfer) string {
-	fields := Count(len(transfer.Paths), "field")
+	fields := phrase.Count(len(transfer.Paths), "field")
 	switch {
 	case transfer.From == nil:
 		return fmt.Sprintf("%q comes to own %s", transfer.To, fields)

@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -124,9 +125,9 @@ func allSafe(texts []string) []string {
 }
 
 func (v *auditView) summarize(report *inspect.Report) {
-	v.Headline, v.Verdict = "Nothing needs attention in "+Count(report.Objects, "object"), "healthy"
+	v.Headline, v.Verdict = "Nothing needs attention in "+phrase.Count(report.Objects, "object"), "healthy"
 	if troubled := troubledObjects(report, true); troubled > 0 {
-		v.Headline, v.Verdict = fmt.Sprintf("%d of %s need attention", troubled, Count(report.Objects, "object")), string(report.Findings[0].Severity)
+		v.Headline, v.Verdict = fmt.Sprintf("%d of %s need attention", troubled, phrase.Count(report.Objects, "object")), string(report.Findings[0].Severity)
 		if troubled == 1 {
 			v.Headline = strings.Replace(v.Headline, " need ", " needs ", 1)
 		}

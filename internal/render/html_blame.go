@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -88,7 +89,7 @@ func clip(lines []inspect.Line) (clipped []inspect.Line) {
 		if more := end - start - linesOfValue; more > 0 {
 			text := lines[start+linesOfValue].Text
 			indent := text[:len(text)-len(strings.TrimLeft(text, " "))]
-			clipped = append(clipped, inspect.Line{Text: indent + "… " + Count(more, "more line")})
+			clipped = append(clipped, inspect.Line{Text: indent + "… " + phrase.Count(more, "more line")})
 		}
 	}
 	return clipped

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 )
 
 // What the picture of overlaps has room for. The busiest are shown.
@@ -66,7 +67,7 @@ func newMatrix(overlaps []inspect.Overlap, hues map[string]int) matrixView {
 			Kind: m.Kinds[column], Objects: overlap.Objects, CoOwned: overlap.CoOwned,
 			Radius: fmt.Sprintf("%.1f", smallest+(largest-smallest)*share),
 			Title: Safe(fmt.Sprintf("%s: %s and %s both write to %s, and co-own a field on %d",
-				overlap.Kind, overlap.Managers[0], overlap.Managers[1], Count(overlap.Objects, "object"), overlap.CoOwned)),
+				overlap.Kind, overlap.Managers[0], overlap.Managers[1], phrase.Count(overlap.Objects, "object"), overlap.CoOwned)),
 		}
 	}
 	return m

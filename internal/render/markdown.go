@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -64,7 +65,7 @@ func Markdown(w io.Writer, style Style, run Run) {
 			}
 		}))
 		if size += len(block); size > commentSize {
-			fmt.Fprintf(w, "\nThe diffs of %s do not fit in a comment.\n", Count(len(steps)-i, "more object"))
+			fmt.Fprintf(w, "\nThe diffs of %s do not fit in a comment.\n", phrase.Count(len(steps)-i, "more object"))
 			return
 		}
 		fmt.Fprint(w, block)
@@ -101,7 +102,7 @@ func fenced(language, body string) string {
 	body = strings.TrimRight(body, "\n")
 	if len(body) > blockSize {
 		end := max(strings.LastIndexByte(body[:blockSize], '\n'), 0)
-		body = body[:end] + "\n… and " + Count(max(strings.Count(body[end:], "\n"), 1), "more line")
+		body = body[:end] + "\n… and " + phrase.Count(max(strings.Count(body[end:], "\n"), 1), "more line")
 	}
 	longest, run := 2, 0
 	for _, c := range []byte(body) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -97,10 +98,10 @@ func Summary(run Run) string {
 		say(unwritten != "", "Not written: %s.", unwritten)
 		say(t.unknown > 0, "Unknown: %d sent with no answer.", t.unknown)
 	}
-	say(t.unready > 0, "%s did not become ready.", Count(t.unready, "object"))
+	say(t.unready > 0, "%s did not become ready.", phrase.Count(t.unready, "object"))
 	waited := t.ready > 0 && !run.Troubled()
 	onlyDeletes := !slices.ContainsFunc(run.Steps, func(step plan.Step) bool { return step.Ready && step.Action != plan.Delete })
 	say(waited && !onlyDeletes, "All are ready.")
-	say(t.drifted > 0, "Drift stays on %s.", Count(t.drifted, "object"))
+	say(t.drifted > 0, "Drift stays on %s.", phrase.Count(t.drifted, "object"))
 	return strings.Join(sentences, " ")
 }

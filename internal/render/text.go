@@ -4,12 +4,13 @@
 package render
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
 )
 
 // Safe returns text as one line that a terminal shows and does not obey.
@@ -47,14 +48,6 @@ func SafeLines(text string) []string {
 	return lines
 }
 
-// Count returns "1 field" or "3 fields".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // Age returns how long before now then was, such as "3 days ago". It is empty
 // for the zero time.
 func Age(now, then time.Time) string {
@@ -65,12 +58,12 @@ func Age(now, then time.Time) string {
 	case age < time.Minute:
 		return "just now"
 	case age < time.Hour:
-		return Count(int(age/time.Minute), "minute") + " ago"
+		return phrase.Count(int(age/time.Minute), "minute") + " ago"
 	case age < 2*day:
-		return Count(int(age/time.Hour), "hour") + " ago"
+		return phrase.Count(int(age/time.Hour), "hour") + " ago"
 	case age < 2*365*day:
-		return Count(int(age/day), "day") + " ago"
+		return phrase.Count(int(age/day), "day") + " ago"
 	default:
-		return Count(int(age/(365*day)), "year") + " ago"
+		return phrase.Count(int(age/(365*day)), "year") + " ago"
 	}
 }
