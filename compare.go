@@ -2,7 +2,6 @@ package fieldwarden
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -40,9 +39,7 @@ func changesBetween(before, after tree.Map) (changes []plan.Change) {
 		switch {
 		case tree.Equal(before, after):
 		case len(oldFields)+len(newFields) > 0 && (oldFields != nil || before == nil) && (newFields != nil || after == nil):
-			names := slices.AppendSeq(slices.Collect(maps.Keys(oldFields)), maps.Keys(newFields))
-			slices.Sort(names)
-			for _, name := range slices.Compact(names) {
+			for _, name := range tree.Names(oldFields, newFields) {
 				visit(tree.Join(at, fieldpath.FieldNameElement(name)), oldFields[name], newFields[name])
 			}
 		case len(oldItems) > 0 && len(oldItems) == len(newItems):
@@ -63,4 +60,13 @@ func rawJSON(v any) json.RawMessage {
 	}
 	raw, _ := json.Marshal(v) // It was decoded from JSON.
 	return raw
+}
+
+// sameOwners ignores the order of entries: the server sorts them by time, which
+// every write of status moves.
+func sameOwners(a, b []ownership.Entry) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(entry ownership.Entry) bool {
+		i := slices.IndexFunc(b, entry.SameOwner)
+		return i < 0 || !entry.Fields.Equals(b[i].Fields)
+	})
 }

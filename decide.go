@@ -152,11 +152,7 @@ func (it *item) sameButStatus(other cluster.Raw) bool {
 		}
 		object.Entries = slices.DeleteFunc(object.Entries, func(entry ownership.Entry) bool { return entry.Fields.Empty() })
 	}
-	// The server sorts entries by time, which every write of status moves.
-	return tree.Equal(a.Content, b.Content) && len(a.Entries) == len(b.Entries) && !slices.ContainsFunc(a.Entries, func(entry ownership.Entry) bool {
-		i := slices.IndexFunc(b.Entries, entry.SameOwner)
-		return i < 0 || !entry.Fields.Equals(b.Entries[i].Fields)
-	})
+	return tree.Equal(a.Content, b.Content) && sameOwners(a.Entries, b.Entries)
 }
 
 // noteWarnings passes the server's warnings on, once each. The object in the

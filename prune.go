@@ -125,11 +125,8 @@ func (r *run) findLabelledOf(kind schema.GroupKind) (items []*item, err error) {
 		if namespace != "" && !r.recorded.Namespaces.Has(namespace) {
 			continue // We never wrote there, so it is a copy.
 		}
-		items = append(items, &item{
-			ref:  plan.Ref{APIVersion: resource.GroupVersion().String(), Kind: resource.Kind, Namespace: namespace, Name: name},
-			key:  cluster.Key{Resource: resource, Namespace: namespace, Name: name},
-			seen: raw,
-		})
+		key := cluster.Key{Resource: resource, Namespace: namespace, Name: name}
+		items = append(items, &item{ref: key.Ref(), key: key, seen: raw})
 	}
 	return items, err
 }

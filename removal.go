@@ -7,7 +7,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
@@ -69,17 +68,13 @@ func (r *run) planRemovals(items []*item, staying []plan.Ref) {
 func heldBy(definition *item, objects []plan.Ref) *plan.Ref {
 	holds := func(object plan.Ref) bool { return object.Namespace == definition.ref.Name }
 	if crd, err := definition.seen.Object(definition.key.Resource); err == nil && definition.id().kind == kinds.CRD {
-		kind := definedKind(crd.Content)
+		kind := kinds.Defined(crd.Content)
 		holds = func(object plan.Ref) bool { return object.GroupVersionKind().GroupKind() == kind }
 	}
 	if i := slices.IndexFunc(objects, holds); i >= 0 {
 		return &objects[i]
 	}
 	return nil
-}
-
-func definedKind(crd tree.Map) schema.GroupKind {
-	return schema.GroupKind{Group: tree.Field[string](crd, "spec", "group"), Kind: tree.Field[string](crd, "spec", "names", "kind")}
 }
 
 // decideRemoval decides whether the object that an item has seen may go.

@@ -34,7 +34,7 @@ func (r *run) resolve() {
 	for _, it := range items {
 		examples[it.ref.GroupVersionKind()] = it
 		if it.id().kind == kinds.CRD {
-			definitions[definedKind(it.manifest)] = it
+			definitions[kinds.Defined(it.manifest)] = it
 		}
 	}
 	r.each(r.where(func(it *item) bool { return examples[it.ref.GroupVersionKind()] == it }), func(it *item) {

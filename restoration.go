@@ -191,13 +191,6 @@ func (s *restoration) decideOwners(it *item) {
 	}
 }
 
-func sameOwners(a, b []ownership.Entry) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(entry ownership.Entry) bool {
-		i := slices.IndexFunc(b, entry.SameOwner)
-		return i < 0 || !entry.Fields.Equals(b[i].Fields)
-	})
-}
-
 func ownerAnnotation(content tree.Map) string {
 	return tree.Field[string](content, "metadata", "annotations", ownership.OwnerAnnotation)
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 )
@@ -22,17 +20,7 @@ func (r *run) selectItems() {
 }
 
 func (r *run) selects(content tree.Map) bool {
-	if r.options.Selector == nil {
-		return true
-	}
-	set := labels.Set{}
-	for key, value := range tree.Field[tree.Map](content, "metadata", "labels") {
-		// A value that is no string is selected as it was typed, and reported later.
-		if value != nil {
-			set[key] = fmt.Sprint(value)
-		}
-	}
-	return r.options.Selector.Matches(set)
+	return r.options.Selector == nil || r.options.Selector.Matches(tree.Labels(content))
 }
 
 // applyRules gives an item its policy, by the labels in content. It returns what

@@ -122,7 +122,7 @@ func (a *liveAudit) judge(ctx context.Context, found scanned, wiped bool) {
 	if a.tally.options.Blames > 0 {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.audited = append(a.audited, audited[cluster.Key]{refOfKey(found.key), troubled, found.key})
+		a.audited = append(a.audited, audited[cluster.Key]{found.key.Ref(), troubled, found.key})
 	}
 }
 
@@ -169,7 +169,7 @@ func (a *liveAudit) read(ctx context.Context, keys []cluster.Key, visit func(i i
 			object, err = raw.Object(keys[i].Resource)
 		}
 		if err != nil {
-			a.warn("%s could not be read whole: %v", refOfKey(keys[i]), err)
+			a.warn("%s could not be read whole: %v", keys[i].Ref(), err)
 		}
 		visit(i, object)
 	})

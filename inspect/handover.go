@@ -10,6 +10,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
+	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -93,7 +94,7 @@ func (h handover) move(e *edit, unowned *fieldpath.Set, sameIn translator) {
 		}
 		if !moved.Empty() {
 			total = total.Union(moved)
-			e.step.Transfers = append(e.step.Transfers, plan.Transfer{From: from, To: h.to, Paths: pathStrings(tree.Paths(moved.Leaves()))})
+			e.step.Transfers = append(e.step.Transfers, plan.Transfer{From: from, To: h.to, Paths: planner.PathStrings(tree.Paths(moved.Leaves()))})
 		}
 		return moved
 	}
@@ -139,7 +140,7 @@ func (h handover) noteKept(e *edit, receiver int) {
 			}))
 		}
 	}
-	if paths := strings.Join(pathStrings(tree.Paths(kept)), ", "); paths != "" && len(e.step.Transfers) > 0 {
+	if paths := strings.Join(planner.PathStrings(tree.Paths(kept)), ", "); paths != "" && len(e.step.Transfers) > 0 {
 		e.explain("keep", "leaves with the old owner %s", paths)
 	} else if paths != "" {
 		e.idle = fmt.Sprintf("%s stays with its owner, as in a take-over, unless a path names it", paths)

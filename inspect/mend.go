@@ -102,7 +102,7 @@ func (o *objectServer) mend(m mending) (plan.Step, error) {
 		err = o.attempt(m, &a)
 	}
 	step := a.step
-	step.Object, step.Action, step.Outcome = refOfKey(o.key), plan.Rewrite, plan.NotWritten
+	step.Object, step.Action, step.Outcome = o.key.Ref(), plan.Rewrite, plan.NotWritten
 	switch {
 	case a.stored:
 		step.Outcome = plan.Written

@@ -94,7 +94,7 @@ func readDump(inputs []Input) (*dump, error) {
 			d.tracked[input.Source.File] = true
 		}
 		if object.GroupKind() == kinds.CRD {
-			d.addDefinition(tree.Field[tree.Map](object.Content, "spec"))
+			d.addDefinition(object.Content)
 		}
 		read := dumped{object, refOf(object.Content), input.Source}
 		id := identity{read.ref, tree.Field[string](object.Content, "metadata", "uid")}
@@ -107,9 +107,9 @@ func readDump(inputs []Input) (*dump, error) {
 	return d, errors.Join(problems...)
 }
 
-func (d *dump) addDefinition(spec tree.Map) {
-	kind := schema.GroupKind{Group: tree.Field[string](spec, "group"), Kind: tree.Field[string](spec, "names", "kind")}
-	for _, item := range tree.Field[[]any](spec, "versions") {
+func (d *dump) addDefinition(crd tree.Map) {
+	kind := kinds.Defined(crd)
+	for _, item := range tree.Field[[]any](crd, "spec", "versions") {
 		if version, _ := item.(tree.Map); tree.Field[bool](version, "served") {
 			d.served[kind] = append(d.served[kind], tree.Field[string](version, "name"))
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -225,12 +224,3 @@ func (s *subject) likelyDeployer() string {
 }
 
 func fieldCount(h *holder) string { return phrase.Count(h.stake().Size(), "field") }
-
-func pathStrings(fields []fieldpath.Path) []string {
-	paths := make([]string, len(fields))
-	for i, field := range fields {
-		paths[i] = ownership.PathOf(field).String()
-	}
-	slices.SortFunc(paths, strings.Compare)
-	return slices.Compact(paths)
-}

@@ -102,7 +102,7 @@ func (s *scanner) get(ctx context.Context, i int) error {
 	key := s.targets[i].key()
 	raw, err := s.client.cluster.Get(ctx, key)
 	if err != nil {
-		return fmt.Errorf("%s: %w", refOfKey(key), err)
+		return fmt.Errorf("%s: %w", key.Ref(), err)
 	}
 	if raw == nil {
 		return notFound(key)
@@ -134,7 +134,7 @@ func (s *scanner) list(ctx context.Context, i int) error {
 func (s *scanner) decode(raw cluster.Raw, target int, key cluster.Key) error {
 	object, err := raw.Object(key.Resource)
 	if err != nil {
-		return fmt.Errorf("%s: %w", refOfKey(key), err)
+		return fmt.Errorf("%s: %w", key.Ref(), err)
 	}
 	s.visit(scanned{Object: object, key: key, target: target})
 	return nil
@@ -168,6 +168,6 @@ func (s *scanner) checkNamespace(ctx context.Context) error {
 
 func notFound(key cluster.Key) error {
 	err := apierrors.NewNotFound(schema.GroupResource{Group: key.Resource.Group, Resource: key.Resource.Plural}, key.Name)
-	err.ErrStatus.Message = refOfKey(key).String() + " does not exist"
+	err.ErrStatus.Message = key.Ref().String() + " does not exist"
 	return err
 }

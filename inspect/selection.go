@@ -123,10 +123,6 @@ func refOf(content tree.Map) plan.Ref {
 	}
 }
 
-func refOfKey(key cluster.Key) plan.Ref {
-	return plan.Ref{APIVersion: key.Resource.GroupVersion().String(), Kind: key.Resource.Kind, Namespace: key.Namespace, Name: key.Name}
-}
-
 func compareRefs(a, b plan.Ref) int {
 	return cmp.Or(
 		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion))

@@ -84,12 +84,12 @@ func differingValues(a, b tree.Map) []string {
 			}
 			return
 		}
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(left)), maps.Keys(right))))) {
+		for _, name := range tree.Names(left, right) {
 			compare(tree.Join(at, fieldpath.FieldNameElement(name)), left[name], right[name])
 		}
 	}
 	compare(nil, a, b)
-	return pathStrings(differing)
+	return planner.PathStrings(differing)
 }
 
 // differingOwner returns an owner whose entry is not the same on both sides. On

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/shell"
 	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -66,7 +67,7 @@ func (t *tally) judge(s *subject, source plan.Source) (findings []Finding) {
 		for _, p := range rule.find(s) {
 			finding := Finding{
 				Rule: rule.name, Severity: rule.severity, Object: refOf(s.Content), Source: source,
-				Message: p.message, Deployer: s.deployer, Paths: pathStrings(p.fields),
+				Message: p.message, Deployer: s.deployer, Paths: planner.PathStrings(p.fields),
 			}
 			if p.harmless {
 				finding.Severity = Info

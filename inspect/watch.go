@@ -132,7 +132,8 @@ func (c *Client) follow(ctx context.Context, t target, selector string, f filter
 				return false
 			}
 		}
-		for _, event := range h.observe(refOfKey(cluster.Key{Resource: t.Resource, Namespace: seen.Namespace, Name: seen.Name}), object) {
+		key := cluster.Key{Resource: t.Resource, Namespace: seen.Namespace, Name: seen.Name}
+		for _, event := range h.observe(key.Ref(), object) {
 			select {
 			case events <- event:
 			case <-ctx.Done():

@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fieldwarden/fieldwarden/plan"
 )
 
 const (
@@ -27,6 +29,11 @@ type Key struct {
 	Resource  Resource
 	Namespace string
 	Name      string
+}
+
+// Ref returns the name of the object for plans and messages.
+func (k Key) Ref() plan.Ref {
+	return plan.Ref{APIVersion: k.Resource.GroupVersion().String(), Kind: k.Resource.Kind, Namespace: k.Namespace, Name: k.Name}
 }
 
 // Get reads one object. It returns nil for one that does not exist.

@@ -103,10 +103,8 @@ type watcher struct {
 	// version is the point to resume from, or empty when a list is due.
 	version string
 	// seen holds the resourceVersion that visit last got of each object.
-	seen map[watchedName]string
+	seen map[objectName]string
 }
-
-type watchedName struct{ namespace, name string }
 
 func (w *watcher) emit(event WatchEvent) { w.stopped = w.stopped || !w.visit(event) }
 
@@ -136,7 +134,7 @@ func (w *watcher) list(ctx context.Context) error {
 		return fmt.Errorf("the server cannot watch %s", w.resource.Plural)
 	}
 	before := w.seen
-	w.seen, w.version = make(map[watchedName]string, len(page.Items)), page.ResourceVersion
+	w.seen, w.version = make(map[objectName]string, len(page.Items)), page.ResourceVersion
 	for _, item := range page.Items {
 		name, version := identify(item)
 		if w.seen[name] = version; before[name] != version {
@@ -201,10 +199,10 @@ func (w *watcher) take(sort watch.EventType, object Raw) {
 	}
 }
 
-func identify(object Raw) (name watchedName, resourceVersion string) {
+func identify(object Raw) (name objectName, resourceVersion string) {
 	var head struct {
 		Metadata struct{ Namespace, Name, ResourceVersion string }
 	}
 	_ = json.Unmarshal(object, &head) // With no version, the watch lists again.
-	return watchedName{head.Metadata.Namespace, head.Metadata.Name}, head.Metadata.ResourceVersion
+	return objectName{head.Metadata.Namespace, head.Metadata.Name}, head.Metadata.ResourceVersion
 }

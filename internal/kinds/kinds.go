@@ -140,6 +140,11 @@ var table = map[schema.GroupKind]Kind{
 // Of returns the row of a kind. Most kinds have the zero row.
 func Of(kind schema.GroupKind) Kind { return table[kind] }
 
+// Defined returns the kind that a CRD defines.
+func Defined(crd tree.Map) schema.GroupKind {
+	return schema.GroupKind{Group: tree.Field[string](crd, "spec", "group"), Kind: tree.Field[string](crd, "spec", "names", "kind")}
+}
+
 // Data returns what deleting an object would destroy, or nothing.
 func (k Kind) Data(content tree.Map) string {
 	if k.dataIf != nil && tree.Field[string](content, k.dataIf...) != "Delete" {

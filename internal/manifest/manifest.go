@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
 )
 
@@ -169,17 +170,7 @@ func selectFrom(manifests []Manifest, selector labels.Selector) []Manifest {
 	}
 	var selected []Manifest
 	for _, m := range manifests {
-		// GetLabels drops all labels if one is not a string, which would leave the
-		// object out in silence where it should be reported.
-		value, _, _ := unstructured.NestedFieldNoCopy(m.Object.Object, "metadata", "labels")
-		written, _ := value.(map[string]any)
-		set := labels.Set{}
-		for key, value := range written {
-			if set[key] = ""; value != nil {
-				set[key] = fmt.Sprint(value)
-			}
-		}
-		if selector.Matches(set) {
+		if selector.Matches(tree.Labels(m.Object.Object)) {
 			selected = append(selected, m)
 		}
 	}

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"maps"
 	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -49,9 +48,7 @@ func (c *comparison) visit(before, after any, at fieldpath.Path, guide *fieldpat
 	switch {
 	case tree.Equal(before, after):
 	case guide != nil && (wasObject && isObject || inMetadata):
-		names := slices.AppendSeq(slices.Collect(maps.Keys(oldFields)), maps.Keys(newFields))
-		slices.Sort(names)
-		for _, name := range slices.Compact(names) {
+		for _, name := range tree.Names(oldFields, newFields) {
 			element := fieldpath.FieldNameElement(name)
 			old, had := oldFields[name]
 			v, has := newFields[name]

@@ -102,7 +102,7 @@ func (d *decider) stored(path ownership.Path) ownership.Path {
 
 func (d *decider) create() {
 	if d.Share {
-		d.fail(invalid("it does not exist, so there is nothing to share"))
+		d.fail(Invalid("it does not exist, so there is nothing to share"))
 		return
 	}
 	write := Write{Verb: Apply, Manager: d.Manager, Content: d.sendable()}
@@ -130,7 +130,7 @@ func (d *decider) update() {
 	}
 	d.loadModel()
 	if d.RevertUnowned && d.keepsNoEntries() {
-		d.fail(invalid("--revert=unowned would remove every field that the manifest lacks: the server keeps no managedFields for this kind"))
+		d.fail(Invalid("--revert=unowned would remove every field that the manifest lacks: the server keeps no managedFields for this kind"))
 		return
 	}
 	t := d.attempt(start, d.Policy)

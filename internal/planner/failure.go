@@ -20,10 +20,8 @@ type invalidError string
 
 func (e invalidError) Error() string { return string(e) }
 
-func invalid(text string) error { return invalidError(text) }
-
 // Invalid returns an error that [Describe] takes for a fault in the manifest.
-func Invalid(text string) error { return invalid(text) }
+func Invalid(text string) error { return invalidError(text) }
 
 func (d *decider) fail(err error) {
 	d.Step.Action, d.Write, d.Cause = plan.Fail, nil, d.scrubber().Error(err)
@@ -156,7 +154,7 @@ func CheckOffline(manifest tree.Map, schema *model.Model) error {
 	manifest = tree.Copy(manifest)
 	schema.DropNulls(manifest)
 	if err := schema.Validate(manifest); err != nil {
-		return invalid(secret.NewScrubber(manifest).Text(err.Error()))
+		return Invalid(secret.NewScrubber(manifest).Text(err.Error()))
 	}
 	return nil
 }

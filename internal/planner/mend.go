@@ -96,7 +96,7 @@ func (d *decider) keepEmptied(t trial, _ *draft) string {
 	if len(emptied) == 0 {
 		return ""
 	}
-	return "keeps " + someOf(pathStrings(emptied)) + " empty, where the server would make it null"
+	return "keeps " + someOf(PathStrings(emptied)) + " empty, where the server would make it null"
 }
 
 // restoreEmptied finds the objects and lists that had parts in before and have
@@ -204,7 +204,7 @@ func (d *decider) dropAliases(t trial, f *draft) string {
 		return ""
 	}
 	d.remove(f, tree.Paths(aliases)...)
-	return "removes " + someOf(pathStrings(tree.Paths(aliases))) + ", from which the server would copy the old value back"
+	return "removes " + someOf(PathStrings(tree.Paths(aliases))) + ", from which the server would copy the old value back"
 }
 
 // dropBlockingDefaults mends defaults that make the manifest invalid, as those
@@ -226,7 +226,7 @@ func (d *decider) dropBlockingDefaults(t trial, f *draft) string {
 		return ""
 	}
 	d.remove(f, roots(blocking)...)
-	return "lets the server choose anew its defaults for " + someOf(pathStrings(roots(blocking)))
+	return "lets the server choose anew its defaults for " + someOf(PathStrings(roots(blocking)))
 }
 
 // dropOutlivedDefaults mends the defaults of a union's other arm where the
@@ -248,5 +248,5 @@ func (d *decider) dropOutlivedDefaults(t trial, f *draft) string {
 		return ""
 	}
 	d.remove(f, tree.Paths(arms)...)
-	return "removes " + someOf(pathStrings(tree.Paths(arms))) + ", a default of a choice that the manifest no longer makes"
+	return "removes " + someOf(PathStrings(tree.Paths(arms))) + ", a default of a choice that the manifest no longer makes"
 }

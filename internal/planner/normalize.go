@@ -54,7 +54,7 @@ func Normalize(object tree.Map, statusIsSubresource bool) (manifest tree.Map, wa
 		}
 	}
 	if problems != nil {
-		return nil, nil, invalid(strings.Join(problems, "\n"))
+		return nil, nil, Invalid(strings.Join(problems, "\n"))
 	}
 	return manifest, warnings, nil
 }

@@ -87,7 +87,7 @@ func (d *decider) suspects(entries []ownership.Entry) *fieldpath.Set {
 	for _, entry := range entries {
 		// An entry of a version with other field names may own any field.
 		if entry.APIVersion != d.Step.Object.APIVersion && entry.Subresource == "" && !tree.Present(entry.Fields, d.live.Content).Equals(entry.Fields) {
-			d.ownerless.doubt = invalid("the entry of " + entry.Manager + " speaks of the fields of " + entry.APIVersion)
+			d.ownerless.doubt = Invalid("the entry of " + entry.Manager + " speaks of the fields of " + entry.APIVersion)
 			return fieldpath.NewSet()
 		}
 	}
@@ -143,7 +143,7 @@ func (s *sorter) sort() {
 // bisect probes the fields at and below some of their roots.
 func (s *sorter) bisect(fields *fieldpath.Set, some []fieldpath.Path) {
 	if s.probes++; s.probes > maxProbes {
-		s.ownerless.doubt = invalid("there are too many to try them all")
+		s.ownerless.doubt = Invalid("there are too many to try them all")
 		return
 	}
 	switch err := s.probe(fields.Difference(fields.RecursiveDifference(fieldpath.NewSet(some...)))); {

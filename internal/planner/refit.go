@@ -41,7 +41,7 @@ func (d *decider) refitEntries(f *draft) string {
 	if mended.Empty() {
 		return ""
 	}
-	return "fits the record of " + someOf(pathStrings(roots(mended))) + " to the schema of today"
+	return "fits the record of " + someOf(PathStrings(roots(mended))) + " to the schema of today"
 }
 
 // rekeyed returns a field with its items named by today's keys, and the list in
@@ -158,5 +158,5 @@ func (d *decider) collapseDuplicates(f *draft) string {
 			}
 		}
 	}
-	return "keeps one of the items that share the key " + someOf(pathStrings(pairs))
+	return "keeps one of the items that share the key " + someOf(PathStrings(pairs))
 }

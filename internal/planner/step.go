@@ -96,7 +96,7 @@ func (d *decider) transfers(t trial) (transfers []plan.Transfer) {
 	stays := func(field fieldpath.Path) bool { return tree.Equal(live.Value(field), result.Value(field)) }
 	add := func(from *plan.Manager, to string, fields *fieldpath.Set) {
 		if !fields.Empty() {
-			transfers = append(transfers, plan.Transfer{From: from, To: to, Paths: pathStrings(tree.Paths(fields))})
+			transfers = append(transfers, plan.Transfer{From: from, To: to, Paths: PathStrings(tree.Paths(fields))})
 		}
 	}
 	oursAfter := d.ours(t.result)

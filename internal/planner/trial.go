@@ -47,7 +47,7 @@ func (d *decider) try(f draft) trial {
 		unmergeable = fmt.Errorf("cannot take over, revert or repair fields: %w", unmergeable)
 	}
 	if unmergeable != nil {
-		t.err = invalid(unmergeable.Error())
+		t.err = Invalid(unmergeable.Error())
 		return t
 	}
 	restoreEmptied(t.merged.Content, f.base.Content, f.manifest)
