@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/yaml"
 
+	"github.com/fieldwarden/fieldwarden/internal/backup"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -24,7 +22,11 @@ const goneWithin = 2 * time.Minute
 
 // recreate saves the object, deletes it if it is still as seen, and creates it.
 func (r *run) recreate(ctx context.Context, it *item, asSeen cluster.WriteOptions) (doubt bool, err error) {
-	file, err := r.save(it)
+	old, err := it.seen.Unstructured(it.key.Resource)
+	if err != nil {
+		return false, err
+	}
+	file, err := backup.SaveSingle(r.options.RecreateDir, old)
 	if err != nil {
 		return false, fmt.Errorf("saving the object before deleting it: %w", err)
 	}
@@ -73,56 +75,4 @@ func (r *run) createAgain(ctx context.Context, it *item, oldUID string) error {
 		}
 	}
 	return err
-}
-
-// stateDir is the user's folder for what a program must not lose. The cache folder
-// is no place for an only copy or a Secret: cleaners empty it, and CI uploads it.
-func stateDir() (string, error) {
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return dir, nil
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state"), err
-}
-
-// save writes the live object, whole, to a new file that only the user can read.
-func (r *run) save(it *item) (file string, err error) {
-	dir := r.options.RecreateDir
-	if dir == "" {
-		if dir, err = stateDir(); err != nil {
-			return "", err
-		}
-		dir = filepath.Join(dir, "fieldwarden", "recreated")
-	}
-	object, err := it.seen.Unstructured(it.key.Resource)
-	if err != nil {
-		return "", err
-	}
-	text, err := yaml.Marshal(object.Object)
-	if err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	name := strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
-			return r
-		}
-		return '-'
-	}, strings.ToLower(it.ref.String()))
-	f, err := os.CreateTemp(dir, name[:min(len(name), 150)]+"-*.yaml")
-	if err != nil {
-		return "", err
-	}
-	_, err = f.Write(text)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(f.Name()))
-	}
-	// The file's name is safe only once its folder is synced. Windows cannot do
-	// that, and does not need to.
-	if folder, err := os.Open(dir); err == nil {
-		_, _ = folder.Sync(), folder.Close()
-	}
-	return f.Name(), nil
 }

@@ -45,8 +45,8 @@ func Create(path string, header Header) (*Writer, error) {
 	return &Writer{header: header, created: created, file: file}, nil
 }
 
-// Vacant returns the error that Create would give for a path that is taken.
-func Vacant(path string) error {
+// vacant returns the error that Create would give for a path that is taken.
+func vacant(path string) error {
 	if info, err := os.Lstat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > 0) {
 		return fmt.Errorf("%s exists, and a backup never overwrites anything: choose another name", path)
 	}
@@ -54,7 +54,7 @@ func Vacant(path string) error {
 }
 
 func openEmpty(path string) (*os.File, error) {
-	if err := Vacant(path); err != nil {
+	if err := vacant(path); err != nil {
 		return nil, err
 	}
 	if err := os.Chmod(path, private); err != nil {
@@ -100,16 +100,13 @@ func (w *Writer) append(r record) error {
 
 func (w *Writer) start() error {
 	// Another run may have been given the same name since we opened it.
-	if err := Vacant(w.file.Name()); err != nil {
+	if err := vacant(w.file.Name()); err != nil {
 		return err
 	}
 	if _, err := os.Lstat(w.file.Name()); err != nil {
 		return err
 	}
-	// Windows and some network file systems cannot sync a folder.
-	if folder, err := os.Open(filepath.Dir(w.file.Name())); err == nil {
-		_, _ = folder.Sync(), folder.Close()
-	}
+	syncFolder(filepath.Dir(w.file.Name()))
 	return json.NewEncoder(w.file).Encode(w.header)
 }
 
@@ -117,11 +114,19 @@ func (w *Writer) start() error {
 // name is still free for the next run.
 func (w *Writer) Close() error {
 	err := errors.Join(w.file.Sync(), w.file.Close())
-	if w.created && Vacant(w.file.Name()) == nil {
+	if w.created && vacant(w.file.Name()) == nil {
 		return os.Remove(w.file.Name())
 	}
 	if err != nil {
 		return fmt.Errorf("finishing the backup: %w", err)
 	}
 	return nil
+}
+
+// syncFolder makes the name of a new file last. It ignores errors, because Windows
+// and some network file systems cannot sync a folder.
+func syncFolder(dir string) {
+	if folder, err := os.Open(dir); err == nil {
+		_, _ = folder.Sync(), folder.Close()
+	}
 }
