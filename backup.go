@@ -2,14 +2,12 @@ package fieldwarden
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fieldwarden/fieldwarden/internal/backup"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
-	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -92,25 +90,4 @@ func (r *run) noteStored(it *item, stored cluster.Raw) {
 	if err != nil {
 		it.warnings = append(it.warnings, err.Error())
 	}
-}
-
-// unmask returns a step's view of a Secret with the values put back, each from
-// the first source that has it.
-func unmask(masked tree.Map, sources ...tree.Map) tree.Map {
-	if !secret.Is(masked) {
-		return masked
-	}
-	content := tree.Copy(masked)
-	for _, names := range [][]string{{"data"}, {"metadata", "annotations"}} {
-		values := tree.Field[tree.Map](content, names...)
-		for key := range values {
-			for _, source := range sources {
-				v, has := tree.Field[tree.Map](source, names...)[key]
-				if has && strings.HasPrefix(tree.Field[string](values, key), secret.Masked) {
-					values[key] = v
-				}
-			}
-		}
-	}
-	return content
 }

@@ -6,14 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
-	"github.com/fieldwarden/fieldwarden/internal/kinds"
-	"github.com/fieldwarden/fieldwarden/internal/model"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
-	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -59,75 +55,6 @@ func (r *run) decide(it *item, replay bool) {
 	}
 }
 
-// An oracle answers the planner's questions about one item.
-type oracle struct {
-	*run
-	item *item
-	live *ownership.Object
-
-	model           *model.Model
-	answers, replay []answer
-	// moved says that the item has seen a newer object than live.
-	moved bool
-}
-
-// An answer is the outcome of one dry run.
-type answer struct {
-	verb planner.Verb
-	body cluster.Raw
-	err  error
-}
-
-func (o *oracle) Model() (found *model.Model, err error) {
-	o.model, err = o.run.model(o.item.key.Resource.GroupVersionKind)
-	return o.model, err
-}
-
-func (o *oracle) Serves(apiVersion string) (bool, error) {
-	_, err := o.resource(schema.FromAPIVersionAndKind(apiVersion, o.item.ref.Kind))
-	if cluster.IsUnknownKind(err) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// DryRun sends no condition for an existing object, which would fail for ever on
-// one whose status never rests. It checks afterwards what the server looked at.
-func (o *oracle) DryRun(write planner.Write) (*ownership.Object, error) {
-	a, replayed := answer{verb: write.Verb}, false
-	if n := len(o.answers); n < len(o.replay) && o.replay[n].verb == write.Verb {
-		a, replayed = o.replay[n], true
-	} else {
-		options := cluster.WriteOptions{DryRun: true}
-		if o.live == nil {
-			options.If = cluster.Missing
-		}
-		var reply cluster.Reply
-		reply, a.err = o.send(o.ctx, o.item, o.live, write, options)
-		a.body, o.replay = reply.Body, nil
-	}
-	o.answers = append(o.answers, a)
-	if a.err != nil || write.Verb == planner.Delete {
-		return nil, a.err
-	}
-	result, err := a.body.Object(o.item.key.Resource)
-	if err == nil && o.live != nil && !replayed && write.Verb != planner.Create &&
-		cluster.VersionOf(result.Content) != cluster.VersionOf(o.live.Content) && o.reread() {
-		return nil, errMoved
-	}
-	return result, err
-}
-
-// reread reports whether the object has moved in a way that matters, and if so
-// lets the item see it.
-func (o *oracle) reread() bool {
-	current, err := o.cluster.Get(o.ctx, o.item.key)
-	if err == nil && !o.item.sameButStatus(current) {
-		o.item.seen, o.moved = current, true
-	}
-	return o.moved
-}
-
 // sameButStatus reports whether a decision about what the item has seen holds
 // for another state of the object too.
 func (it *item) sameButStatus(other cluster.Raw) bool {
@@ -153,36 +80,4 @@ func (it *item) sameButStatus(other cluster.Raw) bool {
 		object.Entries = slices.DeleteFunc(object.Entries, func(entry ownership.Entry) bool { return entry.Fields.Empty() })
 	}
 	return tree.Equal(a.Content, b.Content) && sameOwners(a.Entries, b.Entries)
-}
-
-// noteWarnings passes the server's warnings on, once each. The object in the
-// reply may hold values that admission has added.
-func (it *item) noteWarnings(reply cluster.Reply) {
-	if len(reply.Warnings) == 0 {
-		return
-	}
-	scrubber := it.scrubber(reply.Body)
-	for _, warning := range reply.Warnings {
-		if warning = scrubber.Text(warning); !slices.Contains(it.warnings, warning) {
-			it.warnings = append(it.warnings, warning)
-		}
-	}
-}
-
-// scrubber hides a Secret's values: the manifest's, those that were seen or are to
-// be written, and those of some more states.
-func (it *item) scrubber(states ...cluster.Raw) secret.Scrubber {
-	if it.id().kind != kinds.Secret {
-		return secret.Scrubber{}
-	}
-	contents := []tree.Map{it.manifest}
-	if it.Write != nil {
-		contents = append(contents, it.Write.Content)
-	}
-	for _, state := range append(states, it.seen) {
-		if object, err := state.Object(it.key.Resource); err == nil {
-			contents = append(contents, object.Content)
-		}
-	}
-	return secret.NewScrubber(contents...)
 }

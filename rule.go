@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -131,4 +132,40 @@ func compileRules(rules []Rule) ([]rule, error) {
 		})
 	}
 	return compiled, errors.Join(problems...)
+}
+
+// applyRules gives an item its policy, by the labels in content. It returns what
+// the rules say of pruning it.
+func (r *run) applyRules(it *item, content tree.Map) (neverPrune bool) {
+	policy := r.policy
+	replace := func(setting, with *bool) {
+		if with != nil {
+			*setting = *with
+		}
+	}
+	for i := range r.rules {
+		rule := &r.rules[i]
+		if !rule.Match.selects(it.ref, content) {
+			continue
+		}
+		it.rules = append(it.rules, rule)
+		if replace(&policy.Adopt, rule.Adopt); rule.Adopt != nil && !*rule.Adopt {
+			policy.AdoptFrom = nil
+		}
+		replace(&policy.ForceConflicts, rule.ForceConflicts)
+		replace(&policy.Share, rule.Share)
+		replace(&policy.Recreate, rule.Recreate)
+		replace(&policy.CreateOnly, rule.CreateOnly)
+		replace(&neverPrune, rule.NeverPrune)
+		if rule.Revert != nil {
+			policy.RevertManual, policy.RevertUnowned = *rule.Revert&RevertManual != 0, *rule.Revert&RevertUnowned != 0
+		}
+		policy.AdoptFrom = slices.Concat(policy.AdoptFrom, rule.AdoptFrom)
+		policy.TakeOver = slices.Concat(policy.TakeOver, rule.TakeOver)
+		policy.Trust = slices.Concat(policy.Trust, rule.Trust)
+		policy.Ignore = slices.Concat(policy.Ignore, rule.ignore)
+		policy.Absent = slices.Concat(policy.Absent, rule.absent)
+	}
+	it.policy = policy
+	return neverPrune
 }

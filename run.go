@@ -3,7 +3,6 @@ package fieldwarden
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -199,14 +198,4 @@ func (r *run) result() (*plan.Plan, error) {
 		result.Warnings = slices.Concat(result.Warnings, r.unusedIgnores(), r.unusedRules())
 	}
 	return result, errors.Join(errs...)
-}
-
-// unusedIgnores warns of each ignored path that names nothing in any object.
-func (r *run) unusedIgnores() (warnings []string) {
-	for _, path := range r.policy.Ignore {
-		if !slices.ContainsFunc(r.items, func(it *item) bool { return it.holdsIgnored(path) }) {
-			warnings = append(warnings, fmt.Sprintf("the ignored path %s matches nothing in the manifests or their live objects", path))
-		}
-	}
-	return warnings
 }

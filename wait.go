@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/fieldwarden/fieldwarden/internal/ready"
-	"github.com/fieldwarden/fieldwarden/internal/secret"
-	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -83,17 +81,4 @@ func (r *run) reportWaiting(items []*item, verdicts []ready.Verdict) {
 		}
 	}
 	r.options.Progress(progress)
-}
-
-// runScrubber hides the values of all of the run's Secrets: a controller may
-// quote one in the status of another object.
-func (r *run) runScrubber() secret.Scrubber {
-	if r.scrubber == nil {
-		manifests := make([]tree.Map, len(r.items))
-		for i, it := range r.items {
-			manifests[i] = it.manifest
-		}
-		r.scrubber = new(secret.NewScrubber(manifests...))
-	}
-	return *r.scrubber
 }

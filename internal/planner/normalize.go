@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
@@ -129,106 +128,4 @@ func foldStringData(manifest tree.Map) (problems []string) {
 	}
 	delete(manifest, "stringData")
 	return problems
-}
-
-// sendable returns a copy of the manifest as it is applied: without nulls and
-// absent paths, and with our bookkeeping.
-func (d *decider) sendable() tree.Map {
-	manifest := tree.Copy(d.manifest)
-	if holdsNull(manifest) {
-		if published, err := d.server.Model(); err == nil {
-			published.DropNulls(manifest)
-		} else {
-			d.loadModel() // It tells a missing schema from a failed request.
-		}
-	}
-	for _, path := range d.Absent {
-		for _, place := range slices.Backward(path.Find(manifest)) {
-			tree.Prune(manifest, place)
-		}
-	}
-	d.addBookkeeping(manifest)
-	return manifest
-}
-
-func (d *decider) addBookkeeping(manifest tree.Map) {
-	if d.Share {
-		return
-	}
-	tree.Set(manifest, ownerPath, d.Manager)
-	tree.Set(manifest, appliedPath, noFingerprint)
-	if d.Set != "" {
-		tree.Set(manifest, setPath, d.Set)
-	}
-}
-
-func holdsNull(v any) bool {
-	switch v := v.(type) {
-	case tree.Map:
-		for _, child := range v {
-			if holdsNull(child) {
-				return true
-			}
-		}
-	case []any:
-		return slices.ContainsFunc(v, holdsNull)
-	}
-	return v == nil
-}
-
-// The fields that we keep for ourselves.
-var (
-	ownerPath   = tree.Path("metadata", "annotations", ownership.OwnerAnnotation)
-	appliedPath = tree.Path("metadata", "annotations", AppliedAnnotation)
-	setPath     = tree.Path("metadata", "labels", ownership.SetLabel)
-	statusPath  = tree.Path("status")
-)
-
-// unseen reports whether a field is left out of all comparisons: our
-// annotations, for which we never write, and a status that is not the
-// manifest's.
-func (d *decider) unseen(field fieldpath.Path) bool {
-	return field.Equals(ownerPath) || field.Equals(appliedPath) || d.manifest["status"] == nil && tree.Within(field, statusPath)
-}
-
-// visible returns content without the unseen fields and the server's metadata.
-// The result shares memory with it.
-func (d *decider) visible(content tree.Map) tree.Map {
-	content = maps.Clone(content)
-	if d.manifest["status"] == nil {
-		delete(content, "status")
-	}
-	metadata := tree.Copy(tree.Field[tree.Map](content, "metadata"))
-	content["metadata"] = metadata
-	for _, name := range serverSet {
-		delete(metadata, name)
-	}
-	tree.Prune(content, ownerPath)
-	tree.Prune(content, appliedPath)
-	return content
-}
-
-// preview is visible for an object that does not exist yet. It leaves out what
-// a dry run only pretends to allocate.
-func (d *decider) preview(content tree.Map) tree.Map {
-	content = d.visible(content)
-	if allocated := d.kind.Allocated(content); allocated != nil {
-		content = tree.Copy(content)
-		for _, path := range allocated {
-			if !tree.Has(d.manifest, path) {
-				tree.Prune(content, path)
-			}
-		}
-	}
-	return content
-}
-
-// Preview guesses the two sides of a step that the server cannot check yet: the
-// manifest, beside the live object.
-func Preview(manifest tree.Map, live *ownership.Object) (before, after *unstructured.Unstructured) {
-	if live == nil {
-		return nil, &unstructured.Unstructured{Object: secret.Mask(manifest)}
-	}
-	old, next := secret.MaskPair((&decider{manifest: manifest}).visible(live.Content), manifest)
-	return &unstructured.Unstructured{Object: old}, &unstructured.Unstructured{Object: next}
 }

@@ -3,8 +3,6 @@ package planner
 import (
 	"encoding/json"
 	"slices"
-	"strconv"
-	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
@@ -111,29 +109,6 @@ func sharedPrefix(a, b fieldpath.Path) int {
 		n++
 	}
 	return n
-}
-
-// parseCause reads the field of a validation error, such as
-// spec.containers[1].env[0].name or metadata.labels[a.b/c].
-func parseCause(field string) (path fieldpath.Path) {
-	for field != "" && field != "<nil>" {
-		var name string
-		if rest, bracket := strings.CutPrefix(field, "["); bracket {
-			name, field, _ = strings.Cut(rest, "]")
-			if index, err := strconv.Atoi(name); err == nil && index >= 0 {
-				path = append(path, fieldpath.IndexElement(index))
-				continue
-			}
-		} else {
-			field = strings.TrimPrefix(field, ".")
-			end := strings.IndexAny(field+".", ".[")
-			name, field = field[:end], field[end:]
-		}
-		if name != "" {
-			path = append(path, fieldpath.FieldNameElement(name))
-		}
-	}
-	return path
 }
 
 // someOf lists as many of some texts as fit in a line.

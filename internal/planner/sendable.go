@@ -1,0 +1,61 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+)
+
+// The fields that we keep for ourselves.
+var (
+	ownerPath   = tree.Path("metadata", "annotations", ownership.OwnerAnnotation)
+	appliedPath = tree.Path("metadata", "annotations", AppliedAnnotation)
+	setPath     = tree.Path("metadata", "labels", ownership.SetLabel)
+	statusPath  = tree.Path("status")
+)
+
+// sendable returns a copy of the manifest as it is applied: without nulls and
+// absent paths, and with our bookkeeping.
+func (d *decider) sendable() tree.Map {
+	manifest := tree.Copy(d.manifest)
+	if holdsNull(manifest) {
+		if published, err := d.server.Model(); err == nil {
+			published.DropNulls(manifest)
+		} else {
+			d.loadModel() // It tells a missing schema from a failed request.
+		}
+	}
+	for _, path := range d.Absent {
+		for _, place := range slices.Backward(path.Find(manifest)) {
+			tree.Prune(manifest, place)
+		}
+	}
+	d.addBookkeeping(manifest)
+	return manifest
+}
+
+func (d *decider) addBookkeeping(manifest tree.Map) {
+	if d.Share {
+		return
+	}
+	tree.Set(manifest, ownerPath, d.Manager)
+	tree.Set(manifest, appliedPath, noFingerprint)
+	if d.Set != "" {
+		tree.Set(manifest, setPath, d.Set)
+	}
+}
+
+func holdsNull(v any) bool {
+	switch v := v.(type) {
+	case tree.Map:
+		for _, child := range v {
+			if holdsNull(child) {
+				return true
+			}
+		}
+	case []any:
+		return slices.ContainsFunc(v, holdsNull)
+	}
+	return v == nil
+}
