@@ -22,15 +22,6 @@ import (
 // A path is a key or a list index for each level: "rules", 2, "kind".
 type Config struct{ document Document }
 
-// DecodeFile is [Decode] for the file at path.
-func DecodeFile(path string, into any) (*Config, error) {
-	data, err := ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return Decode(path, data, into)
-}
-
 // Decode fills the struct that into points at from a file of one document, by its
 // json tags. Keys are case-sensitive. Every unknown key and every value of the wrong
 // type is reported with its line, in an [Errors].

@@ -68,7 +68,7 @@ p:9: rules[1]: must be a mapping, not a string`,
 
 func TestAMissingFileIsNamed(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "policy.yaml")
-	_, err := DecodeFile(path, new(settings))
+	_, err := ReadFile(path)
 	if !errors.Is(err, fs.ErrNotExist) || Problems("", err)[0].File != path {
 		t.Errorf("error = %v", err)
 	}

@@ -1,7 +1,7 @@
 // Package yamlfile is the one reader of the YAML and JSON that users hand us.
 //
 // [Parse] turns text into documents whose values mean what they mean to kubectl.
-// [Decode] and [DecodeFile] fill a struct from a configuration file, strictly. Both
+// [Decode] fills a struct from a configuration file, strictly. Both
 // accept files as editors and shells save them, refuse what is past the limits in
 // limits.go, and report every problem with its line. No error quotes a value, because
 // it may be a Secret's.
