@@ -35,17 +35,12 @@ func (b *batch) runFlags(command *cobra.Command, formats ...string) {
 // selectionFlags adds the flags that say which objects a command is about.
 func (a *app) selectionFlags(command *cobra.Command, b *batch) {
 	b.addFlags(command)
-	b.selectorFlag(command)
+	selectorFlag(command, &b.selector)
 	flags := command.Flags()
 	flags.StringVar(&b.policyFile, "policy", "", "read rules for single objects from `FILE`")
 	flags.StringVar(&b.options.Set, "set", "", "the `NAME` of the ApplySet that the objects are members of; its record is a Secret, or give configmap/NAME")
 	flags.BoolVar(&b.options.DeleteData, "delete-data", false, "also delete namespaces, CRDs, volumes and claims, with all that they hold")
 	complete(command, "set", a.completeSets)
-}
-
-func (b *batch) selectorFlag(command *cobra.Command) {
-	command.Flags().StringVarP(&b.selector, "selector", "l", "", "only objects whose labels match `SELECTOR`, such as app=web,tier!=db")
-	complete(command, "selector", cobra.NoFileCompletions)
 }
 
 // writeFlags adds the flags that only matter when something is stored.
@@ -57,17 +52,10 @@ func (b *batch) writeFlags(command *cobra.Command, waitsFor string) {
 	flags.DurationVar(&b.options.Timeout, "timeout", 5*time.Minute, "give up on --wait after `DURATION`")
 }
 
-// mustHaveValue are the flags that an unset shell variable would switch off
-// without a word, and so widen a run or take its safety net.
-var mustHaveValue = []string{"field-manager", "set", "policy", "backup", "selector", "kustomize"}
-
 // check finds the mistakes in the flags, and finishes the options.
 func (b *batch) check(command *cobra.Command) (err error) {
-	flags := command.Flags()
-	for _, name := range mustHaveValue {
-		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
-			return usagef("--%s needs a value", name)
-		}
+	if err := checkNoneIsEmpty(command); err != nil {
+		return err
 	}
 	switch {
 	case b.options.Concurrency < 1:
@@ -77,7 +65,7 @@ func (b *batch) check(command *cobra.Command) (err error) {
 	case b.options.Timeout < 0:
 		return usagef("--timeout cannot be negative")
 	}
-	if flags.Changed("timeout") && !b.options.Wait {
+	if command.Flags().Changed("timeout") && !b.options.Wait {
 		return usagef("--timeout limits --wait, which is not given; --request-timeout limits each request")
 	}
 	if b.selector != "" {

@@ -73,3 +73,22 @@ func complete(command *cobra.Command, flag string, completion cobra.CompletionFu
 		panic(err) // The flag's name is misspelled in our own code.
 	}
 }
+
+func selectorFlag(command *cobra.Command, selector *string) {
+	command.Flags().StringVarP(selector, "selector", "l", "", "only objects whose labels match `SELECTOR`, such as app=web,tier!=db")
+	complete(command, "selector", cobra.NoFileCompletions)
+}
+
+// mustHaveValue are the flags that an unset shell variable would switch off
+// without a word, and so widen a run or take its safety net.
+var mustHaveValue = []string{"field-manager", "set", "policy", "backup", "selector", "kustomize"}
+
+func checkNoneIsEmpty(command *cobra.Command) error {
+	flags := command.Flags()
+	for _, name := range mustHaveValue {
+		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
+			return usagef("--%s needs a value", name)
+		}
+	}
+	return nil
+}

@@ -31,7 +31,7 @@ Exits 0 when done, 2 on an error, and 3 if an object has changed.`,
 	b := batch{options: fieldwarden.Options{FieldManager: programName}}
 	var force bool
 	command.Flags().BoolVar(&force, "force", false, "also restore objects that have changed since, and lose those changes")
-	b.selectorFlag(command)
+	selectorFlag(command, &b.selector)
 	b.runFlags(command, "json", "name")
 	b.writeFlags(command, "the objects are ready")
 	command.Args = func(command *cobra.Command, args []string) error {

@@ -20,7 +20,7 @@ type selecting struct {
 func (a *app) liveFlags(command *cobra.Command, s *selecting) {
 	command.ValidArgsFunction = a.completeObjects
 	command.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "work in every namespace, and on cluster-scoped objects")
-	command.Flags().StringVarP(&s.selector, "selector", "l", "", "only objects whose labels match `SELECTOR`, as in app=web,tier!=db")
+	selectorFlag(command, &s.selector)
 }
 
 // managerFlag adds a repeatable flag whose values are names of managers.

@@ -48,7 +48,7 @@ stay with their old owner, unless the new one sets them too or --path names them
 		case options.To == "":
 			return usagef("say who gets the fields, with --to NAME")
 		}
-		return a.mend(s, args, result{format: output.value, preview: options.DryRun}, func(client *inspect.Client, selection inspect.Selection) (*plan.Plan, error) {
+		return a.mend(command, s, args, result{format: output.value, preview: options.DryRun}, func(client *inspect.Client, selection inspect.Selection) (*plan.Plan, error) {
 			return client.Transfer(command.Context(), selection, options)
 		})
 	}
@@ -56,7 +56,10 @@ stay with their old owner, unless the new one sets them too or --path names them
 }
 
 // mend runs a call that changes only owners, and reports it.
-func (a *app) mend(s selecting, args []string, r result, call func(*inspect.Client, inspect.Selection) (*plan.Plan, error)) error {
+func (a *app) mend(command *cobra.Command, s selecting, args []string, r result, call func(*inspect.Client, inspect.Selection) (*plan.Plan, error)) error {
+	if err := checkNoneIsEmpty(command); err != nil {
+		return err
+	}
 	progress := a.progress()
 	defer progress.Stop()
 	client, selection, err := a.inspector(s, args, progress)
