@@ -31,18 +31,9 @@ func (a *app) readDump(ctx context.Context, in input, s selecting, args []string
 	if err != nil {
 		return nil, err
 	}
-	var live manifest.Live
-	done := make(chan error, 1)
-	go func() { // Nothing can cancel a read of stdin.
-		var err error
-		live, err = manifest.ReadLive(manifest.Sources{Paths: in.paths(), Recursive: in.recursive, Selector: s.selector, Stdin: a.stdin})
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case err = <-done:
-	}
+	live, err := untilCancelled(ctx, func() (manifest.Live, error) {
+		return manifest.ReadLive(manifest.Sources{Paths: in.paths(), Recursive: in.recursive, Selector: s.selector, Stdin: a.stdin})
+	})
 	for _, skipped := range live.Skipped {
 		a.warn("passed over " + skipped.Error())
 	}

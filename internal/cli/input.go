@@ -49,22 +49,31 @@ func (in *input) paths() (paths []string) {
 // read returns the manifests that can be read, beside the problems of the rest.
 // It leaves out the policy file, which often sits among them.
 func (a *app) read(ctx context.Context, in input, policyFile string) ([]runtime.Object, error) {
-	var manifests []manifest.Manifest
+	manifests, err := untilCancelled(ctx, func() ([]manifest.Manifest, error) {
+		return manifest.Read(manifest.Sources{Paths: in.paths(), Recursive: in.recursive, Kustomize: in.kustomize, Stdin: a.stdin})
+	})
+	objects := make([]runtime.Object, len(manifests))
+	for i, m := range manifests {
+		objects[i] = fieldwarden.Manifest{Unstructured: m.Object, Source: plan.Source{File: m.File, Line: m.Line}}
+	}
+	return objects, withoutFile(err, policyFile)
+}
+
+// untilCancelled leaves read behind when the context ends: nothing can cancel a
+// read of stdin.
+func untilCancelled[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value, none T
 	done := make(chan error, 1)
-	go func() { // Nothing can cancel a read of stdin.
+	go func() {
 		var err error
-		manifests, err = manifest.Read(manifest.Sources{Paths: in.paths(), Recursive: in.recursive, Kustomize: in.kustomize, Stdin: a.stdin})
+		value, err = read()
 		done <- err
 	}()
 	select {
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return none, context.Cause(ctx)
 	case err := <-done:
-		objects := make([]runtime.Object, len(manifests))
-		for i, m := range manifests {
-			objects[i] = fieldwarden.Manifest{Unstructured: m.Object, Source: plan.Source{File: m.File, Line: m.Line}}
-		}
-		return objects, withoutFile(err, policyFile)
+		return value, err
 	}
 }
 
