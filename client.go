@@ -11,7 +11,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/fieldwarden/fieldwarden/internal/applyset"
@@ -37,9 +36,6 @@ type Client struct {
 // The Client keeps to the config's QPS or RateLimiter if one is set, and is
 // otherwise paced by the server. The config's Timeout applies to each request.
 func New(config *rest.Config, options Options) (*Client, error) {
-	if config == nil {
-		return nil, errors.New("the rest.Config is nil")
-	}
 	client, err := (&Client{}).With(options)
 	if err != nil {
 		return nil, err

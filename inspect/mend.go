@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
@@ -31,7 +32,7 @@ type mending struct {
 func (c *Client) mend(ctx context.Context, selection Selection, m mending) (*plan.Plan, error) {
 	scope, err := c.resolve(ctx, selection)
 	if err != nil {
-		return nil, err
+		return &plan.Plan{}, err
 	}
 	chosen := make([][]scanned, len(scope.targets))
 	scan := &scanner{scope: scope, client: c, metadataOnly: true, visit: func(found scanned) {
@@ -41,7 +42,7 @@ func (c *Client) mend(ctx context.Context, selection Selection, m mending) (*pla
 	}}
 	skipped, err := scan.run(ctx)
 	if err != nil {
-		return nil, err
+		return &plan.Plan{}, err
 	}
 	objects := slices.Concat(chosen...)
 	steps, problems := make([]plan.Step, len(objects)), make([]error, len(objects))
@@ -119,12 +120,7 @@ func (o *objectServer) mend(m mending) (plan.Step, error) {
 	if o.live != nil {
 		err = secret.NewScrubber(o.live.Content).Error(err)
 	}
-	step.Failure = &plan.Failure{Reason: plan.Error, Message: err.Error()}
-	if apierrors.IsForbidden(err) {
-		step.Failure.Reason = plan.Denied
-	} else if apierrors.IsInvalid(err) {
-		step.Failure.Reason = plan.Invalid
-	}
+	step.Failure = planner.Describe(err)
 	return step, &ObjectError{step.Object, err}
 }
 

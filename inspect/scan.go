@@ -113,7 +113,7 @@ func (s *scanner) get(ctx context.Context, i int) error {
 
 func (s *scanner) list(ctx context.Context, i int) error {
 	t := s.targets[i]
-	options := cluster.ListOptions{Namespace: t.namespace, LabelSelector: s.LabelSelector, MetadataOnly: s.metadataOnly}
+	options := cluster.ListOptions{Namespace: t.namespace, LabelSelector: s.Selector, MetadataOnly: s.metadataOnly}
 	seen := map[[2]string]bool{} // A list that expires begins again.
 	var damaged error
 	err := s.client.cluster.List(ctx, t.Resource, options, func(page cluster.Page) bool {

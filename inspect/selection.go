@@ -28,8 +28,8 @@ type Selection struct {
 	// Namespace is "default" if empty.
 	Namespace     string
 	AllNamespaces bool
-	// LabelSelector narrows whole kinds, as in "app=web,tier!=db".
-	LabelSelector string
+	// Selector narrows whole kinds, as in "app=web,tier!=db".
+	Selector string
 }
 
 // A target is one object, or with no name the objects of one kind.
@@ -50,8 +50,8 @@ type scope struct {
 }
 
 func (c *Client) resolve(ctx context.Context, selection Selection) (*scope, error) {
-	if _, err := labels.Parse(selection.LabelSelector); err != nil {
-		return nil, fmt.Errorf("the label selector %q is wrong: %w", selection.LabelSelector, err)
+	if _, err := labels.Parse(selection.Selector); err != nil {
+		return nil, fmt.Errorf("the label selector %q is wrong: %w", selection.Selector, err)
 	}
 	selection.Namespace = cmp.Or(selection.Namespace, metav1.NamespaceDefault)
 	if selection.AllNamespaces {
@@ -91,7 +91,7 @@ func (s *scope) addNamed(text string) error {
 	case !named:
 	case len(served) > 1:
 		return fmt.Errorf("%q: %q stands for several kinds, so name one of them", text, kindName)
-	case s.LabelSelector != "":
+	case s.Selector != "":
 		return fmt.Errorf("%q names one object, which leaves nothing for a label selector to choose", text)
 	case s.AllNamespaces && served[0].Namespaced:
 		return fmt.Errorf("%q names one object, so it needs a namespace rather than all of them", text)

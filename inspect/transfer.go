@@ -50,11 +50,11 @@ type RepairOptions struct {
 //
 // The plan has a step for each object that was named or had something to hand
 // over. Objects are written one by one, each conditionally, so a step that
-// fails stops no other. The error then joins the causes, beside the plan.
+// fails stops no other. The error then joins the causes. The plan is never nil.
 func (c *Client) Transfer(ctx context.Context, selection Selection, options TransferOptions) (*plan.Plan, error) {
 	paths, err := parsePaths(options.Paths)
 	if err = errors.Join(err, options.validate(selection)); err != nil {
-		return nil, err
+		return &plan.Plan{}, err
 	}
 	h := handover{from: options.From, to: options.To, paths: paths}
 	var seen sync.Map // the managers that have an entry on some object
@@ -82,7 +82,7 @@ func (c *Client) Transfer(ctx context.Context, selection Selection, options Tran
 			return o.unread
 		},
 	})
-	if result != nil {
+	if result.Steps != nil { // Otherwise the scan failed, and may have missed a manager.
 		result.Warnings = append(result.Warnings, h.misses(result, &seen)...)
 	}
 	return result, err
@@ -90,7 +90,7 @@ func (c *Client) Transfer(ctx context.Context, selection Selection, options Tran
 
 func (o TransferOptions) validate(selection Selection) error {
 	var problems []error
-	if len(selection.Targets) == 0 && selection.LabelSelector == "" {
+	if len(selection.Targets) == 0 && selection.Selector == "" {
 		problems = append(problems, errors.New("a transfer needs objects, kinds or a label selector"))
 	}
 	if len(o.From) == 0 && !o.Unowned {

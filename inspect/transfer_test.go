@@ -165,7 +165,7 @@ func TestASelectorChoosesAcrossKindsAndADryRunStoresNothing(t *testing.T) {
 	for _, want := range []string{"a not-written b not-written ", "a written b written ", ""} {
 		options.DryRun = strings.Contains(want, "not-")
 		got := ""
-		for _, step := range must(l.Transfer(t.Context(), inspect.Selection{Namespace: l.namespace, LabelSelector: "app=web"}, options)).Steps {
+		for _, step := range must(l.Transfer(t.Context(), inspect.Selection{Namespace: l.namespace, Selector: "app=web"}, options)).Steps {
 			got += fmt.Sprint(step.Object.Name, " ", step.Outcome, " ")
 		}
 		if got != want {

@@ -54,7 +54,7 @@ func targets(args []string) (found []string, err error) {
 
 // inspector returns a client and the selection for it. It makes no request.
 func (a *app) inspector(s selecting, args []string, progress *render.Progress) (*inspect.Client, inspect.Selection, error) {
-	selection := inspect.Selection{AllNamespaces: s.allNamespaces, LabelSelector: s.selector}
+	selection := inspect.Selection{AllNamespaces: s.allNamespaces, Selector: s.selector}
 	var err error
 	if selection.Targets, err = targets(args); err != nil {
 		return nil, selection, err

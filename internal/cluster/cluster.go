@@ -5,6 +5,7 @@ package cluster
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -43,6 +44,9 @@ type Cluster struct {
 
 // New returns a Cluster. It makes no request.
 func New(config *rest.Config, options Options) (*Cluster, error) {
+	if config == nil {
+		return nil, errors.New("the rest.Config is nil")
+	}
 	config = rest.CopyConfig(config)
 	c := &Cluster{
 		timeout: cmp.Or(config.Timeout, defaultTimeout),
