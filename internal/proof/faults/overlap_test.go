@@ -57,7 +57,8 @@ func (o *overlap) handle(x *testproxy.Exchange) {
 	if o.requests == o.before {
 		if o.early = o.stores == 0; o.change == "" || o.get(o.target) == nil {
 			o.remove(o.target)
-			theirs := o.deployment(o.target.GetName(), "theirs", "theirs")
+			// Its values are those of our manifest, so that only the guard can stop us.
+			theirs := o.deployment(o.target.GetName(), "a", "new")
 			theirs.SetAnnotations(map[string]string{o.annotation: "theirs"})
 			o.left, o.refusal = o.create("rival", theirs), plan.Foreign
 		} else {
