@@ -7,6 +7,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -24,7 +26,7 @@ import (
 
 // serve runs a webhook on loopback, and returns its clientConfig.
 func serve[Review any](w *world, answer func(*Review)) string {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		var review Review
 		if json.NewDecoder(r.Body).Decode(&review) == nil {
 			answer(&review)
@@ -32,6 +34,8 @@ func serve[Review any](w *world, answer func(*Review)) string {
 			_ = json.NewEncoder(out).Encode(review) // The server may have left.
 		}
 	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // The API server drops the connections that it dialled in vain.
+	server.StartTLS()
 	w.Cleanup(server.Close)
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	return fmt.Sprintf("{url: %q, caBundle: %s}", server.URL, base64.StdEncoding.EncodeToString(ca))
