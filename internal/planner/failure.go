@@ -62,6 +62,10 @@ func Describe(err error) *plan.Failure {
 	switch {
 	case model.IsDenial(err) || apierrors.IsForbidden(err):
 		failure.Reason = plan.Denied
+		// An older server gives no reason when it denies an apply the right to create.
+		if strings.HasSuffix(failure.Message, " is forbidden: ") {
+			failure.Hints = []string{"you cannot create this object: an apply of a new one needs the verb create as well as patch"}
+		}
 	case ours || model.IsMergeError(err):
 		failure.Reason = plan.Invalid
 		message := mergePreamble.ReplaceAllString(strings.TrimPrefix(failure.Message, "errors:\n"), "")
