@@ -150,4 +150,3 @@ func (s Scrubber) holdsLongValue(text string) bool {
 		return text == spelling || len(spelling) >= 2*shortValue && strings.Contains(text, spelling)
 	})
 }
-
