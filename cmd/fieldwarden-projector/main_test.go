@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,8 +19,6 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/testserver"
 )
-
-var withControllers = flag.Bool("controllers", false, "also test with kube-controller-manager, which takes a minute to notice a new kind")
 
 func redis(name string, replicas int) string {
 	return fmt.Sprintf("apiVersion: apps.cozystack.io/v1alpha1\nkind: Redis\nmetadata: {name: %s}\nspec: {replicas: %d}\n", name, replicas)
@@ -210,9 +207,7 @@ func (a *aggregate) testRestart(t *testing.T) {
 }
 
 func TestTheGarbageCollectorWorksOnViews(t *testing.T) {
-	if !*withControllers {
-		t.Skip("pass -controllers")
-	}
+	t.Parallel() // Most of it is waiting for kube-controller-manager to notice the kind.
 	a := startAggregate(t, testserver.Options{ControllerManager: true})
 	ns := a.Namespace(t)
 	ownedBy := func(apiVersion, kind, name string) string {
