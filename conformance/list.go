@@ -75,9 +75,10 @@ var listScenarios = []scenario{
 		second := s.apply("a", s.member(), s.field(2)).ok().version()
 		s.members().watch(from, func() { s.delete().ok() }, s.event("MODIFIED", s.field(2), version(second)))
 	}},
-	{"a watch without a resourceVersion begins with what exists", func(s *stage) {
+	{"a watch from resourceVersion 0 begins with what exists", func(s *stage) {
 		s.apply("a", s.member(), s.field(1)).created()
-		s.members().watch("", func() { s.delete().ok() }, s.event("ADDED", s.field(1)), s.event("DELETED"))
+		// With none at all, a real server times out if its watch cache lags behind writes to other kinds.
+		s.members().watch("0", func() { s.delete().ok() }, s.event("ADDED", s.field(1)), s.event("DELETED"))
 	}},
 	{"a watch hears nothing of a no-op or a dry run", func(s *stage) {
 		s.members().watch(s.apply("a", s.member(), s.field(1)).created().version(), func() {
