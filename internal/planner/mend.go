@@ -19,12 +19,13 @@ type outcomeRepair struct {
 	mend func(*decider, trial, *draft) string
 }
 
+// Those that make a trial valid come first: the others look at its result.
 var outcomeRepairs = []outcomeRepair{
 	{"conversion-webhook", (*decider).mergeHere},
 	{"older-version", (*decider).relabelOlder},
 	{"emptied-object", (*decider).keepEmptied},
-	{"deprecated-alias", (*decider).dropAliases},
 	{"blocking-default", (*decider).dropBlockingDefaults},
+	{"deprecated-alias", (*decider).dropAliases},
 	{"outlived-default", (*decider).dropOutlivedDefaults},
 }
 
