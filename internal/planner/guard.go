@@ -121,7 +121,10 @@ func (d *decider) wouldRemove(start draft, manager string) []string {
 }
 
 func (d *decider) warnOfDeletion(owner ownership.Owner) {
-	if _, deployer := d.deployerOf(owner); deployer || owner.Type != ownership.ManagerOwner {
+	switch tool, deployer := d.deployerOf(owner); {
+	case deployer && strings.HasPrefix(tool, "kubectl"):
+		d.warn("kubectl delete and kubectl apply --prune may still delete this object after it becomes yours: stop the jobs that run them")
+	case deployer || owner.Type != ownership.ManagerOwner:
 		d.warn(describeOwner(owner) + " may still delete this object after it becomes yours: make it let go first")
 	}
 }
