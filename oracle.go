@@ -2,6 +2,7 @@ package fieldwarden
 
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/model"
@@ -39,6 +40,10 @@ func (o *oracle) Serves(apiVersion string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+func (o *oracle) Replicas() (fieldpath.Path, error) {
+	return o.cluster.Replicas(o.ctx, o.item.key.Resource)
 }
 
 // DryRun sends no condition for an existing object, which would fail for ever on

@@ -136,6 +136,11 @@ func (o *objectServer) Serves(apiVersion string) (bool, error) {
 	return !o.catalog.Removed(schema.FromAPIVersionAndKind(apiVersion, o.key.Resource.Kind)), nil
 }
 
+// Replicas is part of [planner.Server].
+func (o *objectServer) Replicas() (fieldpath.Path, error) {
+	return o.cluster.Replicas(o.ctx, o.key.Resource)
+}
+
 // DryRun is part of [planner.Server]. It sets no condition: a probe stays true
 // when status moves, and the write that follows is conditional.
 func (o *objectServer) DryRun(w planner.Write) (*ownership.Object, error) {

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 const (
@@ -40,6 +41,7 @@ type Cluster struct {
 
 	resources memo[string, []Resource] // by apiVersion
 	schemas   schemaCache
+	replicas  memo[Resource, fieldpath.Path]
 }
 
 // New returns a Cluster. It makes no request.

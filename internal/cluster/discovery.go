@@ -22,6 +22,7 @@ type Resource struct {
 	Namespaced bool
 	// HasStatus says that status is a subresource.
 	HasStatus bool
+	hasScale  bool
 }
 
 // path returns the URL path of a collection, or with a name of one object.
@@ -92,13 +93,17 @@ func resourcesIn(version schema.GroupVersion, list metav1.APIResourceList) []Res
 		if strings.Contains(resource.Name, "/") {
 			continue
 		}
+		has := func(subresource string) bool {
+			return slices.ContainsFunc(list.APIResources, func(other metav1.APIResource) bool {
+				return other.Name == resource.Name+"/"+subresource
+			})
+		}
 		resources = append(resources, Resource{
 			GroupVersionKind: version.WithKind(resource.Kind),
 			Plural:           resource.Name,
 			Namespaced:       resource.Namespaced,
-			HasStatus: slices.ContainsFunc(list.APIResources, func(other metav1.APIResource) bool {
-				return other.Name == resource.Name+"/status"
-			}),
+			HasStatus:        has("status"),
+			hasScale:         has("scale"),
 		})
 	}
 	return resources

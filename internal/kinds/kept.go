@@ -27,7 +27,29 @@ var keptAnnotations = []string{
 // Keeps reports whether a take-over, revert or repair leaves a field of an
 // object as it is, unless the manifest sets it.
 func (k Kind) Keeps(field fieldpath.Path, content tree.Map) bool {
-	return k.Allocates(field, content) || AnyCovers(keptEverywhere, field, content) || keptAnnotation(field)
+	return k.Allocates(field, content) || AnyCovers(keptEverywhere, field, content) || keptAnnotation(field) ||
+		AnyCovers(k.filled, field, content) && k.filledIf(content) || k.replicas != nil && field.Equals(k.replicas)
+}
+
+// Under returns the row as it holds under a manifest: what that leaves no use
+// for is no longer kept.
+func (k Kind) Under(manifest tree.Map) Kind {
+	if k.allocatedWith != nil && manifest["spec"] != nil && !tree.Has(manifest, k.allocatedWith) {
+		k.allocated = nil
+	}
+	return k
+}
+
+// WithReplicas returns the row of a custom kind that keeps its replica count in
+// a field of its own choosing.
+func (k Kind) WithReplicas(field fieldpath.Path) Kind {
+	k.replicas = field
+	return k
+}
+
+// Derives reports whether a field's default depends on other fields.
+func (k Kind) Derives(field fieldpath.Path, content tree.Map) bool {
+	return AnyCovers(k.derived, field, content)
 }
 
 // Allocates reports whether the server or the control plane fills a field in.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
@@ -40,6 +41,16 @@ type Kind struct {
 	// allocated is what the server or the control plane allocates, binds or
 	// generates, and would not give back unchanged.
 	allocated []ownership.Path
+	// allocatedWith, if set, is the field without which those values are invalid.
+	allocatedWith fieldpath.Path
+	// filled is what the control plane fills in where filledIf accepts the object.
+	filled   []ownership.Path
+	filledIf func(tree.Map) bool
+	// derived are defaults that the server works out from other fields, and only
+	// while they are unset.
+	derived []ownership.Path
+	// replicas is the replica count of a custom kind, from its definition.
+	replicas fieldpath.Path
 	// local is what an exported manifest holds that is valid only for the very
 	// object that it was exported from.
 	local []ownership.Path
@@ -79,12 +90,12 @@ var table = map[schema.GroupKind]Kind{
 	},
 	CRD: {
 		Stage: Definitions, data: "every object of its kind",
-		allocated: paths(".spec.conversion.webhook.clientConfig.caBundle"),
+		allocated: paths(".spec.conversion.webhook.clientConfig.caBundle"), allocatedWith: tree.Path("spec", "conversion", "webhook"),
 	},
 
 	serviceAccount:          {Stage: Referents, allocated: paths(".secrets")},
 	role:                    {Stage: Referents},
-	clusterRole:             {Stage: Referents},
+	clusterRole:             {Stage: Referents, filled: paths(".rules"), filledIf: aggregates},
 	priorityClass:           {Stage: Referents},
 	runtimeClass:            {Stage: Referents},
 	{Kind: "ConfigMap"}:     {Stage: Referents},
@@ -94,8 +105,11 @@ var table = map[schema.GroupKind]Kind{
 	{Group: "storage.k8s.io", Kind: "StorageClass"}:    {Stage: Referents},
 	{Group: "networking.k8s.io", Kind: "IngressClass"}: {Stage: Referents},
 
-	Secret:                             {Stage: Bindings, allocated: paths(`.metadata.annotations["kubernetes.io/service-account.uid"]`)},
-	{Group: rbac, Kind: "RoleBinding"}: {Stage: Bindings, needs: boundRole},
+	Secret: {
+		Stage: Bindings, allocated: paths(`.metadata.annotations["kubernetes.io/service-account.uid"]`),
+		filled: paths(".data.token", ".data.namespace", `.data["ca.crt"]`), filledIf: holdsToken,
+	},
+	{Group: rbac, Kind: "RoleBinding"}:        {Stage: Bindings, needs: boundRole},
 	{Group: rbac, Kind: "ClusterRoleBinding"}: {Stage: Bindings, needs: boundRole},
 	{Kind: "PersistentVolume"}: {
 		Stage: Bindings, data: "the volume",
@@ -124,6 +138,8 @@ var table = map[schema.GroupKind]Kind{
 	{Group: "apps", Kind: "DaemonSet"}:  {allocated: rollouts, local: rollouts},
 	{Group: "batch", Kind: "Job"}:       {allocated: slices.Concat(jobLabels, paths(".spec.selector", ".spec.manualSelector")), local: jobLabels},
 
+	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}: {derived: paths(".spec.policyTypes")},
+
 	{Group: "apps", Kind: "StatefulSet"}: {
 		data: "its pods' claims", dataIf: []string{"spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"},
 	},
@@ -135,6 +151,12 @@ var table = map[schema.GroupKind]Kind{
 	{Group: admission, Kind: "MutatingAdmissionPolicyBinding"}:   {Stage: Webhooks},
 	{Group: admission, Kind: "ValidatingAdmissionPolicyBinding"}: {Stage: Webhooks},
 	{Group: "apiregistration.k8s.io", Kind: "APIService"}:        {Stage: Webhooks, allocated: paths(".spec.caBundle")},
+}
+
+func aggregates(role tree.Map) bool { return role["aggregationRule"] != nil }
+
+func holdsToken(secret tree.Map) bool {
+	return tree.Field[string](secret, "type") == "kubernetes.io/service-account-token"
 }
 
 // Of returns the row of a kind. Most kinds have the zero row.

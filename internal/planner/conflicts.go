@@ -45,7 +45,9 @@ func (d *decider) losses(t trial) (losses []loss) {
 		for _, field := range tree.Paths(lost) {
 			old, had := before.Get(field)
 			v, has := after.Get(field)
-			if d.unseen(field) || field.Equals(setPath) || d.ignores(field) || !has && d.kind.Allocates(field, t.base.Content) {
+			// A manifest that sets an empty value does not give an allocation back: it wipes it.
+			givenBack := !has && d.kind.Allocates(field, t.base.Content) && !d.sets(field)
+			if d.unseen(field) || field.Equals(setPath) || d.ignores(field) || givenBack {
 				continue
 			}
 			foreignName := !had && !has && entry.APIVersion != d.Step.Object.APIVersion
@@ -89,10 +91,14 @@ func (d *decider) conflicts(t trial) (conflicts []plan.Conflict) {
 			before, after := secret.MaskPair(t.base.Content, t.result.Content)
 			live, wanted = tree.NewFinder(before), tree.NewFinder(after)
 		}
-		conflicts = append(conflicts, plan.Conflict{
+		conflict := plan.Conflict{
 			Path: pathString(lost.field), Manager: plan.ManagerOf(lost.owner),
 			Live: rawAt(live, lost.field), Wanted: rawAt(wanted, lost.field),
-		})
+		}
+		if conflict.Wanted == nil && d.sets(lost.field) { // The server stores no empty value.
+			conflict.Wanted = rawAt(tree.NewFinder(secret.Mask(t.manifest)), lost.field)
+		}
+		conflicts = append(conflicts, conflict)
 	}
 	slices.SortStableFunc(conflicts, func(a, b plan.Conflict) int { return strings.Compare(a.Path, b.Path) })
 	return conflicts

@@ -71,7 +71,7 @@ func Decide(in Input, server Server) Decision {
 func newDecider(in Input, server Server) *decider {
 	ref := plan.RefOf(&unstructured.Unstructured{Object: in.Manifest})
 	d := &decider{Policy: in.Policy, server: server, manifest: in.Manifest, live: in.Live, now: in.Now}
-	d.kind = kinds.Of(ref.GroupVersionKind().GroupKind())
+	d.kind = kinds.Of(ref.GroupVersionKind().GroupKind()).Under(in.Manifest)
 	d.Step = plan.Step{Object: ref, Outcome: plan.NotWritten}
 	if d.Share {
 		d.Policy = Policy{
@@ -191,6 +191,11 @@ func (d *decider) loadModel() {
 		d.model, d.misfit = model.Deduced, err
 		if d.live != nil {
 			d.liveFields = d.fields(d.live.Content)
+		}
+	} else if d.live != nil && d.model.Custom() {
+		replicas, err := d.server.Replicas()
+		if d.kind = d.kind.WithReplicas(replicas); err != nil {
+			d.breakOff(err)
 		}
 	}
 }

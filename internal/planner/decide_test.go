@@ -8,6 +8,7 @@ import (
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/yaml"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
@@ -33,6 +34,8 @@ type memory struct {
 
 func (m *memory) Model() (*model.Model, error) { return m.model, nil }
 func (m *memory) Serves(string) (bool, error)  { return false, nil }
+
+func (m *memory) Replicas() (fieldpath.Path, error) { return nil, nil }
 
 func (m *memory) DryRun(write planner.Write) (*ownership.Object, error) {
 	if m.dryRuns++; m.broken != nil {

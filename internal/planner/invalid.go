@@ -25,8 +25,14 @@ func (d *decider) rejected(start draft, t trial) {
 	if d.Share {
 		return
 	}
-	if !d.blameLeftovers(start, t, causes) && d.blamesImmutable(causes) {
+	if d.blameLeftovers(start, t, causes) {
+		return
+	}
+	if d.blamesImmutable(causes) {
 		d.recreate(t)
+	}
+	if failure := d.Step.Failure; failure != nil && failure.Remedies == nil {
+		d.blameLaterChange(start, t, causes)
 	}
 }
 

@@ -27,6 +27,7 @@ var outcomeRepairs = []outcomeRepair{
 	{"blocking-default", (*decider).dropBlockingDefaults},
 	{"deprecated-alias", (*decider).dropAliases},
 	{"outlived-default", (*decider).dropOutlivedDefaults},
+	{"derived-default", (*decider).dropDerivedDefaults},
 }
 
 func (d *decider) mend(t trial) trial {
@@ -250,4 +251,24 @@ func (d *decider) dropOutlivedDefaults(t trial, f *draft) string {
 	}
 	d.remove(f, tree.Paths(arms)...)
 	return "removes " + someOf(PathStrings(tree.Paths(arms))) + ", a default of a choice that the manifest no longer makes"
+}
+
+// dropDerivedDefaults mends a default that the server worked out from fields
+// which the manifest now changes. A NetworkPolicy's first egress rule would
+// otherwise have no effect.
+func (d *decider) dropDerivedDefaults(t trial, f *draft) string {
+	if t.err != nil {
+		return ""
+	}
+	owned := allFields(t.merged.Entries)
+	derived := tree.Filter(d.liveFields, func(field fieldpath.Path) bool {
+		parent := field[:len(field)-1]
+		return d.kind.Derives(field, d.live.Content) && !tree.Touches(owned, field) &&
+			!tree.Same(t.base.Content, t.merged.Content, parent) && d.sortOwnerless().defaults.Has(field)
+	})
+	if derived.Empty() {
+		return ""
+	}
+	d.remove(f, roots(derived)...)
+	return "lets the server work out " + someOf(PathStrings(roots(derived))) + " anew from the manifest"
 }

@@ -16,11 +16,14 @@
 //	mend.go         mend what the dry run shows to be in the way
 //	conflicts.go    would others' fields change?
 //	invalid.go      if it is invalid, whose leftovers are the cause?
+//	irreversible.go or is it another's change, which cannot be undone?
 //	step.go         describe the result
 package planner
 
 import (
 	"time"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
@@ -71,6 +74,9 @@ type Server interface {
 	Model() (*model.Model, error)
 	// Serves reports whether the kind is served in an API version.
 	Serves(apiVersion string) (bool, error)
+	// Replicas returns the field that a custom kind's scale subresource sets, or
+	// nil if it has none, or its definition may not be read.
+	Replicas() (fieldpath.Path, error)
 	// DryRun returns what a write would store, or the server's error. For a
 	// Delete it returns no object.
 	DryRun(Write) (*ownership.Object, error)

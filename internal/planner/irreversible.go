@@ -1,0 +1,57 @@
+package planner
+
+import (
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// blameLaterChange explains a sound manifest that is invalid only because it
+// would undo another manager's change, such as the growing of a claim. Force
+// cannot end that conflict; ignoring the field does.
+func (d *decider) blameLaterChange(start draft, t trial, causes []cause) {
+	changed, failure := fieldpath.NewSet(), d.Step.Failure
+	var owners []plan.Manager
+	for _, entry := range d.live.Entries {
+		theirs := tree.Filter(entry.Fields.Leaves(), func(field fieldpath.Path) bool {
+			blamed := slices.ContainsFunc(causes, func(c cause) bool { return c.path != nil && tree.Within(field, c.path) })
+			return blamed && !d.isOurs(entry) && d.sets(field) && !tree.Same(d.live.Content, t.merged.Content, field)
+		})
+		if !theirs.Empty() {
+			changed, owners = changed.Union(theirs), append(owners, plan.ManagerOf(entry))
+		}
+	}
+	if changed.Empty() {
+		return
+	}
+	if _, err := d.createTwin(d.withoutOwnAllocations(d.sendable())); err != nil {
+		return
+	}
+	ignoring := *d
+	ignoring.Ignore = slices.Clone(d.Ignore)
+	var remedies []plan.Remedy
+	for _, field := range tree.Paths(changed) {
+		ignoring.Ignore = append(ignoring.Ignore, ownership.PathOf(field))
+		remedies = append(remedies, plan.Remedy{Flag: "ignore", Value: pathString(field)})
+	}
+	healed := ignoring.attempt(start, ignoring.Policy)
+	if d.broken = ignoring.broken; healed.err != nil {
+		return
+	}
+	t.result = &ownership.Object{Content: t.merged.Content}
+	conflicts := slices.DeleteFunc(d.conflicts(t), func(conflict plan.Conflict) bool {
+		return !slices.Contains(remedies, plan.Remedy{Flag: "ignore", Value: conflict.Path})
+	})
+	if !d.ForceConflicts && !d.Recreate && d.refuseConflicts(conflicts) {
+		d.Step.Failure, d.Cause, d.Step.Refusal.Remedies = nil, nil, remedies
+		return
+	}
+	failure.Managers, failure.Remedies = owners, remedies
+	for _, owner := range owners {
+		failure.Hints = append(failure.Hints, "the server will not let the manifest undo what "+owner.String()+" set")
+	}
+}
