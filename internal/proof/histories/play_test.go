@@ -2,6 +2,7 @@ package histories
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -211,7 +212,11 @@ func (p *player) checkShortcut(e event, r reply) error {
 	case err != nil:
 		return err
 	case code == http.StatusOK:
-		for _, path := range differences(p.live.nodes, p.read(body).nodes) {
+		applied := p.read(body).nodes
+		for _, path := range differences(p.live.nodes, applied) {
+			if cmp.Or(p.live.nodes[path], applied[path]).shape == nil && e.Flags.values("ignore") != nil {
+				continue // The server's own fields may follow an ignored one.
+			}
 			if !slices.ContainsFunc(e.Flags.values("ignore"), func(ignore string) bool { return within(ignore, path) }) && !ignored.MatchString(path) {
 				return broken("shortcut, dry run", "an apply would change %s", path)
 			}
