@@ -3,6 +3,7 @@ package scenarios
 import (
 	"cmp"
 	"context"
+	"crypto/sha512"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -149,7 +150,10 @@ func (w *world) define(crd string) {
 	path := fmt.Sprintf("/apis/%s/%s", tree.Field[string](object.Object, "spec", "group"), last["name"])
 	w.eventually("the CRD is published", func() bool {
 		document, _ := w.discovery.RESTClient().Get().AbsPath("/openapi/v3" + path).DoRaw(w.Context())
-		return strings.Contains(string(document), stamp) && w.discovery.RESTClient().Get().AbsPath(path).Do(w.Context()).Error() == nil
+		// The index, by which a Client tells that a schema has changed, follows a moment later.
+		index, _ := w.discovery.RESTClient().Get().AbsPath("/openapi/v3").DoRaw(w.Context())
+		listed := strings.Contains(string(index), fmt.Sprintf("%X", sha512.Sum512(document)))
+		return listed && strings.Contains(string(document), stamp) && w.discovery.RESTClient().Get().AbsPath(path).Do(w.Context()).Error() == nil
 	})
 }
 
