@@ -138,12 +138,7 @@ func (r *run) awaitKind(it *item) {
 		_, err := r.cluster.Resource(ctx, kind)
 		return err == nil, nil
 	})
-	if err != nil {
-		return
+	if err == nil {
+		r.awaitModel(kind, it.oldModel)
 	}
-	_ = wait.PollUntilContextTimeout(r.ctx, pollInterval, publishedWithin, true, func(ctx context.Context) (bool, error) {
-		r.cluster.RefreshModels()
-		current, err := r.cluster.Model(ctx, kind)
-		return err == nil && current != it.oldModel, nil
-	})
 }

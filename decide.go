@@ -48,7 +48,7 @@ func (r *run) decide(it *item, replay bool) {
 			it.answers = o.answers
 		}
 		stale := o.moved || decision.Step.Action == plan.Fail && o.answers != nil && o.reread() ||
-			decision.LeansOnModel && r.modelChanged(it.key.Resource.GroupVersionKind, o.model)
+			decision.LeansOnModel && r.modelChanged(it.key.Resource.GroupVersionKind, o.model, decision.ModelDisproved)
 		if !stale || try == maxDecisions {
 			return
 		}

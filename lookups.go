@@ -1,9 +1,11 @@
 package fieldwarden
 
 import (
+	"context"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/model"
@@ -16,6 +18,7 @@ type lookups struct {
 	resources onceEach[schema.GroupVersionKind, cluster.Resource]
 	preferred onceEach[schema.GroupKind, cluster.Resource]
 	models    onceEach[schema.GroupVersionKind, *model.Model]
+	awaited   onceEach[schema.GroupVersionKind, struct{}]
 	refreshed sync.Once
 }
 
@@ -44,11 +47,28 @@ func (r *run) model(kind schema.GroupVersionKind) (*model.Model, error) {
 
 // modelChanged reports whether the schema of a kind is no longer the one that a
 // decision used. A Client that is kept may have fetched it long ago, so the
-// first call of a run asks the server.
-func (r *run) modelChanged(kind schema.GroupVersionKind, used *model.Model) bool {
+// first call of a run asks the server. If the server has disproved it, the new
+// one may not be published yet, and is waited for once.
+func (r *run) modelChanged(kind schema.GroupVersionKind, used *model.Model, disproved bool) bool {
 	r.lookups.refreshed.Do(r.forgetAPI)
+	if disproved {
+		_, _ = r.lookups.awaited.do(kind, func() (struct{}, error) {
+			r.awaitModel(kind, used)
+			r.lookups.models.results.Delete(kind)
+			return struct{}{}, nil
+		})
+	}
 	current, err := r.model(kind)
 	return err == nil && current != used
+}
+
+// awaitModel waits a little for a schema other than old to be published.
+func (r *run) awaitModel(kind schema.GroupVersionKind, old *model.Model) {
+	_ = wait.PollUntilContextTimeout(r.ctx, pollInterval, publishedWithin, true, func(ctx context.Context) (bool, error) {
+		r.cluster.RefreshModels()
+		current, err := r.cluster.Model(ctx, kind)
+		return err == nil && current != old, nil
+	})
 }
 
 func (r *run) forgetAPI() {

@@ -134,7 +134,10 @@ func (d *decider) update() {
 		return
 	}
 	t := d.attempt(start, d.Policy)
-	d.LeansOnModel = d.model.Custom() && (t.err != nil || t.rewrite || d.misfit != nil || !d.mergedAlike(t))
+	if d.model.Custom() {
+		d.ModelDisproved = t.err == nil && !t.rewrite && !errors.Is(d.misfit, model.ErrMissing) && !d.mergedAlike(t) && len(t.result.Entries) > 0
+		d.LeansOnModel = d.ModelDisproved || t.err != nil || t.rewrite || d.misfit != nil
+	}
 	if t.err != nil {
 		d.rejected(start, t)
 		return

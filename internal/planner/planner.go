@@ -120,4 +120,6 @@ type Decision struct {
 	// LeansOnModel says that the decision would be wrong if the schema of this
 	// custom kind had changed since it was fetched, and may be so.
 	LeansOnModel bool
+	// ModelDisproved says more: the server has merged by another schema.
+	ModelDisproved bool
 }

@@ -22,6 +22,7 @@ type recordRepair struct {
 }
 
 var recordRepairs = []recordRepair{
+	{name: "split-entry", mend: (*decider).joinSplitEntries, latent: true},
 	{name: "unserved-version", mend: (*decider).relabelUnserved},
 	{name: "duplicate-key", mend: (*decider).collapseDuplicates},
 	{name: "changed-schema", mend: (*decider).refitEntries, latent: true},
@@ -80,6 +81,21 @@ func (d *decider) serves(apiVersion string) bool {
 		d.breakOff(err)
 	}
 	return served || err != nil
+}
+
+// joinSplitEntries mends two entries of one owner, which a write to the scale of
+// a custom resource can leave. Any apply would drop the first of them, so if
+// there is to be a write at all, it has to be a rewrite.
+func (d *decider) joinSplitEntries(f *draft) string {
+	var joined []ownership.Entry
+	for _, entry := range f.base.Entries {
+		joined = addEntry(joined, entry)
+	}
+	if len(joined) == len(f.base.Entries) || d.misfit != nil {
+		return ""
+	}
+	f.base.Entries, f.rewrite = joined, true
+	return "joins two entries of one owner, of which the server would drop one"
 }
 
 // relabelUnserved mends entries that name a removed API version. They break

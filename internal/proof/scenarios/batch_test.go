@@ -1,8 +1,11 @@
 package scenarios
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -219,4 +222,36 @@ func TestReadsFitTheJob(t *testing.T) {
 			t.Errorf("%s took %q", run.name, requests)
 		}
 	}
+}
+
+func TestASchemaThatTheServerDisprovesIsWaitedFor(t *testing.T) {
+	w := newWorld(t)
+	list := func(topology string) {
+		w.define(widgetCRD(version("v1", "properties: {tags: {type: array, x-kubernetes-list-type: "+topology+", items: {type: string}}}")))
+	}
+	list("atomic")
+	// The index of schemas lags behind a CRD. Here it does for lag more requests.
+	var index []byte
+	var lag int
+	config := w.server.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			response, err := next.RoundTrip(r)
+			if err != nil || r.URL.Path != "/openapi/v3" {
+				return response, err
+			}
+			defer response.Body.Close()
+			if lag--; lag < 0 {
+				index, err = io.ReadAll(response.Body)
+			}
+			return &http.Response{StatusCode: response.StatusCode, Body: io.NopCloser(bytes.NewReader(index))}, err
+		})
+	})
+	client, err := fieldwarden.New(config, w.options(options{}))
+	w.must(err)
+	w.must(w.expect(client, w.batch(widget("tags: [a]")), "create!"))
+	w.must(w.expect(client, w.batch(widget("tags: [a, b]")), "apply!"))
+	list("set")
+	lag = 1
+	w.must(w.expect(client, w.batch(widget("tags: [a]")), "rewrite!"))
 }

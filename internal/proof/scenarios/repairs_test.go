@@ -178,3 +178,16 @@ func TestRepairOutlivedDefault(t *testing.T) {
 		},
 	})
 }
+
+func TestRepairSplitEntry(t *testing.T) {
+	const scaled = `name: v1, served: true, subresources: {scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}},
+		schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {replicas: {type: integer}, a: {type: string}, b: {type: string}}}}}}`
+	play(t, []scenario{{
+		name: "after a scale that changes nothing",
+		history: history{
+			defined(scaled), deployed(us, widget("a: x")), patched("operator", "{spec: {replicas: 1, b: x}}"),
+			patched("hpa", "{metadata: {labels: {}}, spec: {replicas: 1}}", "scale"),
+		},
+		manifest: widget("a: z"), action: plan.Rewrite, says: texts{"repair/split-entry"}, managers: "deployer:Apply operator:Update",
+	}})
+}
