@@ -97,7 +97,13 @@ func (s *Server) handlersFor(path schema.GroupVersionResource, resource Resource
 	}
 	byVerb := map[string]http.Handler{}
 	for _, verb := range resource.Verbs {
-		byVerb[verb] = newHandler(verb, storage, scope, s.options.Admission)
+		if newHandler(verb, storage, scope, s.options.Admission) == nil {
+			continue
+		}
+		// Upstream's handlers serve one request each: they write to their arguments.
+		byVerb[verb] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			newHandler(verb, storage, scope, s.options.Admission).ServeHTTP(w, r)
+		})
 	}
 	s.handlers[path] = byVerb
 	return byVerb, nil
