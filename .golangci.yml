@@ -23,6 +23,9 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    misspell:
+      # Upstream's own spelling, in rest.Creater.
+      ignore-rules: [creater]
   exclusions:
     rules:
       # A test's helper keeps its parameters when all of today's callers agree.

@@ -34,8 +34,8 @@ func (a *answer) is(code int) *answer {
 func (a *answer) ok() *answer      { return a.is(http.StatusOK) }
 func (a *answer) created() *answer { return a.is(http.StatusCreated) }
 
-func (a *answer) fails(code int, reason metav1.StatusReason) *answer {
-	return a.is(code).has(doc{"reason": reason})
+func (a *answer) fails(code int, reason metav1.StatusReason) {
+	a.is(code).has(doc{"reason": reason})
 }
 
 func (a *answer) notFound()   { a.fails(http.StatusNotFound, metav1.StatusReasonNotFound) }

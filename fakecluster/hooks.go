@@ -15,7 +15,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/crdserver"
 )
 
-// Always, as [Match.Times], keeps a hook in force until it is removed.
+// Always is the [Match.Times] that keeps a hook in force until it is removed.
 const Always = -1
 
 // Match chooses requests for a hook. An empty field matches anything, but discovery and OpenAPI requests never match.

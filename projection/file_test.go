@@ -16,7 +16,8 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 	example := string(must(os.ReadFile(exampleFile))(t))
 	const lastField = "  - {view: .status.version, backing: .status.lastAttemptedRevision}\n"
 	secondKind := func(pairs ...string) string {
-		return lastField + strings.NewReplacer(pairs...).Replace(example[strings.Index(example, "- view:"):])
+		_, kind, _ := strings.Cut(example, "- view:")
+		return lastField + strings.NewReplacer(pairs...).Replace("- view:"+kind)
 	}
 	for _, c := range []struct {
 		from, to string

@@ -107,12 +107,12 @@ func issueToken(ctx context.Context, c call) (runtime.Object, error) {
 	return token, nil
 }
 
-func allow(_ context.Context, c call) (runtime.Object, error) {
+func allow(_ context.Context, c call) (runtime.Object, error) { //nolint:unparam // Every action has this type.
 	c.body.(*authorizationv1.SelfSubjectAccessReview).Status.Allowed = true
 	return c.body, nil
 }
 
-func identify(_ context.Context, c call) (runtime.Object, error) {
+func identify(_ context.Context, c call) (runtime.Object, error) { //nolint:unparam // Every action has this type.
 	c.body.(*authenticationv1.SelfSubjectReview).Status.UserInfo = authenticationv1.UserInfo{
 		Username: User, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated},
 	}

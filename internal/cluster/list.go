@@ -104,8 +104,9 @@ func (c *Cluster) List(ctx context.Context, resource Resource, options ListOptio
 // splitList cuts a list into its items, which share its memory.
 func splitList(body []byte) (page Page, err error) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(body), lenient)
-	token, err := decoder.ReadToken()
+	_, err = decoder.ReadToken()
 	for err == nil && decoder.PeekKind() != '}' {
+		var token jsontext.Token
 		if token, err = decoder.ReadToken(); err != nil {
 			break
 		}

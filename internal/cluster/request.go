@@ -132,7 +132,7 @@ func (c *Cluster) send(ctx context.Context, r request) (reply Reply, err error) 
 	var body bytes.Buffer
 	response, err := c.open(limited, r)
 	if err == nil {
-		defer response.Body.Close()
+		defer func() { _ = response.Body.Close() }()
 		body.Grow(int(min(max(response.ContentLength, 0), 1<<20)) + bytes.MinRead)
 		_, err = body.ReadFrom(response.Body)
 	}

@@ -117,15 +117,15 @@ func restoreEmptied(merged, before, manifest tree.Map) (emptied []fieldpath.Path
 			for name, was := range old {
 				v, there := merged[name]
 				want, set := wanted[name]
-				path := append(at, fieldpath.FieldNameElement(name))
+				path := tree.Join(at, fieldpath.FieldNameElement(name))
 				switch empty := emptyLike(was); {
 				case !tree.Empty(v):
 					visit(v, was, want, path)
 				case empty == nil || tree.Empty(was):
 				case want != nil: // It is empty, or holds only empty things.
-					merged[name], emptied = tree.Copy(want), append(emptied, path.Copy())
+					merged[name], emptied = tree.Copy(want), append(emptied, path)
 				case there && !set:
-					merged[name], emptied = empty, append(emptied, path.Copy())
+					merged[name], emptied = empty, append(emptied, path)
 				}
 			}
 		}

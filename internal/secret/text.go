@@ -46,7 +46,7 @@ func (s Scrubber) scrub(text string) string {
 		// These are how Go prints bytes, with %x and with %v.
 		c.hideParts(hex.EncodeToString([]byte(spelling)))
 		if strings.Contains(text, "[") {
-			c.hideParts(strings.Trim(fmt.Sprint([]byte(spelling)), "[]"))
+			c.hideParts(strings.Trim(fmt.Sprintf("%d", []byte(spelling)), "[]"))
 		}
 	}
 	return c.String()

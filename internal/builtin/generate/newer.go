@@ -26,7 +26,7 @@ func addNewerFields(schemas map[string]object) error {
 		if !known || definition.Map == nil || properties == nil {
 			continue
 		}
-		for _, field := range definition.Map.Fields {
+		for _, field := range definition.Fields {
 			if properties[field.Name] == nil {
 				properties[field.Name] = t.field(field)
 			}

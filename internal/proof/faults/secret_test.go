@@ -38,7 +38,7 @@ func encoded(name string) string { return base64.StdEncoding.EncodeToString([]by
 
 // leak returns the line of text that holds a value, in any of its spellings.
 func leak(text string) string {
-	spellings := []string{canary, strings.Trim(fmt.Sprint([]byte(canary)), "[]"), fmt.Sprintf("%x", canary)}
+	spellings := []string{canary, strings.Trim(fmt.Sprintf("%d", []byte(canary)), "[]"), fmt.Sprintf("%x", canary)}
 	for shift := range 3 {
 		spellings = append(spellings, base64.StdEncoding.EncodeToString([]byte((canary + canary)[shift:][:len(canary)])))
 	}

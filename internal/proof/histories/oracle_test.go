@@ -183,7 +183,7 @@ func (o *outcome) applyDoesWhatDiffShowed() error {
 	if summary(o.shown) != summary(o.done) {
 		return broken("promise 4, step", "the diff showed\n%s\nbut the apply did\n%s", summary(o.shown), summary(o.done))
 	}
-	if o.done.err != nil || !o.done.Action.Writes() {
+	if wrote := o.done.err == nil && o.done.Action.Writes(); !wrote {
 		return nil
 	}
 	shown := o.nodes(plain(o.shown.After.Object))

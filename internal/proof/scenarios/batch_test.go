@@ -240,7 +240,7 @@ func TestASchemaThatTheServerDisprovesIsWaitedFor(t *testing.T) {
 			if err != nil || r.URL.Path != "/openapi/v3" {
 				return response, err
 			}
-			defer response.Body.Close()
+			defer func() { _ = response.Body.Close() }()
 			if lag--; lag < 0 {
 				index, err = io.ReadAll(response.Body)
 			}
