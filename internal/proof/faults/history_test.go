@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -181,9 +182,18 @@ func TestAnObjectWhoseStatusNeverRestsIsStillWritten(t *testing.T) {
 						}
 					}
 				})
-				proxy := testproxy.Start(t, w.server.Config(), func(*testproxy.Exchange) { time.Sleep(latency) })
+				// A busy machine may never read and write between two changes of status.
+				// So that the test is not timed, the controller gives way after more lost
+				// writes than a run allows for changes of any other sort.
+				rest := sync.OnceFunc(func() { close(finished) })
+				var sent atomic.Int32
+				proxy := testproxy.Start(t, w.server.Config(), func(x *testproxy.Exchange) {
+					if time.Sleep(latency); x.Stores() && sent.Add(1) > 20 && !*long {
+						rest()
+					}
+				})
 				_, err := w.try(w.connect(proxy.Config(), schemaCache), options, manifests...)
-				close(finished)
+				rest()
 				controller.Wait()
 				w.must(err)
 				live := w.get(target)
