@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -131,13 +132,29 @@ func TestAServerRestartAtEveryWrite(t *testing.T) {
 			b := newBatch(worldOn(t, server))
 			requests := &counter{ns: b.ns}
 			var restart sync.WaitGroup
+			var oneWrite sync.Mutex
+			killed := false
 			proxy := testproxy.Start(t, server.Config(), func(x *testproxy.Exchange) {
-				if requests.name(x) == request {
-					x.Send()
-					server.StopAPIServer()
-					restart.Go(func() { b.check(server.StartAPIServer(t.Context())) })
-					x.Drop()
+				name := requests.name(x)
+				oneWrite.Lock()
+				defer oneWrite.Unlock()
+				if killed || !x.Stores() {
+					return
 				}
+				answer := x.Send()
+				// A server that dies between accepting a CRD's names and establishing it
+				// leaves the CRD unserved until its next resync, minutes later.
+				if strings.Contains(name, "customresourcedefinitions") {
+					_, err := server.TryKubectl("", "wait", "--for=jsonpath={.status.conditions[?(@.type==\"Established\")].status}=True", "crd", path.Base(x.URL.Path))
+					b.check(err)
+				}
+				if killed = name == request; !killed {
+					x.Reply(answer)
+					return
+				}
+				server.StopAPIServer()
+				restart.Go(func() { b.check(server.StartAPIServer(t.Context())) })
+				x.Drop()
 			})
 			result, err := b.try(b.connect(proxy.Config(), schemaCache), batchOptions, b.manifests...)
 			proxy.Close()
