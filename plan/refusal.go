@@ -61,8 +61,8 @@ const (
 	// NotReady means that the object is as the manifest asks, but its rollout
 	// failed or the wait for it timed out.
 	NotReady FailureReason = "not-ready"
-	// Error is all else, such as a server that does not answer.
-	Error FailureReason = "error"
+	// Other is all else, such as a server that does not answer.
+	Other FailureReason = "error"
 )
 
 // A Failure is an error that stopped a step.
