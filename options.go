@@ -92,19 +92,6 @@ type Options struct {
 	Progress func(Progress)
 }
 
-// Revert is a set of the sorts of drift to undo.
-type Revert uint8
-
-const (
-	// RevertManual undoes what people changed by hand.
-	RevertManual Revert = 1 << iota
-	// RevertUnowned removes what nobody owns, apart from the server's defaults
-	// and what admission added.
-	RevertUnowned
-	// RevertAll is both.
-	RevertAll = RevertManual | RevertUnowned
-)
-
 // A Phase is one part of a run.
 type Phase string
 

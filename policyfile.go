@@ -26,34 +26,30 @@ type policyFile struct {
 	Kind       string `json:"kind"`
 	Rules      []struct {
 		Rule
-		Revert *revertWords `json:"revert"`
+		Revert *storedRevert `json:"revert"`
 	} `json:"rules"`
 }
 
-// revertWords is a Revert as a policy file spells it.
-type revertWords Revert
+// storedRevert is a Revert as a policy file spells it: also as a bool or a list.
+type storedRevert Revert
 
-func (r *revertWords) UnmarshalJSON(data []byte) error {
+func (r *storedRevert) UnmarshalJSON(data []byte) error {
 	var all bool
 	var words []string
 	var text string
 	switch {
 	case json.Unmarshal(data, &all) == nil:
 		if all {
-			*r = revertWords(RevertAll)
+			*r = storedRevert(RevertAll)
 		}
 		return nil
 	case json.Unmarshal(data, &text) == nil:
-		words = strings.Split(text, ",")
+		words = []string{text}
 	case json.Unmarshal(data, &words) != nil:
 		words = []string{""}
 	}
-	for _, word := range words {
-		sort, ok := map[string]Revert{"manual": RevertManual, "unowned": RevertUnowned}[strings.TrimSpace(word)]
-		if !ok {
-			return errors.New("must be true, false, manual, unowned or [manual, unowned]")
-		}
-		*r |= revertWords(sort)
+	if slices.Contains(words, "") || (*Revert)(r).UnmarshalText([]byte(strings.Join(words, ","))) != nil {
+		return errors.New("must be true, false, manual, unowned or [manual, unowned]")
 	}
 	return nil
 }
