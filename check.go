@@ -8,11 +8,11 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
+	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -86,24 +86,23 @@ func (r *run) missingNeed(it *item) *item {
 // postpone gives an item a provisional step, to be decided at its own stage.
 func (r *run) postpone(it, after *item) {
 	step := plan.Step{Action: plan.Create, Outcome: plan.NotWritten, WaitsFor: &after.ref}
-	step.Before, step.After = planner.Preview(it.manifest, nil)
-	if live, err := it.seen.Object(it.key.Resource); it.seen != nil && err == nil {
+	var live *ownership.Object
+	if it.seen != nil {
 		step.Action = plan.Apply
-		step.Before, step.After = planner.Preview(it.manifest, live)
+		live, _ = it.seen.Object(it.key.Resource) // If it is damaged, the decision will say so.
 	}
+	step.Before, step.After = planner.Preview(it.manifest, live)
 	it.Decision, it.after = planner.Decision{Step: step}, after
 }
 
 // checkPostponed decides items whose stage has come.
 func (r *run) checkPostponed(items []*item) {
-	examples := map[schema.GroupVersionKind]*item{}
-	for _, it := range items {
-		if crd := it.definedBy; changesSchema(crd) && crd.Step.Outcome == plan.Written || it.unserved && crd.Step.Action == plan.Unchanged {
-			examples[it.key.Resource.GroupVersionKind] = it
-		}
-	}
-	if len(examples) > 0 {
-		r.each(r.where(func(it *item) bool { return examples[it.key.Resource.GroupVersionKind] == it }), r.awaitKind)
+	newKinds := oneOfEachKind(filter(items, func(it *item) bool {
+		crd := it.definedBy
+		return changesSchema(crd) && crd.Step.Outcome == plan.Written || it.unserved && crd.Step.Action == plan.Unchanged
+	}))
+	if len(newKinds) > 0 {
+		r.each(newKinds, r.awaitKind)
 		r.forgetAPI()
 	}
 	r.each(items, func(it *item) {

@@ -42,8 +42,8 @@ var keepAnnotations = []struct{ key, value string }{
 // deletes. It keeps a namespace or CRD that holds an object which stays.
 func (r *run) planRemovals(items []*item, staying []plan.Ref) {
 	for _, definitions := range []bool{false, true} {
-		batch := slices.DeleteFunc(slices.Clone(items), func(it *item) bool {
-			return it.stopped() || definitions != (it.kind().Stage == kinds.Definitions)
+		batch := filter(items, func(it *item) bool {
+			return !it.stopped() && definitions == (it.kind().Stage == kinds.Definitions)
 		})
 		r.each(batch, func(it *item) {
 			it.leaving, it.apart, it.judge = true, true, func() { r.decideRemoval(it) }
@@ -174,7 +174,7 @@ func (r *run) removeStages() {
 	}
 	r.begin(Deleting, len(due))
 	for stage := kinds.Webhooks; stage >= home && !r.halted(); stage-- {
-		batch := slices.DeleteFunc(slices.Clone(due), func(it *item) bool { return stageOf(it) != stage })
+		batch := filter(due, func(it *item) bool { return stageOf(it) == stage })
 		if stage <= kinds.Definitions {
 			spareHolders(batch, r.spared()...)
 		}

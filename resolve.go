@@ -30,14 +30,12 @@ func (it *item) id() objectID {
 func (r *run) resolve() {
 	items := r.pending()
 	definitions := map[schema.GroupKind]*item{}
-	examples := map[schema.GroupVersionKind]*item{}
 	for _, it := range items {
-		examples[it.ref.GroupVersionKind()] = it
 		if it.id().kind == kinds.CRD {
 			definitions[kinds.Defined(it.manifest)] = it
 		}
 	}
-	r.each(r.where(func(it *item) bool { return examples[it.ref.GroupVersionKind()] == it }), func(it *item) {
+	r.each(oneOfEachKind(items), func(it *item) {
 		_, _ = r.resource(it.ref.GroupVersionKind()) // This only makes the requests overlap.
 	})
 	for _, it := range items {

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fieldwarden/fieldwarden/internal/backup"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
@@ -104,10 +105,22 @@ func (r *run) preflight(objects []runtime.Object) {
 	r.nameSets()
 }
 
-// where returns the items that pass a test.
-func (r *run) where(test func(*item) bool) []*item {
-	return slices.DeleteFunc(slices.Clone(r.items), func(it *item) bool { return !test(it) })
+func filter(items []*item, test func(*item) bool) []*item {
+	return slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return !test(it) })
 }
+
+func oneOfEachKind(items []*item) []*item {
+	seen := map[schema.GroupVersionKind]bool{}
+	return filter(items, func(it *item) bool {
+		kind := it.ref.GroupVersionKind()
+		first := !seen[kind]
+		seen[kind] = true
+		return first
+	})
+}
+
+// where returns the run's items that pass a test.
+func (r *run) where(test func(*item) bool) []*item { return filter(r.items, test) }
 
 // pending returns the items that have not been decided.
 func (r *run) pending() []*item {

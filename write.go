@@ -42,8 +42,8 @@ func (r *run) writeStages() {
 	})
 	r.begin(Writing, len(due))
 	for stage := kinds.Definitions; stage <= kinds.Webhooks && !r.halted(); stage++ {
-		items := slices.DeleteFunc(slices.Clone(due), func(it *item) bool { return it.kind().Stage != stage })
-		r.checkPostponed(slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.after == nil }))
+		items := filter(due, func(it *item) bool { return it.kind().Stage == stage })
+		r.checkPostponed(filter(items, func(it *item) bool { return it.after != nil }))
 		if r.halted() {
 			return
 		}

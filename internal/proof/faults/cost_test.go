@@ -67,6 +67,9 @@ func BenchmarkLongList(b *testing.B) {
 		}, options{Revert: fieldwarden.RevertAll}},
 		{"ignore", ours, options{Ignore: []string{".spec.template.spec.containers[*].env[*].value"}}},
 		{"ignore-theirs", edited("rival"), options{Ignore: []string{".spec.template.spec.containers[*].env[*].value"}}},
+		{"ignore-items", ours, options{Ignore: []string{".spec.template.spec.containers[*].env[*]"}}},
+		{"ignore-items-theirs", edited("rival"), options{Ignore: []string{".spec.template.spec.containers[*].env[*]"}}},
+		{"ignore-items-unlisted", func(name string, n int) { w.apply(options{}, w.longList(name, n/2, n+n/2, "old")) }, options{Ignore: []string{".spec.template.spec.containers[*].env[*]"}}},
 	} {
 		for _, n := range []int{500, 5000} {
 			b.Run(fmt.Sprint(c.name, "/", n), func(b *testing.B) {
