@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -49,55 +50,135 @@ type keeper struct {
 
 func (k keeper) dropWhatLiveLacks() {
 	live := tree.NewFinder(k.live)
-	for _, place := range slices.Backward(k.path.Find(k.manifest)) {
+	var places []fieldpath.Path
+	for _, place := range k.path.Find(k.manifest) {
 		field := keyed(place, k.manifest, k.manifestFields)
 		inLive, itemExists := k.counterpart(field, k.manifest, k.live, k.liveFields)
 		// A new list item takes the manifest's values, as a new object does.
 		if itemExists && !live.Has(inLive) && !tree.IsKey(field) {
-			tree.Prune(k.manifest, place)
+			places = append(places, place)
 		}
 	}
+	tree.PruneAll(k.manifest, places)
+}
+
+// A spot is one ignored value of the live object.
+type spot struct {
+	// place gives list items by their index in the live object, and field by
+	// their keys. target leads to the same value in the manifest.
+	place, field, target fieldpath.Path
 }
 
 func (k keeper) repeatWhatLiveHas() {
 	manifest := tree.NewFinder(k.manifest)
+	var items []spot
 	for _, place := range k.path.Find(k.live) {
 		field := keyed(place, k.live, k.liveFields)
 		target, itemExists := k.counterpart(field, k.live, k.manifest, k.manifestFields)
 		if !itemExists || tree.IsKey(field) {
 			continue // The manifest drops the item, and the field goes with it.
 		}
-		if target[len(target)-1].FieldName != nil {
-			target = manifest.Place(target) // Edits of such a path move no item.
-		}
-		live, _ := tree.Get(k.live, place)
-		switch whole := k.atomicAround(field); {
-		case whole != nil:
-			if k.manifestFields.Has(whole) || k.ours.Has(whole) {
-				k.put(target, place, live)
-			}
-		case tree.Touches(k.ours, field):
-			part, _ := k.owned.Get(field)
-			if part == nil && k.ours.Has(field) {
-				part = emptyLike(live) // We applied it empty, or null.
-			}
-			if part != nil || k.ours.Has(field) {
-				k.put(target, place, part)
-				continue
-			}
-			fallthrough
+		switch last := len(target) - 1; {
+		case target[last].FieldName != nil:
+			k.repeat(spot{place, field, manifest.Place(target)}) // Such an edit moves no item.
+		case target[last].Index != nil:
+			k.repeat(spot{place, field, target})
 		default:
-			if tree.Touches(k.manifestFields, field) || tree.Empty(valueAt(k.manifest, target)) {
-				tree.Prune(k.manifest, target)
-			}
-			k.anchor(field, target, place)
+			items = append(items, spot{place, field, tree.Join(manifest.Place(target[:last]), target[last])})
 		}
 	}
+	for len(items) > 0 {
+		list := items[0].place[:len(items[0].place)-1]
+		n := slices.IndexFunc(items, func(s spot) bool { return !tree.Within(s.place, list) })
+		if n < 0 {
+			n = len(items)
+		}
+		k.repeatItems(items[:n])
+		items = items[n:]
+	}
+}
+
+func (k keeper) repeat(s spot) {
+	if whole := k.atomicAround(s.field); whole != nil {
+		if k.manifestFields.Has(whole) || k.ours.Has(whole) {
+			k.put(s, valueAt(k.live, s.place))
+		}
+		return
+	}
+	if part, ours := k.ourPart(s); ours {
+		k.put(s, part)
+		return
+	}
+	if tree.Touches(k.manifestFields, s.field) || tree.Empty(valueAt(k.manifest, s.target)) {
+		tree.Prune(k.manifest, s.target)
+	}
+	k.anchor(s)
+}
+
+// repeatItems is repeat for whole items of one keyed list, in one pass over it.
+// An item that the manifest lacks follows the one that it follows in the live list.
+func (k keeper) repeatItems(items []spot) {
+	last := len(items[0].place) - 1
+	target, keys := items[0].target[:last], tree.Below(k.liveFields, items[0].field[:last]...)
+	listed := tree.Below(k.manifestFields, items[0].field[:last]...)
+	live, _ := valueAt(k.live, items[0].place[:last]).([]any)
+	list, _ := valueAt(k.manifest, target).([]any)
+
+	// slots[i+1] is what takes the place of the manifest's item i.
+	slots := make([][]any, len(list)+1)
+	for i, item := range list {
+		slots[i+1] = []any{item}
+	}
+	var others []spot
+	finder, previous := tree.NewFinder(nil), 0
+	for i, item := range live {
+		key, slot := keyOf(item, fieldpath.IndexElement(i), keys), 0
+		if listed != nil && listed.Members.Has(key) {
+			slot = finder.Index(list, key) + 1
+		}
+		if len(items) == 0 || *items[0].place[last].Index != i {
+			previous = cmp.Or(slot, previous)
+			continue
+		}
+		s := items[0]
+		items = items[1:]
+		switch part, ours := k.ourPart(s); {
+		case finder.Index(live, key) != i: // Of two items with one key, the last counts.
+		case ours && slot > 0:
+			slots[slot][0], previous = tree.Copy(part), slot
+		case ours:
+			slots[previous] = append(slots[previous], tree.Copy(part))
+		default:
+			if others = append(others, s); slot > 0 {
+				slots[slot] = slots[slot][1:]
+			}
+		}
+	}
+	if edited := slices.Concat(slots...); len(edited) > 0 {
+		tree.Set(k.manifest, target, edited)
+	} else if len(list) > 0 {
+		tree.Prune(k.manifest, target)
+	}
+	for _, s := range others {
+		k.anchor(s)
+	}
+}
+
+// ourPart returns what we own of a live value, and whether we own any of it.
+func (k keeper) ourPart(s spot) (part any, ours bool) {
+	if !tree.Touches(k.ours, s.field) {
+		return nil, false
+	}
+	if part = k.owned.Value(s.field); part == nil && k.ours.Has(s.field) {
+		return emptyLike(valueAt(k.live, s.place)), true // We applied it empty, or null.
+	}
+	return part, part != nil
 }
 
 // anchor keeps hold of the object or list around a field that is not ours. The
 // server would remove it, with all that is in it, if we let go of our last part.
-func (k keeper) anchor(field, target, place fieldpath.Path) {
+func (k keeper) anchor(s spot) {
+	field, target := s.field, s.target
 	for n := len(field) - 1; n > 0 && field[n-1].FieldName != nil; n-- {
 		if !tree.Touches(k.ours, field[:n]) || !tree.Empty(valueAt(k.manifest, target[:n])) {
 			continue
@@ -108,7 +189,7 @@ func (k keeper) anchor(field, target, place fieldpath.Path) {
 		}
 		// An empty list is not recorded, so only an owner keeps its item.
 		if !tree.Touches(k.anybodys, field) {
-			k.put(target, place, valueAt(k.live, place))
+			tree.Set(k.manifest, target[:n], []any{tree.Copy(valueAt(k.live, s.place))})
 			return
 		}
 	}
@@ -129,77 +210,16 @@ func (k keeper) atomicAround(field fieldpath.Path) fieldpath.Path {
 	return nil
 }
 
-// counterpart finds in one object the field of another. It reports whether the
-// list items around the field exist there.
-func (k keeper) counterpart(field fieldpath.Path, from, to tree.Map, toFields *fieldpath.Set) (fieldpath.Path, bool) {
-	found := field.Copy()
-	for i, element := range field {
-		switch {
-		case element.FieldName != nil:
-		case element.Index == nil:
-			if i < len(field)-1 && !toFields.Has(found[:i+1]) {
-				return nil, false
-			}
-		default:
-			list, _ := valueAt(to, found[:i]).([]any)
-			index, ok := k.pair(valueAt(from, field[:i+1]), list, found, i, to)
-			if found[i] = fieldpath.IndexElement(index); !ok && i < len(field)-1 {
-				return nil, false
-			}
-		}
-	}
-	return found, true
-}
-
-// pair finds the counterpart of an item of an atomic list, which has no keys.
-// Among the items that the path selects it is the one of the same name, else
-// the one at the same place, else the only one.
-func (k keeper) pair(item any, list []any, field fieldpath.Path, at int, content tree.Map) (index int, ok bool) {
-	nameOf := func(v any) string {
-		fields, _ := v.(tree.Map)
-		return tree.Field[string](fields, "name")
-	}
-	if i := *field[at].Index; i < len(list) && nameOf(list[i]) == nameOf(item) && k.path.Covers(field, content) {
-		return i, true
-	}
-	var selected []int
-	probe := field.Copy()
-	for i := range list {
-		if probe[at] = fieldpath.IndexElement(i); k.path.Covers(probe, content) {
-			selected = append(selected, i)
-		}
-	}
-	switch named := slices.IndexFunc(selected, func(i int) bool { return nameOf(list[i]) == nameOf(item) }); {
-	case nameOf(item) != "" && named >= 0:
-		return selected[named], true
-	case nameOf(item) != "" && len(selected) == len(list):
-		// The path selects any item, and this one has no namesake.
-	case slices.Contains(selected, *field[at].Index):
-		return *field[at].Index, true
-	case len(selected) == 1 && len(list) > 1:
-		return selected[0], true
-	}
-	return len(list), false
-}
-
-// put sets a value in the manifest. A list item that the manifest lacks goes
-// where it stands in the live list, which is at place.
-func (k keeper) put(target, place fieldpath.Path, v any) {
-	last := len(target) - 1
-	if target[last].FieldName != nil || k.manifestFields.Has(target) || target[last].Index != nil && tree.Has(k.manifest, target) {
-		tree.Set(k.manifest, target, tree.Copy(v))
+// put sets a value in the manifest. An item that an atomic list lacks there goes
+// where it stands in the live list.
+func (k keeper) put(s spot, v any) {
+	last := len(s.target) - 1
+	if s.target[last].FieldName != nil || tree.Has(k.manifest, s.target) {
+		tree.Set(k.manifest, s.target, tree.Copy(v))
 		return
 	}
-	list, _ := valueAt(k.manifest, target[:last]).([]any)
-	at := min(*place[last].Index, len(list))
-	if target[last].Index == nil {
-		at = 0
-		for i := *place[last].Index - 1; i >= 0 && at == 0; i-- {
-			earlier := keyed(tree.Join(place[:last], fieldpath.IndexElement(i)), k.live, k.liveFields)
-			at = tree.Index(list, earlier[last]) + 1
-		}
-	}
-	tree.Set(k.manifest, target[:last], slices.Insert(list, at, tree.Copy(v)))
+	list, _ := valueAt(k.manifest, s.target[:last]).([]any)
+	tree.Set(k.manifest, s.target[:last], slices.Insert(list, min(*s.place[last].Index, len(list)), tree.Copy(v)))
 }
 
 // ParseIgnore reads a path for Policy.Ignore or Policy.Absent. It rejects one

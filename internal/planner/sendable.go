@@ -27,9 +27,7 @@ func (d *decider) sendable() tree.Map {
 		}
 	}
 	for _, path := range d.Absent {
-		for _, place := range slices.Backward(path.Find(manifest)) {
-			tree.Prune(manifest, place)
-		}
+		tree.PruneAll(manifest, path.Find(manifest))
 	}
 	d.addBookkeeping(manifest)
 	return manifest

@@ -155,6 +155,18 @@ func DeleteAll(root Map, paths []fieldpath.Path) {
 	closeHoles(root)
 }
 
+// PruneAll is Prune, in linear time, for places that exist, are of one length and
+// give list items by their index.
+func PruneAll(root Map, places []fieldpath.Path) {
+	if len(places) == 0 {
+		return
+	}
+	DeleteAll(root, places)
+	for _, place := range places {
+		deleteEmptyAround(root, place)
+	}
+}
+
 func closeHoles(v any) any {
 	switch v := v.(type) {
 	case Map:

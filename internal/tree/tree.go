@@ -241,6 +241,10 @@ func Prune(root Map, path fieldpath.Path) {
 		return
 	}
 	Delete(root, path)
+	deleteEmptyAround(root, path)
+}
+
+func deleteEmptyAround(root Map, path fieldpath.Path) {
 	for n := len(path) - 1; n > 0 && path[n-1].FieldName != nil; n-- {
 		if v, _ := Get(root, path[:n]); !Empty(v) {
 			return

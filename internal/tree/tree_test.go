@@ -54,3 +54,19 @@ func TestDeleteAllCountsItemsAsTheyWere(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestPruneAllRemovesWhatItEmpties(t *testing.T) {
+	content := tree.Map{"items": []any{
+		tree.Map{"name": "a", "inner": tree.Map{"args": []any{"x", "y"}}},
+		tree.Map{"inner": tree.Map{"args": []any{"x", "y"}}},
+		tree.Map{"inner": tree.Map{"args": []any{"x"}}},
+	}}
+	arg := func(item, arg int) fieldpath.Path {
+		return fieldpath.MakePathOrDie("items", item, "inner", "args", arg)
+	}
+	tree.PruneAll(content, []fieldpath.Path{arg(0, 0), arg(0, 1), arg(1, 0), arg(2, 0)})
+	want := tree.Map{"items": []any{tree.Map{"name": "a"}, tree.Map{"inner": tree.Map{"args": []any{"y"}}}, tree.Map{}}}
+	if diff := cmp.Diff(want, content); diff != "" {
+		t.Error(diff)
+	}
+}

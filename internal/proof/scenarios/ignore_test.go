@@ -48,6 +48,22 @@ func TestAnIgnoredPathKeepsItsLiveValue(t *testing.T) {
 		manifest: env("{name: A, value: x}, {name: C, value: c}"), options: ignore(container + ".env[name=B]"),
 		action: plan.Apply, want: paths{container + ".env[*].value": `"x" "b" "c"`},
 	}, {
+		name: "when it is every item, whoever owns each",
+		history: history{
+			deployed(us, env("{name: A, value: a}, {name: B, value: b}, {name: C, value: c}, {name: D, value: d}, {name: E, value: e}")),
+			patched("updater", `[{op: replace, path: /spec/template/spec/containers/0/env/2/value, value: theirs},
+				{op: add, path: /spec/template/spec/containers/0/env/-, value: {name: F, value: f}}]`),
+		},
+		manifest: deployment(app("workingDir: /x, env: [{name: NEW, value: x}, {name: B, value: x}, {name: C, value: x}, {name: F, value: x}]")),
+		options:  ignore(container + ".env[*]"), action: plan.Apply,
+		want: paths{container + ".env[*].value": `"a" "b" "theirs" "d" "e" "f"`}, managers: "deployer:Apply updater:Update", plainApplyFails: true,
+	}, {
+		name:     "when it is some items of several lists",
+		history:  history{deployed(us, deployment("containers: [{name: a, image: i, env: [{name: A, value: old}, {name: B, value: b}]}, {name: b, image: i, env: [{name: B, value: b}, {name: A, value: old}]}]"))},
+		manifest: deployment("containers: [{name: b, image: i, env: [{name: B, value: x}, {name: C, value: c}]}, {name: a, image: i}]"),
+		options:  ignore(podSpec + ".containers[*].env[value=old]"), action: plan.Apply,
+		want: paths{podSpec + ".containers[*].env[*].value": `"x" "old" "c" "old"`},
+	}, {
 		name:     "when it is a struct that we own a part of",
 		history:  history{deployed(us, deployment(app("resources: {requests: {cpu: '1', memory: 1Gi}}"))), patched("vpa", "{spec: {template: {spec: {"+app("resources: {requests: {cpu: '3'}}")+"}}}}")},
 		manifest: deployment(app("workingDir: /x, resources: {limits: {cpu: '2'}}")), options: ignore(container + ".resources"),
