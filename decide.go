@@ -39,6 +39,7 @@ func (r *run) decide(it *item, replay bool) {
 				r.fail(it, err)
 				return
 			}
+			it.noteManagers(o.live)
 		}
 		decision := planner.Decide(planner.Input{Manifest: it.manifest, Live: o.live, Policy: it.policy, Now: time.Now()}, o)
 		if decision.Cause != nil && r.abortOn(decision.Cause) {

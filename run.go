@@ -59,6 +59,8 @@ type item struct {
 
 	// seen is the live object that the decision is about, or nil if there is none.
 	seen cluster.Raw
+	// managers are those that the live object had, if the policy names any.
+	managers []string
 	// answers are the dry runs behind the decision about an existing object.
 	answers []answer
 	// Decision has no Action until the item has been decided.
@@ -208,7 +210,7 @@ func (r *run) result() (*plan.Plan, error) {
 		result.Steps = append(result.Steps, step)
 	}
 	if r.ctx.Err() == nil {
-		result.Warnings = slices.Concat(result.Warnings, r.unusedIgnores(), r.unusedRules())
+		result.Warnings = slices.Concat(result.Warnings, r.unusedIgnores(), r.unusedRules(), r.misspeltManagers())
 	}
 	return result, errors.Join(errs...)
 }

@@ -1,8 +1,12 @@
 package scenarios
 
 import (
+	"slices"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -108,4 +112,27 @@ func TestATakeOverKeepsWhatWasAllocatedOrBound(t *testing.T) {
 			manifest: service("type: NodePort, ports: [{name: a, port: 1}]"), want: paths{".spec.ports[*].nodePort": "30012"},
 		},
 	})
+}
+
+func TestAMisspeltManagerIsAWarning(t *testing.T) {
+	w := newWorld(t)
+	manifest := w.parse(configMap("data: {a: b}"))
+	w.apply(w.client(options{}), manifest)
+	w.patch("legacy-controller", manifest, types.MergePatchType, "{data: {c: d}}")
+	for name, warned := range map[string]bool{
+		"legacy": true, "Legacy-Controller": true, "legacy-controler": true, "legacy_controller": true, "lgeacy-controller": true,
+		"legacy-controller": false, "helm": false, "modern-controller": false, us + "s": false,
+	} {
+		for _, options := range []options{takeOver(name), {Trust: texts{name}}, {Rules: []fieldwarden.Rule{{TakeOver: texts{name}}}}} {
+			result, err := w.client(options).Plan(w.Context(), manifest)
+			w.must(err)
+			var want texts
+			if warned {
+				want = texts{`no object has a manager named "` + name + `": did you mean "legacy-controller"?`}
+			}
+			if !slices.Equal(result.Warnings, want) {
+				t.Errorf("with %+v the warnings are %q, not %q", options, result.Warnings, want)
+			}
+		}
+	}
 }
