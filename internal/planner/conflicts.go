@@ -61,23 +61,23 @@ func (d *decider) losses(t trial) (losses []loss) {
 // respells, so a manifest that means the live value can still conflict with
 // it. Sending the live spelling makes us a co-owner instead.
 func (d *decider) agree(t trial) trial {
-	f, edited := t.draft, false
-	for _, lost := range d.losses(t) {
-		if !lost.harmless || !d.ours(t.result).Has(lost.field) || tree.Same(f.manifest, t.base.Content, lost.field) {
-			continue
-		}
-		if !edited {
-			f, edited = t.clone(), true
-		}
-		if v, ok := tree.Get(t.base.Content, lost.field); ok {
-			tree.Set(f.manifest, lost.field, tree.Copy(v))
-		} else {
-			tree.Delete(f.manifest, lost.field)
-		}
-	}
-	if !edited {
+	manifest, base := tree.NewFinder(t.manifest), tree.NewFinder(t.base.Content)
+	respelled := slices.DeleteFunc(d.losses(t), func(lost loss) bool {
+		return !lost.harmless || !d.ours(t.result).Has(lost.field) || tree.Equal(manifest.Value(lost.field), base.Value(lost.field))
+	})
+	if len(respelled) == 0 {
 		return t
 	}
+	f := t.clone()
+	var absent []fieldpath.Path
+	for _, lost := range respelled {
+		if v, ok := base.Get(lost.field); ok {
+			tree.Set(f.manifest, manifest.Place(lost.field), tree.Copy(v))
+		} else {
+			absent = append(absent, lost.field)
+		}
+	}
+	tree.DeleteAll(f.manifest, absent)
 	return d.try(f)
 }
 

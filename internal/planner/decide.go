@@ -23,11 +23,12 @@ type decider struct {
 	Policy
 	Decision
 
-	server   Server
-	manifest tree.Map
-	live     *ownership.Object
-	kind     kinds.Kind
-	now      time.Time
+	server     Server
+	manifest   tree.Map
+	inManifest *tree.Finder
+	live       *ownership.Object
+	kind       kinds.Kind
+	now        time.Time
 
 	// broken is the first question that the server could not answer. Whatever
 	// is concluded after that is void.
@@ -70,7 +71,7 @@ func Decide(in Input, server Server) Decision {
 
 func newDecider(in Input, server Server) *decider {
 	ref := plan.RefOf(&unstructured.Unstructured{Object: in.Manifest})
-	d := &decider{Policy: in.Policy, server: server, manifest: in.Manifest, live: in.Live, now: in.Now}
+	d := &decider{Policy: in.Policy, server: server, manifest: in.Manifest, inManifest: tree.NewFinder(in.Manifest), live: in.Live, now: in.Now}
 	d.kind = kinds.Of(ref.GroupVersionKind().GroupKind()).Under(in.Manifest)
 	d.Step = plan.Step{Object: ref, Outcome: plan.NotWritten}
 	if d.Share {
@@ -250,7 +251,7 @@ func (d *decider) spares(field fieldpath.Path) bool {
 // sets reports whether the manifest has a field. Only the schema tells which
 // item is meant by one that leaves out a key, as a port may its protocol.
 func (d *decider) sets(field fieldpath.Path) bool {
-	if !tree.Has(d.manifest, field) {
+	if !d.inManifest.Has(field) {
 		return false
 	}
 	if d.model == nil || d.misfit != nil {
