@@ -174,7 +174,7 @@ func (s scenario) play(w *world) {
 		last = happen(w, last)
 	}
 	manifest := w.parse(s.manifest)
-	before := w.get(manifest)
+	before := w.atRest(manifest)
 	if s.plainApplyFails {
 		if result, err := w.plainApply(us, manifest, metav1.DryRunAll); err == nil && s.unmet(before, result) == nil {
 			w.Fatal("plain server-side apply does not have this fault")

@@ -116,6 +116,17 @@ func (w *world) get(object *unstructured.Unstructured) *unstructured.Unstructure
 	return live
 }
 
+// atRest is get, once the server has stopped writing to the object by itself, as
+// it does to the status of a new CRD.
+func (w *world) atRest(object *unstructured.Unstructured) (live *unstructured.Unstructured) {
+	w.Helper()
+	w.eventually("the object is at rest", func() bool {
+		live = w.get(object)
+		return live == nil || live.GetKind() != "CustomResourceDefinition" || valuesAt(live, ".status.conditions[type=Established].status") == `"True"`
+	})
+	return live
+}
+
 func (w *world) plainApply(manager string, object *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
 	w.Helper()
 	return w.resource(object).Apply(w.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: dryRun})
