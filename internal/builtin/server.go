@@ -36,22 +36,29 @@ type Options struct {
 	SkipValidation bool
 }
 
-// Server holds the handlers of one cluster. It builds each at its first request.
+// Server serves the built-in kinds of one cluster. It opens each at its first request.
 type Server struct {
 	*types
 	options   Options
 	addresses kinds.Addresses
 
-	mu       sync.Mutex
-	handlers map[schema.GroupVersionResource]map[string]http.Handler // by path, then verb
+	mu        sync.Mutex
+	endpoints map[schema.GroupVersionResource]endpoint
+}
+
+// endpoint is what the requests to one resource or subresource share.
+type endpoint struct {
+	storage rest.Storage
+	scope   *handlers.RequestScope
 }
 
 // New returns a server over the given storage.
 func New(options Options) *Server {
-	return &Server{types: shared(), options: options, handlers: map[schema.GroupVersionResource]map[string]http.Handler{}}
+	return &Server{types: shared(), options: options, endpoints: map[schema.GroupVersionResource]endpoint{}}
 }
 
-// Handler returns the handler for a request, or nil if it is not for a built-in resource.
+// Handler returns a handler for one request, or nil if it is not for a built-in resource.
+// Upstream's handlers cannot be shared: they write to their arguments.
 func (s *Server) Handler(info *request.RequestInfo) http.Handler {
 	path := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
 	if info.Subresource != "" {
@@ -64,14 +71,20 @@ func (s *Server) Handler(info *request.RequestInfo) http.Handler {
 	if !inScope(resource, info) {
 		return http.HandlerFunc(crdserver.NotFound)
 	}
-	byVerb, err := s.handlersFor(path, resource)
-	if err == nil && byVerb[info.Verb] == nil {
-		err = apierrors.NewMethodNotSupported(resource.groupResource(), info.Verb)
-	}
+	opened, err := s.open(path, resource)
 	if err != nil {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { crdserver.WriteError(w, r, err) })
+		return failing(err)
 	}
-	return byVerb[info.Verb]
+	if slices.Contains(resource.Verbs, info.Verb) {
+		if handler := opened.handler(info.Verb, s.options.Admission); handler != nil {
+			return handler
+		}
+	}
+	return failing(apierrors.NewMethodNotSupported(resource.groupResource(), info.Verb))
+}
+
+func failing(err error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { crdserver.WriteError(w, r, err) })
 }
 
 func inScope(resource Resource, info *request.RequestInfo) bool {
@@ -81,36 +94,27 @@ func inScope(resource Resource, info *request.RequestInfo) bool {
 	return info.Namespace == "" || info.Resource == "namespaces"
 }
 
-func (s *Server) handlersFor(path schema.GroupVersionResource, resource Resource) (map[string]http.Handler, error) {
+func (s *Server) open(path schema.GroupVersionResource, resource Resource) (endpoint, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if byVerb, ok := s.handlers[path]; ok {
-		return byVerb, nil
+	if opened, ok := s.endpoints[path]; ok {
+		return opened, nil
 	}
 	storage, err := s.newStorage(resource)
 	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", resource.Name, err)
+		return endpoint{}, fmt.Errorf("opening %s: %w", resource.Name, err)
 	}
 	scope, err := s.newScope(resource, storage)
 	if err != nil {
-		return nil, fmt.Errorf("serving %s: %w", resource.Name, err)
+		return endpoint{}, fmt.Errorf("serving %s: %w", resource.Name, err)
 	}
-	byVerb := map[string]http.Handler{}
-	for _, verb := range resource.Verbs {
-		if newHandler(verb, storage, scope, s.options.Admission) == nil {
-			continue
-		}
-		// Upstream's handlers serve one request each: they write to their arguments.
-		byVerb[verb] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			newHandler(verb, storage, scope, s.options.Admission).ServeHTTP(w, r)
-		})
-	}
-	s.handlers[path] = byVerb
-	return byVerb, nil
+	s.endpoints[path] = endpoint{storage, scope}
+	return s.endpoints[path], nil
 }
 
-// newHandler relies on each storage having the verbs that were recorded for it.
-func newHandler(verb string, storage rest.Storage, scope *handlers.RequestScope, admit admission.Interface) http.Handler {
+// handler relies on each storage having the verbs that were recorded for it.
+func (e endpoint) handler(verb string, admit admission.Interface) http.Handler {
+	storage, scope := e.storage, e.scope
 	switch verb {
 	case "get":
 		return handlers.GetResource(storage.(rest.Getter), scope)
