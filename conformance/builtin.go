@@ -1,6 +1,10 @@
 package conformance
 
-import "k8s.io/apimachinery/pkg/types"
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+)
 
 // builtInPlays are the scenarios about what particular built-in kinds do.
 func builtInPlays() []play {
@@ -41,7 +45,7 @@ var deploymentScenarios = []scenario{
 	}},
 	{"a partial apply does not conflict on the selector", func(s *stage) {
 		s.apply("a").created()
-		s.patch("b", applyType, merge(s.identity(), replicas(3))).ok().ownedBy(".spec.selector", "a").ownedBy(".spec.replicas", "b")
+		s.patch("b", applyType, tree.Merge(s.identity(), replicas(3))).ok().ownedBy(".spec.selector", "a").ownedBy(".spec.replicas", "b")
 	}},
 	{"the selector is immutable", func(s *stage) {
 		s.apply("a").created()

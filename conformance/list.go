@@ -7,6 +7,8 @@ import (
 	"time"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
 // eventTimeout only ends the wait for an event that will never come.
@@ -36,7 +38,7 @@ func (s *stage) watch(from string, steps func(), want ...doc) {
 }
 
 func (s *stage) event(eventType string, parts ...doc) doc {
-	return doc{"type": eventType, "object": merge(at(".metadata.name", s.name), merge(parts...))}
+	return doc{"type": eventType, "object": tree.Merge(at(".metadata.name", s.name), tree.Merge(parts...))}
 }
 
 var listScenarios = []scenario{

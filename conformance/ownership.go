@@ -1,6 +1,10 @@
 package conformance
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+)
 
 var ownershipScenarios = []scenario{
 	{"an applier owns what it sent", func(s *stage) {
@@ -79,7 +83,7 @@ var ownershipScenarios = []scenario{
 	}},
 	{"an entry goes with its last field", func(s *stage) {
 		s.apply("a", s.field(1)).created()
-		s.patch("b", applyType, merge(s.identity(), label("x", "1"))).ok().managedBy("a", "b")
+		s.patch("b", applyType, tree.Merge(s.identity(), label("x", "1"))).ok().managedBy("a", "b")
 		s.force().apply("a", s.field(1), label("x", "2")).ok().managedBy("a")
 	}},
 	{"a new object of the same name has no old owners", func(s *stage) {

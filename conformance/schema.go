@@ -1,6 +1,10 @@
 package conformance
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+)
 
 func spec(source string) doc { return doc{"spec": text(source)} }
 
@@ -101,7 +105,7 @@ var schemaScenarios = []scenario{
 	}},
 	{"an apply may not drop a required field", func(s *stage) {
 		s.apply("a", s.field(1)).created()
-		s.keeps(func() { s.patch("a", applyType, merge(s.identity(), s.field(1))).invalid("spec.model") })
+		s.keeps(func() { s.patch("a", applyType, tree.Merge(s.identity(), s.field(1))).invalid("spec.model") })
 	}},
 	{"a rule judges the merged object", func(s *stage) {
 		s.apply("a", spec(`min: 5`)).created()

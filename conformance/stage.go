@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
 const (
@@ -80,10 +82,10 @@ func (s *stage) identity() doc {
 // manifest is a valid object with the parts on top. For status it has nothing but the parts.
 func (s *stage) manifest(parts ...doc) doc {
 	if s.subresource != "" {
-		return merge(s.identity(), merge(parts...))
+		return tree.Merge(s.identity(), tree.Merge(parts...))
 	}
 	base, _ := normalize(s.kind.Base) // checked when the suite started
-	return merge(base, s.identity(), merge(parts...))
+	return tree.Merge(base, s.identity(), tree.Merge(parts...))
 }
 
 func collectionPath(kind Kind, namespace string) string {
@@ -148,12 +150,12 @@ func (s *stage) apply(manager string, parts ...doc) *answer {
 }
 
 func (s *stage) put(manager string, parts ...doc) *answer {
-	return s.send(http.MethodPut, s.name, manager, jsonType, merge(parts...))
+	return s.send(http.MethodPut, s.name, manager, jsonType, tree.Merge(parts...))
 }
 
 // update reads the object, changes it and puts it back.
 func (s *stage) update(manager string, parts ...doc) *answer {
-	return s.put(manager, s.live().body, merge(parts...))
+	return s.put(manager, s.live().body, tree.Merge(parts...))
 }
 
 func (s *stage) patch(manager string, patchType types.PatchType, body any) *answer {
@@ -161,7 +163,7 @@ func (s *stage) patch(manager string, patchType types.PatchType, body any) *answ
 }
 
 func (s *stage) mergePatch(manager string, parts ...doc) *answer {
-	return s.patch(manager, types.MergePatchType, merge(parts...))
+	return s.patch(manager, types.MergePatchType, tree.Merge(parts...))
 }
 
 func (s *stage) jsonPatch(manager string, operations ...doc) *answer {
@@ -173,7 +175,7 @@ func operation(op, path string, value any) doc {
 }
 
 func (s *stage) delete(options ...doc) *answer {
-	return s.send(http.MethodDelete, s.name, "", jsonType, merge(doc{"apiVersion": "v1", "kind": "DeleteOptions"}, merge(options...)))
+	return s.send(http.MethodDelete, s.name, "", jsonType, tree.Merge(doc{"apiVersion": "v1", "kind": "DeleteOptions"}, tree.Merge(options...)))
 }
 
 // stale stores the object twice, and returns the resourceVersion that it had in between.

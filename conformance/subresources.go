@@ -1,5 +1,7 @@
 package conformance
 
+import "github.com/fieldwarden/fieldwarden/internal/tree"
+
 var statusScenarios = []scenario{
 	{"an apply with no resourceVersion succeeds", func(s *stage) {
 		s.stale()
@@ -107,7 +109,7 @@ var scaleScenarios = []scenario{
 		s.apply("a", s.count(2), s.field(1)).created()
 		before := s.live()
 		s.scale().put("hpa", s.scale().get().ok().body, replicas(5)).ok().has(replicas(5))
-		s.live().has(merge(at(s.kind.Field.Path, lookup(before.body, s.kind.Field.Path)), s.count(5)))
+		s.live().has(tree.Merge(at(s.kind.Field.Path, lookup(before.body, s.kind.Field.Path)), s.count(5)))
 	}},
 	{"a patch takes the count, under the subresource's name", func(s *stage) {
 		s.apply("a", s.count(2)).created()

@@ -50,21 +50,6 @@ const (
 	ownersPath     = ".metadata.managedFields"
 )
 
-// merge returns a new doc in which later parts win. Maps merge, and lists do not.
-func merge(parts ...doc) doc {
-	merged := doc{}
-	for _, part := range parts {
-		for key, value := range part {
-			if inner, ok := value.(doc); ok {
-				earlier, _ := merged[key].(doc)
-				value = merge(earlier, inner)
-			}
-			merged[key] = value
-		}
-	}
-	return merged
-}
-
 // normalize gives a caller's doc the types that JSON decodes to.
 func normalize(given doc) (result doc, err error) {
 	data, err := json.Marshal(given)

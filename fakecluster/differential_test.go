@@ -18,6 +18,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/conformance"
 	"github.com/fieldwarden/fieldwarden/fakecluster"
 	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
 var (
@@ -105,17 +106,17 @@ func (j judge) confirmedDifference(t *testing.T, s sample, steps []step) (string
 func scripts(s sample) [][]step {
 	labelled := doc{"metadata": doc{"labels": doc{"tier": "web"}, "annotations": doc{"note": "1"}}}
 	cycle := []step{
-		{Verb: "create", Manager: "a", Body: merge(append([]doc{s.Base}, s.Statuses...)...)},
+		{Verb: "create", Manager: "a", Body: tree.Merge(append([]doc{s.Base}, s.Statuses...)...)},
 		{Verb: "update", Manager: "b", Version: "none"},
 		{Verb: "apply", Manager: "c", Body: s.Base},
 	}
 	for _, status := range s.Statuses {
-		cycle = append(cycle, step{Verb: "apply", Manager: "s", Subresource: "status", Force: true, Body: merge(s.Base, labelled, status)})
+		cycle = append(cycle, step{Verb: "apply", Manager: "s", Subresource: "status", Force: true, Body: tree.Merge(s.Base, labelled, status)})
 	}
-	cycle = append(cycle, step{Verb: "strategic", Manager: "d", Body: merge(labelled, doc{"metadata": doc{"annotations": doc{"note": "2"}}})}, step{Verb: "delete"})
+	cycle = append(cycle, step{Verb: "strategic", Manager: "d", Body: tree.Merge(labelled, doc{"metadata": doc{"annotations": doc{"note": "2"}}})}, step{Verb: "delete"})
 	all := [][]step{cycle, {{Verb: "update", Manager: "a"}}}
 	for _, piece := range s.Pieces {
-		changed := step{Verb: "apply", Manager: "a", Body: merge(s.Base, piece)}
+		changed := step{Verb: "apply", Manager: "a", Body: tree.Merge(s.Base, piece)}
 		plain := step{Verb: "apply", Manager: "a", Body: s.Base}
 		all = append(all, []step{changed, changed, plain}, []step{plain, changed})
 	}
@@ -167,7 +168,7 @@ func (g generator) sequence() []step {
 		steps[i] = g.step()
 	}
 	if !g.oneIn(10) {
-		steps[0] = step{Verb: choose(g, "apply", "apply", "create"), Manager: "a", Body: merge(g.sample.Base, g.content(g.sample.Pieces))}
+		steps[0] = step{Verb: choose(g, "apply", "apply", "create"), Manager: "a", Body: tree.Merge(g.sample.Base, g.content(g.sample.Pieces))}
 	}
 	return steps
 }
@@ -190,11 +191,11 @@ func (g generator) step() step {
 		next.Body = g.operations()
 		return next
 	case next.Verb != "create" && len(g.sample.Statuses) > 0 && g.oneIn(4):
-		next.Subresource, content = "status", merge(content, g.content(g.sample.Statuses))
+		next.Subresource, content = "status", tree.Merge(content, g.content(g.sample.Statuses))
 	case next.Verb == "merge" && g.sample.Scale && g.oneIn(3):
 		next.Subresource, content = "scale", doc{"spec": doc{"replicas": g.IntN(4)}}
 	case next.Verb == "create" || next.Verb == "apply" && !g.oneIn(4):
-		content = merge(g.sample.Base, content)
+		content = tree.Merge(g.sample.Base, content)
 	}
 	next.Body = content
 	return next
@@ -204,16 +205,16 @@ func (g generator) step() step {
 func (g generator) content(pieces []doc) doc {
 	var content doc
 	for range g.IntN(4) {
-		content = merge(content, choose(g, pieces...))
+		content = tree.Merge(content, choose(g, pieces...))
 	}
 	if g.oneIn(3) {
-		content = merge(content, doc{"metadata": choose(g,
+		content = tree.Merge(content, doc{"metadata": choose(g,
 			doc{"labels": doc{choose(g, "x", "z"): choose(g, "1", "2")}},
 			doc{"annotations": doc{"note": choose(g, "1", "2")}},
 			doc{"finalizers": []any{fmt.Sprintf("example.com/f%d", g.IntN(2))}},
 		)})
 	}
-	return merge(content)
+	return tree.Merge(content)
 }
 
 func (g generator) operations() []doc {

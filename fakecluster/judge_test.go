@@ -19,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
 // This file sends the same steps to the real server and to the fake, and compares what they answer.
@@ -169,19 +171,19 @@ func (s *session) write(next step) *rest.Request {
 	identity := doc{"apiVersion": s.sample.APIVersion, "kind": s.sample.Kind, "metadata": doc{"name": s.name}}
 	content, _ := next.Body.(doc)
 	conditions := s.conditions(next)
-	body := any(merge(content, doc{"metadata": conditions}))
+	body := any(tree.Merge(content, doc{"metadata": conditions}))
 	method, contentType, name := http.MethodPatch, "application/json", s.name
 	switch next.Verb {
 	case "apply":
-		contentType, body = string(types.ApplyYAMLPatchType), merge(identity, body.(doc))
+		contentType, body = string(types.ApplyYAMLPatchType), tree.Merge(identity, body.(doc))
 	case "create":
-		method, name, body = http.MethodPost, "", merge(identity, body.(doc))
+		method, name, body = http.MethodPost, "", tree.Merge(identity, body.(doc))
 	case "update":
 		base := s.live
 		if base == nil {
 			base = s.sample.Base
 		}
-		method, body = http.MethodPut, merge(identity, base, body.(doc))
+		method, body = http.MethodPut, tree.Merge(identity, base, body.(doc))
 	case "merge":
 		contentType = string(types.MergePatchType)
 	case "strategic":
@@ -189,7 +191,7 @@ func (s *session) write(next step) *rest.Request {
 	case "json":
 		contentType, body = string(types.JSONPatchType), next.Body
 	case "delete":
-		options := merge(doc{"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": conditions}, content)
+		options := tree.Merge(doc{"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": conditions}, content)
 		if next.DryRun {
 			options["dryRun"] = []string{"All"}
 		}
@@ -230,21 +232,6 @@ func (s *session) conditions(next step) doc {
 		conditions["uid"] = metadata(s.live, "uid")
 	}
 	return conditions
-}
-
-// merge returns a new doc in which later parts win. Maps merge, and lists do not.
-func merge(parts ...doc) doc {
-	merged := doc{}
-	for _, part := range parts {
-		for key, value := range part {
-			if inner, ok := value.(doc); ok {
-				earlier, _ := merged[key].(doc)
-				value = merge(earlier, inner)
-			}
-			merged[key] = value
-		}
-	}
-	return merged
 }
 
 // chosenByServer matches what two servers choose differently: uids, times, cluster IPs and node ports.

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fieldwarden/fieldwarden/conformance"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
 var widgetKind = conformance.Widget().GroupVersionKind
@@ -82,7 +83,7 @@ func pod(name string) *corev1.Pod {
 }
 
 func object(apiVersion, kind, name string, content doc) *unstructured.Unstructured {
-	return &unstructured.Unstructured{Object: merge(doc{"apiVersion": apiVersion, "kind": kind, "metadata": doc{"namespace": "shop", "name": name}}, content)}
+	return &unstructured.Unstructured{Object: tree.Merge(doc{"apiVersion": apiVersion, "kind": kind, "metadata": doc{"namespace": "shop", "name": name}}, content)}
 }
 
 func must(t *testing.T, err error) {
