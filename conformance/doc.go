@@ -9,7 +9,7 @@
 //	}
 //
 // This creates a namespace and the suite's [CRD], and plays each scenario as a
-// subtest named KIND/AREA/BEHAVIOUR, which go test's -run flag can choose. The
+// subtest named KIND/AREA/SCENARIO, which go test's -run flag can choose. The
 // objects and the namespace are deleted afterwards. The CRD stays.
 //
 // # Check one kind

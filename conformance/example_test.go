@@ -33,10 +33,10 @@ func ExampleCheck() {
 	for _, result := range results {
 		if result.Err != nil {
 			failed++
-			fmt.Println(result.Behaviour, result.Err)
+			fmt.Println(result.Scenario, result.Err)
 		}
 	}
-	fmt.Println(results[0].Area, results[0].Behaviour)
+	fmt.Println(results[0].Area, results[0].Scenario)
 	fmt.Println(failed, "failed")
 	// Output:
 	// apply creates a missing object

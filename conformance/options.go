@@ -99,7 +99,7 @@ func Preinstalled() Option {
 	return func(s *settings) { s.preinstalled = true }
 }
 
-// Skip leaves out scenarios that are known to fail. A name is AREA or AREA/BEHAVIOUR,
+// Skip leaves out scenarios that are known to fail. A name is AREA or AREA/SCENARIO,
 // with or without the KIND/ before it. One that matches no scenario is an error.
 func Skip(names ...string) Option {
 	return func(s *settings) { s.skipped = append(s.skipped, names...) }

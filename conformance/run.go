@@ -29,7 +29,7 @@ func Run(t *testing.T, config *rest.Config, options ...Option) {
 
 // Result is the outcome of one scenario on one kind.
 type Result struct {
-	Kind, Area, Behaviour string
+	Kind, Area, Scenario string
 	// Err is nil if the server behaved as kube-apiserver does.
 	Err error
 }
@@ -43,7 +43,7 @@ func Check(ctx context.Context, config *rest.Config, options ...Option) ([]Resul
 	defer s.close()
 	results := make([]Result, len(s.plays))
 	for i, p := range s.plays {
-		results[i] = Result{Kind: p.kind.GroupVersionKind.Kind, Area: p.area, Behaviour: p.behaviour, Err: s.play(ctx, p)}
+		results[i] = Result{Kind: p.kind.GroupVersionKind.Kind, Area: p.area, Scenario: p.behaviour, Err: s.play(ctx, p)}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}

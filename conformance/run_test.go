@@ -141,7 +141,7 @@ func TestTheSuiteCatchesAFaultyServer(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if !slices.ContainsFunc(results, func(r conformance.Result) bool { return r.Behaviour == caughtBy && r.Err != nil }) {
+			if !slices.ContainsFunc(results, func(r conformance.Result) bool { return r.Scenario == caughtBy && r.Err != nil }) {
 				t.Error("the scenario passed")
 			}
 		})

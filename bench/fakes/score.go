@@ -114,7 +114,7 @@ func printFailures(entrants []entrant) {
 	for _, e := range entrants {
 		for _, r := range e.results {
 			if r.Err != nil {
-				fmt.Printf("%s: %s/%s/%s\n\t%s\n", e.name, r.Kind, r.Area, r.Behaviour, strings.ReplaceAll(r.Err.Error(), "\n", "\n\t"))
+				fmt.Printf("%s: %s/%s/%s\n\t%s\n", e.name, r.Kind, r.Area, r.Scenario, strings.ReplaceAll(r.Err.Error(), "\n", "\n\t"))
 			}
 		}
 	}
