@@ -7,31 +7,19 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/fieldwarden/fieldwarden/internal/fakeserver"
 )
 
-// extension is a further thing that the sandbox can serve, with flags of its own.
-type extension interface {
-	addFlags(*pflag.FlagSet)
-	// start runs once the CRDs are loaded, and before the kubeconfig is written.
-	start(context.Context, *fakeserver.Server) error
-}
-
-func extensions() []extension {
-	return []extension{&projectionExtension{}}
-}
-
 type sandbox struct {
 	kubeconfig string
 	crds       []string
+	projection string
 	server     fakeserver.Options
-	extensions []extension
 }
 
 func newCommand() *cobra.Command {
-	s := &sandbox{extensions: extensions()}
+	s := &sandbox{}
 	command := &cobra.Command{
 		Use:   "fieldwarden-sandbox --kubeconfig FILE [--crd PATH]... [--projection FILE]",
 		Short: "Serve a fake Kubernetes API server on a loopback port",
@@ -52,9 +40,7 @@ Objects live in memory. No controllers run, so no Pod starts.`,
 	flags.StringArrayVar(&s.crds, "crd", nil, "serve the CRDs in the file or folder at `PATH`; repeatable")
 	flags.IntVar(&s.server.Port, "port", 0, "the `PORT` on 127.0.0.1; by default a free one")
 	flags.BoolVar(&s.server.RequireNamespaces, "namespace-check", false, "refuse writes to a namespace that does not exist")
-	for _, e := range s.extensions {
-		e.addFlags(flags)
-	}
+	flags.StringVar(&s.projection, "projection", "", "serve the views of the projection `FILE`; a backing kind with no --crd takes any content")
 	return command
 }
 
@@ -90,10 +76,8 @@ func (s *sandbox) load(ctx context.Context, server *fakeserver.Server) error {
 	if err := server.AddCRDFiles(ctx, s.crds...); err != nil {
 		return err
 	}
-	for _, e := range s.extensions {
-		if err := e.start(ctx, server); err != nil {
-			return err
-		}
+	if s.projection == "" {
+		return nil
 	}
-	return nil
+	return serveProjection(server, s.projection)
 }

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 
-	"github.com/spf13/pflag"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -14,20 +12,9 @@ import (
 	"github.com/fieldwarden/fieldwarden/projection"
 )
 
-// projectionExtension serves the kinds of a projection file, as if a projector stood behind the sandbox.
-type projectionExtension struct {
-	file string
-}
-
-func (p *projectionExtension) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&p.file, "projection", "", "serve the views of the projection `FILE`; a backing kind with no --crd takes any content")
-}
-
-func (p *projectionExtension) start(_ context.Context, server *fakeserver.Server) error {
-	if p.file == "" {
-		return nil
-	}
-	kinds, err := projection.ReadFile(p.file)
+// serveProjection serves the kinds of a projection file, as if a projector stood behind the sandbox.
+func serveProjection(server *fakeserver.Server, file string) error {
+	kinds, err := projection.ReadFile(file)
 	if err != nil {
 		return err
 	}
@@ -37,7 +24,7 @@ func (p *projectionExtension) start(_ context.Context, server *fakeserver.Server
 	}
 	for _, kind := range kinds {
 		if err := makeRoom(server, kind); err != nil {
-			return fmt.Errorf("%s: %w", p.file, err)
+			return fmt.Errorf("%s: %w", file, err)
 		}
 		// The sandbox publishes the kind, and the projection's handler takes the place of its own.
 		server.Mount(crdserver.Resource{

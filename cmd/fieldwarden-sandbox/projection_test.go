@@ -23,7 +23,7 @@ func loadProjection(t *testing.T, crds []string, declared ...fakeserver.Kind) (*
 	for _, kind := range declared {
 		server.Declare(kind)
 	}
-	s := &sandbox{crds: crds, extensions: []extension{&projectionExtension{file: redisExample + "projection.yaml"}}}
+	s := &sandbox{crds: crds, projection: redisExample + "projection.yaml"}
 	return server, s.load(t.Context(), server)
 }
 
