@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -67,9 +68,21 @@ func (c *Cluster) Config() *rest.Config { return c.server.Config() }
 func (c *Cluster) Client() client.WithWatch { return c.client }
 
 // WriteKubeconfig writes a kubeconfig for the cluster, with mode 0600, for programs such as kubectl.
-// It replaces any file at that path.
+// It fails if the file exists.
 func (c *Cluster) WriteKubeconfig(path string) error {
-	return clientcmd.WriteToFile(c.server.Kubeconfig("fakecluster"), path)
+	text, err := clientcmd.Write(c.server.Kubeconfig("fakecluster"))
+	if err != nil {
+		return fmt.Errorf("fakecluster: %w", err)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_, err = file.Write(text)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("fakecluster: writing a kubeconfig: %w", err)
+	}
+	return nil
 }
 
 // Close ends all requests and watches, and frees the port. It may be called more than once.

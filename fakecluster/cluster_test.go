@@ -2,9 +2,11 @@ package fakecluster_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -171,6 +174,30 @@ func TestOneClustersTokenOpensNoOther(t *testing.T) {
 		if _, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods("").List(t.Context(), metav1.ListOptions{}); !apierrors.IsUnauthorized(err) {
 			t.Errorf("token %q gave %v", token, err)
 		}
+	}
+}
+
+func TestAKubeconfigOpensTheClusterAndReplacesNoFile(t *testing.T) {
+	t.Parallel()
+	cluster, path := fakecluster.Start(t, fakecluster.WithObjects(pod("one"))), filepath.Join(t.TempDir(), "kubeconfig")
+	must(t, cluster.WriteKubeconfig(path))
+	info, err := os.Stat(path)
+	if must(t, err); runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+		t.Errorf("the token is in a file of mode %v", info.Mode())
+	}
+	text, err := os.ReadFile(path)
+	must(t, err)
+	config, err := clientcmd.RESTConfigFromKubeConfig(text)
+	must(t, err)
+	_, err = kubernetes.NewForConfigOrDie(config).CoreV1().Pods("shop").Get(t.Context(), "one", metav1.GetOptions{})
+	must(t, err)
+
+	taken := file(t, "config", "precious")
+	if err := cluster.WriteKubeconfig(taken); !errors.Is(err, os.ErrExist) || !strings.Contains(err.Error(), taken) {
+		t.Errorf("a path that is taken gave %v", err)
+	}
+	if text, err := os.ReadFile(taken); string(text) != "precious" {
+		t.Errorf("the file now holds %q, error %v", text, err)
 	}
 }
 
