@@ -3,6 +3,8 @@ package fakecluster
 import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	clienttesting "k8s.io/client-go/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 )
@@ -16,6 +18,8 @@ type ClientBuilder struct {
 	mapper       meta.RESTMapper
 	withStatus   []client.Object
 	indexes      []index
+	converters   []managedfields.TypeConverter
+	tracker      clienttesting.ObjectTracker
 	interceptors *interceptor.Funcs
 }
 
@@ -33,8 +37,8 @@ func (b *ClientBuilder) WithScheme(scheme *runtime.Scheme) *ClientBuilder {
 	return b.WithOptions(WithScheme(scheme))
 }
 
-// WithObjects seeds the cluster, as [WithObjects] does. Building also sets the
-// resourceVersion of each object that has none, so that it can be passed to Update.
+// WithObjects seeds the cluster, as [WithObjects] does. Building also gives each object that
+// has no resourceVersion its stored one and its uid, so that it can be passed to Update or made an owner.
 func (b *ClientBuilder) WithObjects(objects ...client.Object) *ClientBuilder {
 	for _, obj := range objects {
 		b.WithRuntimeObjects(obj)
@@ -81,6 +85,21 @@ func (b *ClientBuilder) WithRESTMapper(mapper meta.RESTMapper) *ClientBuilder {
 	return b
 }
 
+// WithTypeConverters gives the kinds that have no CRD the list keys and atomic values of the first
+// converter that knows them. Other kinds have their real schemas already.
+func (b *ClientBuilder) WithTypeConverters(converters ...managedfields.TypeConverter) *ClientBuilder {
+	b.converters = append(b.converters, converters...)
+	return b
+}
+
+// WithObjectTracker makes Build fail the test, with a message that says what to use in its place.
+// A server keeps its own objects, and a test that shares a tracker would silently check nothing.
+// It is here so that the other tests of a moved package compile and run.
+func (b *ClientBuilder) WithObjectTracker(tracker clienttesting.ObjectTracker) *ClientBuilder {
+	b.tracker = tracker
+	return b
+}
+
 // WithReturnManagedFields changes nothing: a server always returns them. It is here so that moved tests compile.
 func (b *ClientBuilder) WithReturnManagedFields() *ClientBuilder { return b }
 
@@ -90,12 +109,21 @@ func (b *ClientBuilder) WithGlobalResourceVersionCounter() *ClientBuilder { retu
 // Build starts a cluster that ends with the test, and returns its client.
 func (b *ClientBuilder) Build(t TB) client.WithWatch {
 	t.Helper()
-	return b.Start(t).Client()
+	cluster := b.Start(t)
+	if cluster == nil {
+		return nil // t's Fatalf returned
+	}
+	return cluster.Client()
 }
 
 // Start is [ClientBuilder.Build] for a test that also wants the cluster's hooks or its configuration.
 func (b *ClientBuilder) Start(t TB) *Cluster {
 	t.Helper()
+	if b.tracker != nil {
+		t.Fatalf("fakecluster: WithObjectTracker: a server cannot keep its objects in a tracker. Seed them with WithObjects, " +
+			"share them with a clientset through Start(t).Config(), and inject errors with Cluster.Fail or WithInterceptorFuncs")
+		return nil
+	}
 	frozen := *b
 	return Start(t, append([]Option{func(s *settings) { s.builder = &frozen }}, b.options...)...)
 }

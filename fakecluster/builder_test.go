@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,8 +21,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	clienttesting "k8s.io/client-go/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fieldwarden/fieldwarden/fakecluster"
 )
@@ -81,6 +84,42 @@ func TestASeedCanBeUpdatedWithoutReadingItFirst(t *testing.T) {
 		t.Errorf("the seed with no namespace is in %q", got)
 	}
 	must(t, c.Update(t.Context(), noNamespace))
+}
+
+func TestFixturesWithNoUIDOwnAndAreOwned(t *testing.T) {
+	t.Parallel()
+	owner, namesake, seeded, later := widget("one"), widget("one"), pod("seeded"), pod("later")
+	namesake.Namespace = "elsewhere"
+	must(t, controllerutil.SetControllerReference(owner, seeded, sloppyScheme()))
+	c := builder().WithObjects(seeded, owner, namesake).Build(t)
+	must(t, c.Update(t.Context(), seeded))
+	must(t, controllerutil.SetControllerReference(owner, later, c.Scheme()))
+	must(t, c.Create(t.Context(), later))
+	for _, dependent := range []client.Object{seeded, later} {
+		if got := reread(t, c, dependent); !metav1.IsControlledBy(got, reread(t, c, owner)) || metav1.IsControlledBy(got, reread(t, c, namesake)) {
+			t.Errorf("%s has the owners %v, want the uid %s", got.GetName(), got.GetOwnerReferences(), owner.UID)
+		}
+	}
+}
+
+func TestAFixtureWithAResourceVersionIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	shared := widget("one")
+	shared.ResourceVersion = "7"
+	before := shared.DeepCopyObject()
+	builder().WithObjects(shared).Build(t)
+	if diff := cmp.Diff(before, shared); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestATrackerFailsTheTestAndNamesWhatToUse(t *testing.T) {
+	t.Parallel()
+	r := &recorder{T: t}
+	builder().WithObjectTracker(clienttesting.NewObjectTracker(sloppyScheme(), nil)).Build(r)
+	if !strings.Contains(r.failure, "WithObjectTracker") || !strings.Contains(r.failure, "Config()") {
+		t.Errorf("the failure is %q", r.failure)
+	}
 }
 
 func TestLaterWritesAreValidatedUnlessThatIsTurnedOff(t *testing.T) {

@@ -124,6 +124,9 @@ func (k *kindFinder) find(gvk schema.GroupVersionKind, hint scopeHint) (fakeserv
 	case !served:
 		plural, _ := meta.UnsafeGuessKindToResource(gvk)
 		kind = fakeserver.Kind{GroupVersionKind: gvk, Plural: strings.ToLower(plural.Resource), Namespaced: true, HasStatus: k.hasStatus(gvk)}
+		if b := k.settings.builder; b != nil {
+			kind.Schema = mergeSchema(b.converters, gvk)
+		}
 	}
 	wanted := kind
 	if mapping := k.mapping(gvk); mapping != nil {

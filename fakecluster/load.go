@@ -45,6 +45,7 @@ func load(ctx context.Context, kinds *kindFinder) error {
 	if err != nil {
 		return err
 	}
+	linkOwners(seeds)
 	if seeds, err = addSeededCRDs(ctx, server, seeds); err != nil {
 		return err
 	}
@@ -150,9 +151,14 @@ func store(kinds *kindFinder, one seed) error {
 	if !hadNamespace && one.GetNamespace() != "" {
 		kinds.movedToDefault = append(kinds.movedToDefault, objectName{one.GroupVersionKind().GroupKind(), one.GetName()})
 	}
-	// controller-runtime's fake does the same, and its users go on to update the fixture itself.
+	// Users of controller-runtime's fake go on to update the fixture itself, or to make it an owner.
+	// As there, one with a resourceVersion is left alone, so parallel tests may share it.
 	if kinds.settings.builder != nil && one.given != nil && one.given.GetResourceVersion() != one.GetResourceVersion() {
 		one.given.SetResourceVersion(one.GetResourceVersion())
+		one.given.SetUID(one.GetUID())
+		if owners := one.GetOwnerReferences(); len(owners) > 0 {
+			one.given.SetOwnerReferences(owners)
+		}
 	}
 	return nil
 }

@@ -49,7 +49,8 @@ func WithScheme(scheme *runtime.Scheme) Option {
 
 // WithObjects stores objects, or the items of lists, before the cluster serves. They skip validation,
 // and keep their status, uid, resourceVersion, generation, timestamps and managedFields.
-// One of a namespaced kind that names no namespace goes to "default".
+// One of a namespaced kind that names no namespace goes to "default". An owner
+// reference that has no uid, and names another of them, gets that one's.
 func WithObjects(objects ...runtime.Object) Option {
 	return func(s *settings) { s.objects = append(s.objects, objects...) }
 }

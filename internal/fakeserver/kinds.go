@@ -1,6 +1,7 @@
 package fakeserver
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ type Kind struct {
 	Namespaced bool
 	// HasStatus and Declared are set only for a kind that [Server.Declare] serves.
 	HasStatus, Declared bool
+	// Schema is for [Server.Declare] alone, and is not validated. Nil takes any content.
+	Schema *apiextensionsv1.JSONSchemaProps
 }
 
 func (k Kind) groupResource() schema.GroupResource {
@@ -56,7 +59,7 @@ func (s *Server) HasObjects(kind Kind) bool {
 	return s.db.Count(crdserver.KeyPrefix(kind.groupResource())) > 0
 }
 
-// Declare serves a kind that has no CRD, with a schema that takes any content.
+// Declare serves a kind that has no CRD.
 // The CRD API does not list it. It does nothing if a CRD defines the kind, and a CRD that comes later replaces it.
 func (s *Server) Declare(kind Kind) {
 	s.crds.mu.Lock()
@@ -80,7 +83,7 @@ func (s *Server) Declare(kind Kind) {
 		crd.Spec.Scope = apiextensionsv1.NamespaceScoped
 	}
 	if !slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == kind.Version }) {
-		crd.Spec.Versions = append(crd.Spec.Versions, schemalessVersion(kind, len(crd.Spec.Versions) == 0))
+		crd.Spec.Versions = append(crd.Spec.Versions, declaredVersion(kind, len(crd.Spec.Versions) == 0))
 	}
 	s.crds.serve(&definition{crd: crd, declared: true}, s.inMemory())
 }
@@ -90,11 +93,11 @@ func (s *Server) inMemory() crdserver.Resource {
 	return crdserver.Resource{Storage: s.db.Open, Admission: s.admission, StatusOwnsMetadata: true}
 }
 
-func schemalessVersion(kind Kind, stored bool) apiextensionsv1.CustomResourceDefinitionVersion {
+func declaredVersion(kind Kind, stored bool) apiextensionsv1.CustomResourceDefinitionVersion {
 	version := apiextensionsv1.CustomResourceDefinitionVersion{
 		Name: kind.Version, Served: true, Storage: stored,
 		Schema: &apiextensionsv1.CustomResourceValidation{
-			OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
+			OpenAPIV3Schema: cmp.Or(kind.Schema, &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}),
 		},
 	}
 	if kind.HasStatus {
