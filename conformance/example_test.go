@@ -20,11 +20,12 @@ func ExampleCheck() {
 	defer cluster.Close()
 
 	results, err := conformance.Check(context.Background(), cluster.Config(), conformance.ForKind(conformance.Kind{
-		GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"},
-		Resource:         "configmaps",
-		Field:            conformance.Field{Path: ".data.colour", Values: [3]any{"red", "green", "blue"}},
-		BuiltIn:          true,
-		NoGeneration:     true,
+		GroupVersionKind:    schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"},
+		Resource:            "configmaps",
+		Field:               conformance.Field{Path: ".data.colour", Values: [3]any{"red", "green", "blue"}},
+		StrategicMerge:      true,
+		UnconditionalUpdate: true,
+		NoGeneration:        true,
 	}))
 	if err != nil {
 		log.Panic(err)

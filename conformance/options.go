@@ -26,14 +26,17 @@ type Kind struct {
 	StatusField Field
 	// ScalePath is the count that the scale subresource writes. Empty says that there is none.
 	ScalePath string
-	// BuiltIn says that, like most built-in kinds and unlike a custom resource,
-	// it takes strategic merge patches, and updates that have no resourceVersion.
-	BuiltIn bool
+	// StrategicMerge says that it takes strategic merge patches, as a kind with a Go type on the server does.
+	// Otherwise it must refuse them, as a custom resource does.
+	StrategicMerge bool
+	// UnconditionalUpdate says that it takes updates that have no resourceVersion, as most built-in kinds do.
+	// Otherwise it must refuse them.
+	UnconditionalUpdate bool
 	// NoGeneration says that it does not count metadata.generation.
 	NoGeneration bool
 }
 
-// Field is a field that holds a string, a number or a boolean.
+// Field is a field that holds a string or a number.
 type Field struct {
 	// Path is the keys that lead to it, such as ".spec.replicas".
 	Path string
@@ -130,7 +133,7 @@ func Widget() Kind {
 func builtIn(group, kind, resource, base string) Kind {
 	return Kind{
 		GroupVersionKind: schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind},
-		Resource:         resource, Base: text(base), BuiltIn: true,
+		Resource:         resource, Base: text(base), StrategicMerge: true, UnconditionalUpdate: true,
 	}
 }
 

@@ -57,12 +57,21 @@ var dial = conformance.Kind{
 }
 
 var configMap = conformance.Kind{
-	GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"},
-	Resource:         "configmaps",
-	Base:             map[string]any{"data": map[string]string{"fixed": "yes"}},
-	Field:            conformance.Field{Path: ".data.level", Values: [3]any{"a", "b", "c"}},
-	BuiltIn:          true,
-	NoGeneration:     true,
+	GroupVersionKind:    schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"},
+	Resource:            "configmaps",
+	Base:                map[string]any{"data": map[string]string{"fixed": "yes"}},
+	Field:               conformance.Field{Path: ".data.level", Values: [3]any{"a", "b", "c"}},
+	StrategicMerge:      true,
+	UnconditionalUpdate: true,
+	NoGeneration:        true,
+}
+
+// budget takes strategic merge patches and needs a resourceVersion, as the kinds of many aggregated servers do.
+var budget = conformance.Kind{
+	GroupVersionKind: schema.GroupVersionKind{Group: "policy", Version: "v1", Kind: "PodDisruptionBudget"},
+	Resource:         "poddisruptionbudgets",
+	Field:            conformance.Field{Path: ".spec.minAvailable", Values: [3]any{1, 2, 3}},
+	StrategicMerge:   true,
 }
 
 func dialCluster(t *testing.T) *fakecluster.Cluster {
@@ -80,7 +89,7 @@ func TestOtherKindsOnTheRealServer(t *testing.T) {
 		t.Fatal(err)
 	}
 	server.Kubectl(t, "wait", "--for=condition=Established", "crd/dials.example.com")
-	conformance.Run(t, server.Config(), conformance.ForKind(dial), conformance.ForKind(configMap))
+	conformance.Run(t, server.Config(), conformance.ForKind(dial), conformance.ForKind(configMap), conformance.ForKind(budget))
 }
 
 func TestForKindTouchesOnlyThatKindAndLeavesNothing(t *testing.T) {

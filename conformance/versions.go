@@ -34,9 +34,9 @@ var versionScenarios = []scenario{
 		old := s.stale()
 		s.keeps(func() { s.update("a", s.field(3), version(old)).conflict() })
 	}},
-	{"an update with none is for built-in kinds only", func(s *stage) {
+	{"an update with none is only for kinds that allow it", func(s *stage) {
 		s.stale()
-		if a := s.update("a", s.field(3), version("")); s.kind.BuiltIn {
+		if a := s.update("a", s.field(3), version("")); s.kind.UnconditionalUpdate {
 			a.ok().has(s.field(3))
 		} else {
 			a.invalid("metadata.resourceVersion")
@@ -101,9 +101,9 @@ var patchScenarios = []scenario{
 			).invalid()
 		})
 	}},
-	{"a strategic merge patch is for built-in kinds only", func(s *stage) {
+	{"a strategic merge patch is only for kinds that allow it", func(s *stage) {
 		s.apply("a", s.field(1)).created()
-		if a := s.patch("b", types.StrategicMergePatchType, s.field(2)); s.kind.BuiltIn {
+		if a := s.patch("b", types.StrategicMergePatchType, s.field(2)); s.kind.StrategicMerge {
 			a.ok().has(s.field(2)).ownedBy(s.kind.Field.Path, "b:update")
 		} else {
 			a.fails(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType)
