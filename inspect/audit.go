@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -29,9 +28,6 @@ type AuditOptions struct {
 	// Blames is for how many objects Report.Blames holds the blame. Those with
 	// findings come first.
 	Blames int
-	// FixProgram starts each Finding.Fix, and FixFlags ends it, as they are. They
-	// default to "fieldwarden" and to nothing.
-	FixProgram, FixFlags string
 }
 
 // Audit looks for faults of ownership in live objects. It reads their metadata
@@ -215,7 +211,3 @@ func hasFields(object *ownership.Object) (found bool) {
 func isDeletionStamp(field fieldpath.Path) bool {
 	return field.Equals(tree.Path("metadata", "deletionTimestamp")) || field.Equals(tree.Path("metadata", "deletionGracePeriodSeconds"))
 }
-
-// ErrNoManagedFields says that none of the objects to audit has managedFields,
-// so that a clean report would mean nothing.
-var ErrNoManagedFields = errors.New("no object has managedFields: kubectl get leaves them out unless it is given --show-managed-fields")

@@ -10,9 +10,12 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/load"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -78,7 +81,7 @@ func TestAnAuditListsMetadataAndCountsOverlaps(t *testing.T) {
 	var last inspect.Progress
 	client = must(inspect.New(l.config, inspect.Options{Progress: func(p inspect.Progress) { last = p }}))
 	must(client.Audit(t.Context(), inspect.Selection{Namespace: l.namespace, Targets: []string{"cm", "svc"}}, inspect.AuditOptions{}))
-	if last != (inspect.Progress{Done: 2, Total: 2, Read: 3}) {
+	if last != (inspect.Progress{Phase: fieldwarden.Reading, Done: 2, Total: 2, Read: 3}) {
 		t.Errorf("the last report of progress is %+v", last)
 	}
 	blames := must(l.Audit(t.Context(), selection, inspect.AuditOptions{Blames: 2})).Blames
@@ -89,12 +92,12 @@ func TestAnAuditListsMetadataAndCountsOverlaps(t *testing.T) {
 
 func TestOfflineAFileWithNoEntriesIsStrippedAndNotWiped(t *testing.T) {
 	t.Parallel()
-	input := func(file, name, entries string) inspect.Input {
-		return inspect.Input{Source: plan.Source{File: file}, Object: parse(
+	input := func(file, name, entries string) fieldwarden.Manifest {
+		return fieldwarden.Manifest{Source: plan.Source{File: file}, Unstructured: parse(
 			"{apiVersion: apps/v1, kind: Deployment, metadata: {name: " + name + ", managedFields: [" + entries + "]}, spec: {paused: true}}")}
 	}
 	old := `{manager: helm, operation: Update, apiVersion: extensions/v1beta1, fieldsV1: {"f:spec": {"f:paused": {}}}}`
-	inputs := []inspect.Input{input("stripped", "a", ""), input("whole", "b", old), input("whole", "c", ""), input("copy", "b", old)}
+	inputs := []fieldwarden.Manifest{input("stripped", "a", ""), input("whole", "b", old), input("whole", "c", ""), input("copy", "b", old)}
 	report := must(inspect.AuditObjects(inputs, inspect.AuditOptions{Deployers: []string{"flux"}}))
 	var fixes []string
 	for _, finding := range report.Findings {
@@ -107,6 +110,29 @@ func TestOfflineAFileWithNoEntriesIsStrippedAndNotWiped(t *testing.T) {
 		t.Errorf("the warnings are %q", report.Warnings)
 	}
 	if _, err := inspect.AuditObjects(inputs[:1], inspect.AuditOptions{}); !errors.Is(err, inspect.ErrNoManagedFields) {
+		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestOfflineTheNewestStateOfAnObjectIsJudged(t *testing.T) {
+	t.Parallel()
+	state := func(version, other string) string {
+		return `{apiVersion: v1, kind: ConfigMap, data: {a: "1", b: "2"}, metadata: {name: app, uid: u, resourceVersion: "` + version + `", managedFields: [
+  {manager: helm, operation: Apply, apiVersion: v1, fieldsV1: {"f:data": {"f:a": {}}}},
+  {manager: ` + other + `, operation: Update, apiVersion: v1, fieldsV1: {"f:data": {"f:b": {}}}}]}}` + "\n---\n"
+	}
+	saved := must(load.Stream("watch.yaml", strings.NewReader(state("9", "operator")+state("11", "kubectl-edit")+state("10", "operator"))))
+	report := must(inspect.AuditObjects(saved, inspect.AuditOptions{}))
+	if report.Objects != 1 || len(report.Findings) != 1 || report.Findings[0].Source != saved[1].Source {
+		t.Errorf("of %d objects, the findings are %+v", report.Objects, report.Findings)
+	}
+}
+
+func TestASelectorThatMatchesNothingDoesNotSelectEverything(t *testing.T) {
+	t.Parallel()
+	client := must(inspect.New(testserver.Shared(t).Config(), inspect.Options{}))
+	_, err := client.Audit(t.Context(), inspect.Selection{Selector: labels.Nothing()}, inspect.AuditOptions{})
+	if err == nil || !strings.Contains(err.Error(), "can match no object") {
 		t.Errorf("the error is %v", err)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
@@ -58,49 +57,6 @@ type Line struct {
 	// Field is what the line shows. It is nil for mere context, and for the
 	// lines of a block of text, which the line before them speaks for.
 	Field *Field
-}
-
-// An Input is an object that was read from somewhere else than a cluster.
-type Input struct {
-	Object *unstructured.Unstructured
-	// Source is optional.
-	Source plan.Source
-}
-
-func (in Input) read() (*ownership.Object, error) {
-	if in.Object == nil {
-		return nil, errors.New("an input holds no object")
-	}
-	where := plan.RefOf(in.Object).String()
-	if in.Source.File != "" {
-		where += " (" + in.Source.String() + ")"
-	}
-	if in.Object.GetKind() == "" || in.Object.GetAPIVersion() == "" {
-		// It might be a Secret, which could then not be masked.
-		return nil, fmt.Errorf("%s: the object lacks its kind or apiVersion", where)
-	}
-	object, err := ownership.Read(in.Object)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", where, err)
-	}
-	return object, nil
-}
-
-// BlameObject says who owns each field of an object, with no cluster. For a
-// custom resource it takes an object or list that is owned with none of its
-// parts to be atomic.
-func BlameObject(input Input, options BlameOptions) (*Blame, error) {
-	f, err := newFilter(options)
-	if err != nil {
-		return nil, err
-	}
-	object, err := input.read()
-	if err != nil {
-		return nil, err
-	}
-	blame := f.blame(object, builtinShape(input.Object.GroupVersionKind()))
-	blame.Source = input.Source
-	return blame, nil
 }
 
 // Blame says who owns each field of some live objects, in the order of their

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/model"
 )
@@ -25,7 +26,8 @@ type Options struct {
 // are its kinds and named objects, since nothing says in advance how many
 // objects a kind has. While it writes, they are objects.
 type Progress struct {
-	Writing     bool
+	// Phase is [fieldwarden.Reading] or [fieldwarden.Writing].
+	Phase       fieldwarden.Phase
 	Done, Total int
 	// Read counts the objects that have been read.
 	Read int

@@ -29,5 +29,8 @@
 // # With no cluster
 //
 // [BlameObject] and [AuditObjects] are pure. They take objects that were saved
-// with their managedFields.
+// with their managedFields, as package load reads them:
+//
+//	saved, err := load.Files("dump.yaml")
+//	report, err := inspect.AuditObjects(saved, inspect.AuditOptions{})
 package inspect

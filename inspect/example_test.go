@@ -4,15 +4,15 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	corev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/load"
 )
 
 // saved is what kubectl get -o yaml --show-managed-fields printed.
@@ -29,11 +29,11 @@ data: {mode: fast, debug: "true", legacy: "1"}
 `
 
 func ExampleBlameObject() {
-	object := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal([]byte(saved), object); err != nil {
+	objects, err := load.Stream("saved.yaml", strings.NewReader(saved))
+	if err != nil {
 		log.Fatal(err)
 	}
-	blame, err := inspect.BlameObject(inspect.Input{Object: object}, inspect.BlameOptions{Paths: []string{".data"}})
+	blame, err := inspect.BlameObject(objects[0], inspect.BlameOptions{Paths: []string{".data"}})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -47,11 +47,11 @@ func ExampleBlameObject() {
 }
 
 func ExampleAuditObjects() {
-	object := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal([]byte(saved), object); err != nil {
+	objects, err := load.Stream("saved.yaml", strings.NewReader(saved))
+	if err != nil {
 		log.Fatal(err)
 	}
-	report, err := inspect.AuditObjects([]inspect.Input{{Object: object}}, inspect.AuditOptions{})
+	report, err := inspect.AuditObjects(objects, inspect.AuditOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}

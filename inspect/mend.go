@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
@@ -57,7 +58,7 @@ func (c *Client) mend(ctx context.Context, selection Selection, m mending) (*pla
 			progress.Lock()
 			defer progress.Unlock()
 			done++
-			c.progress(Progress{Writing: true, Done: done, Total: len(objects), Read: scan.progress.Read})
+			c.progress(Progress{Phase: fieldwarden.Writing, Done: done, Total: len(objects), Read: scan.progress.Read})
 			return nil
 		})
 	}

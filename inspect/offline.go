@@ -8,8 +8,10 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
@@ -17,13 +19,33 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// AuditObjects is [Client.Audit] with no cluster. An object that is given twice
-// counts once. Which versions of a custom resource are served, it learns from
-// the CRDs among the inputs. A file in which no object has managedFields was
-// saved without them, so its objects do not count as wiped; if that is so for
-// all inputs, the error is [ErrNoManagedFields].
-func AuditObjects(inputs []Input, options AuditOptions) (*Report, error) {
-	d, err := readDump(inputs)
+// ErrNoManagedFields says that none of the objects to audit has managedFields,
+// so that a clean report would mean nothing.
+var ErrNoManagedFields = errors.New("no object has managedFields: kubectl get leaves them out unless it is given --show-managed-fields")
+
+// BlameObject is [Client.Blame] for an object that was saved with its
+// managedFields. Its Source is optional. For a custom resource it takes an object
+// or list that is owned with none of its parts to be atomic.
+func BlameObject(saved fieldwarden.Manifest, options BlameOptions) (*Blame, error) {
+	f, err := newFilter(options)
+	if err != nil {
+		return nil, err
+	}
+	object, err := readSaved(saved)
+	if err != nil {
+		return nil, err
+	}
+	return object.blame(f), nil
+}
+
+// AuditObjects is [Client.Audit] for objects that were saved with their
+// managedFields. An object that is given twice counts once, in its newest state.
+// Which versions of a custom resource are served, it learns from the CRDs among
+// the objects. A file in which no object has managedFields was saved without
+// them, so its objects do not count as wiped; if that is so for all files, the
+// error is [ErrNoManagedFields].
+func AuditObjects(saved []fieldwarden.Manifest, options AuditOptions) (*Report, error) {
+	d, err := readDump(saved)
 	if err != nil {
 		return nil, err
 	}
@@ -54,9 +76,7 @@ func AuditObjects(inputs []Input, options AuditOptions) (*Report, error) {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("in %s, %v", where, ErrNoManagedFields))
 	}
 	for _, object := range firstAudited(objects, options.Blames) {
-		blame := filter{}.blame(object.handle.Object, builtinShape(object.ref.GroupVersionKind()))
-		blame.Source = object.handle.source
-		report.Blames = append(report.Blames, blame)
+		report.Blames = append(report.Blames, object.handle.blame(filter{}))
 	}
 	return report, nil
 }
@@ -76,7 +96,44 @@ type dumped struct {
 	source plan.Source
 }
 
-func readDump(inputs []Input) (*dump, error) {
+func readSaved(saved fieldwarden.Manifest) (dumped, error) {
+	if saved.Unstructured == nil {
+		return dumped{}, errors.New("a manifest holds no object")
+	}
+	ref := plan.RefOf(saved.Unstructured)
+	where := ref.String()
+	if saved.Source.File != "" {
+		where += " (" + saved.Source.String() + ")"
+	}
+	if ref.Kind == "" || ref.APIVersion == "" {
+		// It might be a Secret, which could then not be masked.
+		return dumped{}, fmt.Errorf("%s: the object lacks its kind or apiVersion", where)
+	}
+	if ref.Name == "" {
+		return dumped{}, fmt.Errorf("%s: the object lacks its name", where)
+	}
+	object, err := ownership.Read(saved.Unstructured)
+	if err != nil {
+		return dumped{}, fmt.Errorf("%s: %w", where, err)
+	}
+	return dumped{object, ref, saved.Source}, nil
+}
+
+func (d dumped) blame(f filter) *Blame {
+	blame := f.blame(d.Object, builtinShape(d.ref.GroupVersionKind()))
+	blame.Source = d.source
+	return blame
+}
+
+// supersedes reports whether d is a better state of an object to judge than other:
+// one that was saved with its entries, or else a later one.
+func (d dumped) supersedes(other dumped) bool {
+	version := func(d dumped) string { return tree.Field[string](d.Content, "metadata", "resourceVersion") }
+	order, _ := resourceversion.CompareResourceVersion(version(d), version(other)) // Those that are no numbers have no order.
+	return cmp.Or(compareBools(len(d.Entries) > 0, len(other.Entries) > 0), order) > 0
+}
+
+func readDump(saved []fieldwarden.Manifest) (*dump, error) {
 	type identity struct {
 		plan.Ref
 		uid string
@@ -84,24 +141,25 @@ func readDump(inputs []Input) (*dump, error) {
 	d := &dump{tracked: map[string]bool{}, served: map[schema.GroupKind][]string{}}
 	positions := map[identity]int{}
 	var problems []error
-	for _, input := range inputs {
-		object, err := input.read()
+	for _, manifest := range saved {
+		object, err := readSaved(manifest)
 		if err != nil {
 			problems = append(problems, err)
 			continue
 		}
 		if len(object.Entries) > 0 {
-			d.tracked[input.Source.File] = true
+			d.tracked[object.source.File] = true
 		}
+		id := identity{object.ref, tree.Field[string](object.Content, "metadata", "uid")}
+		if i, twice := positions[id]; !twice {
+			positions[id], d.objects = len(d.objects), append(d.objects, object)
+		} else if object.supersedes(d.objects[i]) {
+			d.objects[i] = object
+		}
+	}
+	for _, object := range d.objects {
 		if object.GroupKind() == kinds.CRD {
 			d.addDefinition(object.Content)
-		}
-		read := dumped{object, refOf(object.Content), input.Source}
-		id := identity{read.ref, tree.Field[string](object.Content, "metadata", "uid")}
-		if i, twice := positions[id]; !twice {
-			positions[id], d.objects = len(d.objects), append(d.objects, read)
-		} else if len(d.objects[i].Entries) == 0 {
-			d.objects[i] = read
 		}
 	}
 	return d, errors.Join(problems...)

@@ -38,15 +38,17 @@ type Severity string
 
 // The severities, the mildest first.
 const (
-	// Info needs no action.
-	Info Severity = "info"
-	// Warning means that deploys succeed and do not do what they say.
-	Warning Severity = "warning"
-	// Error means that a deploy fails, or will once it removes something.
-	Error Severity = "error"
+	// SeverityInfo needs no action.
+	SeverityInfo Severity = "info"
+	// SeverityWarning means that deploys succeed and do not do what they say.
+	SeverityWarning Severity = "warning"
+	// SeverityError means that a deploy fails, or will once it removes something.
+	SeverityError Severity = "error"
 )
 
-func (s Severity) rank() int { return slices.Index([]Severity{Info, Warning, Error}, s) }
+func (s Severity) rank() int {
+	return slices.Index([]Severity{SeverityInfo, SeverityWarning, SeverityError}, s)
+}
 
 // A Finding is one problem of one object.
 type Finding struct {
@@ -62,8 +64,8 @@ type Finding struct {
 	// Managers are those that are in the way.
 	Managers []plan.Manager `json:"managers,omitempty"`
 	Paths    []string       `json:"paths,omitempty"`
-	// Fix is a command that makes the finding go, quoted for a POSIX shell. It
-	// changes owners only.
+	// Fix is a fieldwarden command that makes the finding go, quoted for a POSIX
+	// shell. It changes owners only.
 	Fix string `json:"fix"`
 }
 

@@ -22,17 +22,17 @@ type rule struct {
 
 // rules is in the order that the findings of one object are listed in.
 var rules = []rule{
-	{"unserved-version", Error, unservedVersions},
-	{"wedge", Error, wedges},
-	{"two-deployers", Warning, twoDeployers},
-	{"client-side-apply", Warning, unfinishedMove},
-	{"hand-edit", Warning, handEdits},
-	{"hand-scaled", Warning, handScaled},
-	{"apply-and-update", Warning, applyAndUpdate},
-	{"before-first-apply", Warning, beforeFirstApply},
-	{"ancient-changes", Warning, mergedEntries},
-	{"wiped", Warning, wipedEntries},
-	{"interrupted-rewrite", Info, interruptedRewrites},
+	{"unserved-version", SeverityError, unservedVersions},
+	{"wedge", SeverityError, wedges},
+	{"two-deployers", SeverityWarning, twoDeployers},
+	{"client-side-apply", SeverityWarning, unfinishedMove},
+	{"hand-edit", SeverityWarning, handEdits},
+	{"hand-scaled", SeverityWarning, handScaled},
+	{"apply-and-update", SeverityWarning, applyAndUpdate},
+	{"before-first-apply", SeverityWarning, beforeFirstApply},
+	{"ancient-changes", SeverityWarning, mergedEntries},
+	{"wiped", SeverityWarning, wipedEntries},
+	{"interrupted-rewrite", SeverityInfo, interruptedRewrites},
 }
 
 // A problem is what a rule found.
@@ -43,7 +43,7 @@ type problem struct {
 	// fix is the command and its flags, without the object. It may hold
 	// unknownDeployer.
 	fix []string
-	// harmless lowers the rule's severity to Info.
+	// harmless lowers the rule's severity to SeverityInfo.
 	harmless bool
 }
 

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/ownership"
@@ -113,7 +114,7 @@ func (s *scanner) get(ctx context.Context, i int) error {
 
 func (s *scanner) list(ctx context.Context, i int) error {
 	t := s.targets[i]
-	options := cluster.ListOptions{Namespace: t.namespace, LabelSelector: s.Selector, MetadataOnly: s.metadataOnly}
+	options := cluster.ListOptions{Namespace: t.namespace, LabelSelector: s.selector, MetadataOnly: s.metadataOnly}
 	seen := map[[2]string]bool{} // A list that expires begins again.
 	var damaged error
 	err := s.client.cluster.List(ctx, t.Resource, options, func(page cluster.Page) bool {
@@ -143,7 +144,7 @@ func (s *scanner) decode(raw cluster.Raw, target int, key cluster.Key) error {
 func (s *scanner) advance(targets, objects int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.progress = Progress{Done: s.progress.Done + targets, Total: len(s.targets), Read: s.progress.Read + objects}
+	s.progress = Progress{Phase: fieldwarden.Reading, Done: s.progress.Done + targets, Total: len(s.targets), Read: s.progress.Read + objects}
 	s.client.progress(s.progress)
 }
 

@@ -28,9 +28,11 @@ type Selection struct {
 	// Namespace is "default" if empty.
 	Namespace     string
 	AllNamespaces bool
-	// Selector narrows whole kinds, as in "app=web,tier!=db".
-	Selector string
+	// Selector, if set, narrows whole kinds to the objects whose labels match.
+	Selector labels.Selector
 }
+
+func (s Selection) hasSelector() bool { return s.Selector != nil && !s.Selector.Empty() }
 
 // A target is one object, or with no name the objects of one kind.
 type target struct {
@@ -47,11 +49,17 @@ type scope struct {
 	Selection
 	catalog *cluster.Catalog
 	targets []target
+	// selector is Selector as a request spells it.
+	selector string
 }
 
 func (c *Client) resolve(ctx context.Context, selection Selection) (*scope, error) {
-	if _, err := labels.Parse(selection.Selector); err != nil {
-		return nil, fmt.Errorf("the label selector %q is wrong: %w", selection.Selector, err)
+	var selector string
+	if selection.hasSelector() {
+		// labels.Nothing has no spelling, and to send none would select every object.
+		if selector = selection.Selector.String(); selector == "" {
+			return nil, errors.New("the label selector can match no object")
+		}
 	}
 	selection.Namespace = cmp.Or(selection.Namespace, metav1.NamespaceDefault)
 	if selection.AllNamespaces {
@@ -64,7 +72,7 @@ func (c *Client) resolve(ctx context.Context, selection Selection) (*scope, erro
 		return nil, err
 	}
 	c.cluster.RefreshModels()
-	s := &scope{Selection: selection, catalog: catalog}
+	s := &scope{Selection: selection, catalog: catalog, selector: selector}
 	if len(selection.Targets) == 0 {
 		for _, kind := range catalog.Kinds() {
 			if kind.Can("list") && kind.Can("patch") && !kinds.IsEvent(kind.GroupKind()) && (kind.Namespaced || s.AllNamespaces) {
@@ -91,7 +99,7 @@ func (s *scope) addNamed(text string) error {
 	case !named:
 	case len(served) > 1:
 		return fmt.Errorf("%q: %q stands for several kinds, so name one of them", text, kindName)
-	case s.Selector != "":
+	case s.hasSelector():
 		return fmt.Errorf("%q names one object, which leaves nothing for a label selector to choose", text)
 	case s.AllNamespaces && served[0].Namespaced:
 		return fmt.Errorf("%q names one object, so it needs a namespace rather than all of them", text)

@@ -13,8 +13,8 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// defaultManager is the one that the command line applies as.
-const defaultManager = "fieldwarden"
+// program is the command line's name, and the manager that it applies as by default.
+const program = "fieldwarden"
 
 // A tally adds objects up to a Report. It is safe for concurrent use.
 type tally struct {
@@ -70,7 +70,7 @@ func (t *tally) judge(s *subject, source plan.Source) (findings []Finding) {
 				Message: p.message, Deployer: s.deployer, Paths: planner.PathStrings(p.fields),
 			}
 			if p.harmless {
-				finding.Severity = Info
+				finding.Severity = SeverityInfo
 			}
 			for _, h := range p.culprit {
 				finding.Managers = append(finding.Managers, plan.ManagerOf(h.Entry))
@@ -78,10 +78,10 @@ func (t *tally) judge(s *subject, source plan.Source) (findings []Finding) {
 			if i := slices.Index(p.fix, unknownDeployer); i >= 0 && len(t.options.Deployers) > 0 {
 				p.fix[i] = t.options.Deployers[0]
 			} else if i >= 0 {
-				p.fix[i] = defaultManager
-				finding.Message += "; nothing says who deploys it, so change --to unless that is " + defaultManager
+				p.fix[i] = program
+				finding.Message += "; nothing says who deploys it, so change --to unless that is " + program
 			}
-			finding.Fix = t.command(finding.Object, p.fix)
+			finding.Fix = command(finding.Object, p.fix)
 			findings = append(findings, finding)
 		}
 	}
@@ -89,7 +89,7 @@ func (t *tally) judge(s *subject, source plan.Source) (findings []Finding) {
 }
 
 // command spells a fix for one object. The group keeps the kind unambiguous.
-func (t *tally) command(object plan.Ref, fix []string) string {
+func command(object plan.Ref, fix []string) string {
 	words := []string{fix[0], strings.ToLower(object.GroupVersionKind().GroupKind().String()) + "/" + object.Name}
 	if strings.HasPrefix(words[1], "-") {
 		words[1] = "./" + words[1] // No server has such a kind, but a file may, and it must not pass for a flag.
@@ -97,7 +97,7 @@ func (t *tally) command(object plan.Ref, fix []string) string {
 	if object.Namespace != "" {
 		words = append(words, "-n", object.Namespace)
 	}
-	return strings.TrimSpace(cmp.Or(t.options.FixProgram, defaultManager) + " " + shell.Join(append(words, fix[1:]...)...) + " " + t.options.FixFlags)
+	return program + " " + shell.Join(append(words, fix[1:]...)...)
 }
 
 // overlapsOf returns the pairs of managers on an object, and for each whether

@@ -90,7 +90,7 @@ func (c *Client) Transfer(ctx context.Context, selection Selection, options Tran
 
 func (o TransferOptions) validate(selection Selection) error {
 	var problems []error
-	if len(selection.Targets) == 0 && selection.Selector == "" {
+	if len(selection.Targets) == 0 && !selection.hasSelector() {
 		problems = append(problems, errors.New("a transfer needs objects, kinds or a label selector"))
 	}
 	if len(o.From) == 0 && !o.Unowned {

@@ -12,7 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -147,9 +149,9 @@ func TestATransferKeepsEntriesOfARemovedVersion(t *testing.T) {
 	definition := l.get()
 	l.last = parse("{apiVersion: " + group + "/v1, kind: Widget, metadata: {name: app}}")
 	l.eventually("the version is gone", func() bool {
-		return must(l.Audit(t.Context(), l.selection(), inspect.AuditOptions{})).Count(inspect.Error) == 1
+		return must(l.Audit(t.Context(), l.selection(), inspect.AuditOptions{})).Count(inspect.SeverityError) == 1
 	})
-	if offline := must(inspect.AuditObjects([]inspect.Input{{Object: l.get()}, {Object: definition}}, inspect.AuditOptions{})); offline.Count(inspect.Error) != 1 {
+	if offline := must(inspect.AuditObjects([]fieldwarden.Manifest{{Unstructured: l.get()}, {Unstructured: definition}}, inspect.AuditOptions{})); offline.Count(inspect.SeverityError) != 1 {
 		t.Errorf("offline, the findings are %+v", offline.Findings)
 	}
 	l.transfer(fromTo("old", "new"))
@@ -165,7 +167,7 @@ func TestASelectorChoosesAcrossKindsAndADryRunStoresNothing(t *testing.T) {
 	for _, want := range []string{"a not-written b not-written ", "a written b written ", ""} {
 		options.DryRun = strings.Contains(want, "not-")
 		got := ""
-		for _, step := range must(l.Transfer(t.Context(), inspect.Selection{Namespace: l.namespace, Selector: "app=web"}, options)).Steps {
+		for _, step := range must(l.Transfer(t.Context(), inspect.Selection{Namespace: l.namespace, Selector: labels.Set{"app": "web"}.AsSelector()}, options)).Steps {
 			got += fmt.Sprint(step.Object.Name, " ", step.Outcome, " ")
 		}
 		if got != want {

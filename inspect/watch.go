@@ -100,7 +100,7 @@ func (c *Client) watch(ctx context.Context, selection Selection, options BlameOp
 	defer cancel(nil)
 	events := make(chan Event)
 	for _, t := range scope.targets {
-		watches.Go(func() { cancel(c.follow(ctx, t, scope.Selector, f, events)) })
+		watches.Go(func() { cancel(c.follow(ctx, t, scope.selector, f, events)) })
 	}
 	for {
 		select {

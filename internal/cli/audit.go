@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -50,7 +51,7 @@ and the rest is still scanned.`,
   fieldwarden audit -f support-bundle/`,
 	}
 	o := &auditing{output: outputFlag(command, "json", "html")}
-	o.failOn = &choice{value: string(inspect.Warning), choices: []string{string(inspect.Info), string(inspect.Warning), string(inspect.Error), "never"}}
+	o.failOn = &choice{value: string(inspect.SeverityWarning), choices: []string{string(inspect.SeverityInfo), string(inspect.SeverityWarning), string(inspect.SeverityError), "never"}}
 	command.Flags().Var(o.failOn, "fail-on", "exit 1 on findings of this `SEVERITY` or worse: "+oneOf(o.failOn.choices))
 	complete(command, "fail-on", cobra.FixedCompletions(o.failOn.choices, cobra.ShellCompDirectiveNoFileComp))
 	a.liveFlags(command, &o.selecting)
@@ -58,7 +59,9 @@ and the rest is still scanned.`,
 	a.managerFlag(command, &o.Deployers, "deployer", "take the manager `NAME` for the deployer wherever it has an entry, rather than guess")
 	a.managerFlag(command, &o.Trust, "trust", "never report the fields of the manager `NAME`")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		o.FixProgram, o.FixFlags = a.name, connectionWords(command)
+		if err := checkNoneIsEmpty(command); err != nil {
+			return err
+		}
 		if o.output.value == "html" {
 			o.Blames = pageBlames
 		}
@@ -66,6 +69,7 @@ and the rest is still scanned.`,
 		if err != nil {
 			return err
 		}
+		a.aimFixes(command, report)
 		if err := a.printAudit(o, args, report); err != nil {
 			return err
 		}
@@ -79,11 +83,7 @@ and the rest is still scanned.`,
 
 func (a *app) audit(ctx context.Context, o *auditing, args []string) (*inspect.Report, error) {
 	if o.given() {
-		inputs, err := a.readDump(ctx, o.input, o.selecting, args)
-		if err != nil {
-			return nil, err
-		}
-		return inspect.AuditObjects(inputs, o.AuditOptions)
+		return a.auditDump(ctx, o, args)
 	}
 	progress := a.progress()
 	defer progress.Stop()
@@ -94,10 +94,30 @@ func (a *app) audit(ctx context.Context, o *auditing, args []string) (*inspect.R
 	return client.Audit(ctx, selection, o.AuditOptions)
 }
 
-func (a *app) printAudit(o *auditing, args []string, report *inspect.Report) error {
-	for _, warning := range render.AuditWarnings(report) {
-		a.warn(warning)
+// auditDump puts what could not be read into the report, for those who see only that.
+func (a *app) auditDump(ctx context.Context, o *auditing, args []string) (report *inspect.Report, err error) {
+	saved, warnings, err := a.readDump(ctx, o.input, o.selecting, args)
+	if err == nil {
+		report, err = inspect.AuditObjects(saved, o.AuditOptions)
 	}
+	if err != nil {
+		a.warn(warnings...)
+		return nil, err
+	}
+	report.Warnings = slices.Concat(warnings, report.Warnings)
+	return report, nil
+}
+
+// aimFixes makes each fix start as the user started us, and go to the same cluster.
+func (a *app) aimFixes(command *cobra.Command, report *inspect.Report) {
+	connection := connectionWords(command)
+	for i, finding := range report.Findings {
+		report.Findings[i].Fix = strings.TrimSpace(a.name + strings.TrimPrefix(finding.Fix, programName) + " " + connection)
+	}
+}
+
+func (a *app) printAudit(o *auditing, args []string, report *inspect.Report) error {
+	a.warn(render.AuditWarnings(report)...)
 	switch o.output.value {
 	case "json":
 		return render.JSON(a.stdout, report)
@@ -126,14 +146,13 @@ func (a *app) auditScope(o *auditing, args []string) (phrases []string) {
 	if len(args) > 0 {
 		phrases = append(phrases, strings.Join(args, " "))
 	}
-	if o.selector != "" {
-		phrases = append(phrases, "labels "+o.selector)
+	if o.selector.given() {
+		phrases = append(phrases, "labels "+o.selector.String())
 	}
 	return phrases
 }
 
-// connectionWords returns the connection flags that were given, so that a
-// printed command goes to the same cluster as the one that printed it.
+// connectionWords returns the connection flags that were given, quoted for a shell.
 func connectionWords(command *cobra.Command) string {
 	var words []string
 	command.InheritedFlags().VisitAll(func(flag *pflag.Flag) {

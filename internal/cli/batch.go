@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fieldwarden/fieldwarden"
@@ -19,7 +18,7 @@ type batch struct {
 	input
 	options    fieldwarden.Options
 	policyFile string
-	selector   string
+	selector   selectorValue
 	output     *choice
 	dryRun     bool
 }
@@ -53,7 +52,7 @@ func (b *batch) writeFlags(command *cobra.Command, waitsFor string) {
 }
 
 // check finds the mistakes in the flags, and finishes the options.
-func (b *batch) check(command *cobra.Command) (err error) {
+func (b *batch) check(command *cobra.Command) error {
 	if err := checkNoneIsEmpty(command); err != nil {
 		return err
 	}
@@ -68,11 +67,7 @@ func (b *batch) check(command *cobra.Command) (err error) {
 	if command.Flags().Changed("timeout") && !b.options.Wait {
 		return usagef("--timeout limits --wait, which is not given; --request-timeout limits each request")
 	}
-	if b.selector != "" {
-		if b.options.Selector, err = labels.Parse(b.selector); err != nil {
-			return usagef("--selector: %w", err)
-		}
-	}
+	b.options.Selector = b.selector.Selector
 	for _, path := range b.options.Ignore {
 		if _, err := planner.ParseIgnore(path); err != nil {
 			return usagef("--ignore: %w", err)
@@ -133,7 +128,7 @@ func (a *app) runBatch(command *cobra.Command, b *batch, r result, operate opera
 			return operate(ctx, client, r.preview || readErr != nil, objects)
 		})
 	}
-	if b.selector == "" && (r.err != nil || policyErr != nil) {
+	if !b.selector.given() && (r.err != nil || policyErr != nil) {
 		r.objects = len(objects)
 	}
 	r.err = errors.Join(policyErr, readErr, r.err)

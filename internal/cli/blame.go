@@ -53,6 +53,9 @@ An argument that starts with a dot is a path, as for --path.`,
 	a.managerFlag(command, &b.Managers, "manager", "show only the fields that the manager `NAME` owns")
 	command.Flags().BoolVarP(&b.watch, "watch", "w", false, "go on to print each change of a value or an owner, and point out fights")
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := checkNoneIsEmpty(command); err != nil {
+			return err
+		}
 		var objects []string
 		for _, arg := range args {
 			if strings.HasPrefix(arg, ".") {
@@ -64,7 +67,7 @@ An argument that starts with a dot is a path, as for --path.`,
 		switch {
 		case b.watch && b.given():
 			return usagef("--watch needs a cluster, and -f reads files in its place")
-		case len(objects) == 0 && !b.given() && (b.watch || b.selector == ""):
+		case len(objects) == 0 && !b.given() && (b.watch || !b.selector.given()):
 			return usagef("name an object, as in deploy/web, or give -f")
 		case b.watch:
 			return a.watch(command.Context(), b, objects)
@@ -88,13 +91,14 @@ func (a *app) blames(ctx context.Context, b *blaming, args []string) ([]*inspect
 		}
 		return client.Blame(ctx, selection, b.BlameOptions)
 	}
-	inputs, err := a.readDump(ctx, b.input, b.selecting, args)
+	saved, warnings, err := a.readDump(ctx, b.input, b.selecting, args)
+	a.warn(warnings...)
 	if err != nil {
 		return nil, err
 	}
-	blames := make([]*inspect.Blame, len(inputs))
-	for i, input := range inputs {
-		if blames[i], err = inspect.BlameObject(input, b.BlameOptions); err != nil {
+	blames := make([]*inspect.Blame, len(saved))
+	for i, object := range saved {
+		if blames[i], err = inspect.BlameObject(object, b.BlameOptions); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // A choice is a flag that takes one of a few words.
@@ -74,8 +75,28 @@ func complete(command *cobra.Command, flag string, completion cobra.CompletionFu
 	}
 }
 
-func selectorFlag(command *cobra.Command, selector *string) {
-	command.Flags().StringVarP(selector, "selector", "l", "", "only objects whose labels match `SELECTOR`, such as app=web,tier!=db")
+// selectorValue is -l. Its Selector is nil unless the flag is given.
+type selectorValue struct{ labels.Selector }
+
+func (v *selectorValue) given() bool  { return v.Selector != nil }
+func (v *selectorValue) Type() string { return "string" }
+
+func (v *selectorValue) String() string {
+	if !v.given() {
+		return ""
+	}
+	return v.Selector.String()
+}
+
+func (v *selectorValue) Set(value string) (err error) {
+	if v.Selector, err = labels.Parse(value); err != nil {
+		return fmt.Errorf("not a label selector: %w", err)
+	}
+	return nil
+}
+
+func selectorFlag(command *cobra.Command, selector *selectorValue) {
+	command.Flags().VarP(selector, "selector", "l", "only objects whose labels match `SELECTOR`, such as app=web,tier!=db")
 	complete(command, "selector", cobra.NoFileCompletions)
 }
 

@@ -52,11 +52,15 @@ func (a *app) read(ctx context.Context, in input, policyFile string) ([]runtime.
 	manifests, err := untilCancelled(ctx, func() ([]manifest.Manifest, error) {
 		return manifest.Read(manifest.Sources{Paths: in.paths(), Recursive: in.recursive, Kustomize: in.kustomize, Stdin: a.stdin})
 	})
-	objects := make([]runtime.Object, len(manifests))
-	for i, m := range manifests {
-		objects[i] = fieldwarden.Manifest{Unstructured: m.Object, Source: plan.Source{File: m.File, Line: m.Line}}
+	return fieldwarden.Objects(withSources(manifests)), withoutFile(err, policyFile)
+}
+
+func withSources(read []manifest.Manifest) []fieldwarden.Manifest {
+	manifests := make([]fieldwarden.Manifest, len(read))
+	for i, m := range read {
+		manifests[i] = fieldwarden.Manifest{Unstructured: m.Object, Source: plan.Source{File: m.File, Line: m.Line}}
 	}
-	return objects, withoutFile(err, policyFile)
+	return manifests
 }
 
 // untilCancelled leaves read behind when the context ends: nothing can cancel a

@@ -49,9 +49,7 @@ func (a *app) report(r result) error {
 			run.Unchecked = max(r.objects-fromManifests(run.Steps), 0)
 		}
 	}
-	for _, warning := range render.Warnings(run.Plan) {
-		a.warn(warning)
-	}
+	a.warn(render.Warnings(run.Plan)...)
 	printErr := a.printResult(r, run)
 	if run.Troubled() {
 		a.printTrouble(run)

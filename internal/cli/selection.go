@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/render"
@@ -14,7 +15,7 @@ import (
 // selecting holds the flags that, with the arguments, choose live objects.
 type selecting struct {
 	allNamespaces bool
-	selector      string
+	selector      selectorValue
 }
 
 func (a *app) liveFlags(command *cobra.Command, s *selecting) {
@@ -54,7 +55,7 @@ func targets(args []string) (found []string, err error) {
 
 // inspector returns a client and the selection for it. It makes no request.
 func (a *app) inspector(s selecting, args []string, progress *render.Progress) (*inspect.Client, inspect.Selection, error) {
-	selection := inspect.Selection{AllNamespaces: s.allNamespaces, Selector: s.selector}
+	selection := inspect.Selection{AllNamespaces: s.allNamespaces, Selector: s.selector.Selector}
 	var err error
 	if selection.Targets, err = targets(args); err != nil {
 		return nil, selection, err
@@ -69,7 +70,7 @@ func (a *app) inspector(s selecting, args []string, progress *render.Progress) (
 	options := inspect.Options{CacheDir: a.cacheDir()}
 	if progress != nil {
 		options.Progress = func(p inspect.Progress) {
-			if p.Writing {
+			if p.Phase == fieldwarden.Writing {
 				progress.Update("changing owners", p.Done, p.Total)
 			} else {
 				progress.Update("read "+phrase.Count(p.Read, "object")+", kinds", p.Done, p.Total)

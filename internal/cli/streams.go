@@ -42,9 +42,11 @@ func (s streams) progress() *render.Progress {
 	return render.StartProgress(s.stderr, isTerminal(s.stderr))
 }
 
-// warn prints a warning, which may come from a server.
-func (s streams) warn(message string) {
-	s.notice(s.style(s.stderr).Yellow("warning:"), message)
+// warn prints warnings, which may come from a server.
+func (s streams) warn(messages ...string) {
+	for _, message := range messages {
+		s.notice(s.style(s.stderr).Yellow("warning:"), message)
+	}
 }
 
 // printError prints an error. One that joins several is printed as several.

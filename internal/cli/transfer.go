@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
@@ -41,7 +43,7 @@ stay with their old owner, unless the new one sets them too or --path names them
 	dryRunFlag(command, &options.DryRun)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		switch {
-		case len(args) == 0 && s.selector == "":
+		case len(args) == 0 && !s.selector.given():
 			return usagef("name objects, as in deploy/web, or a kind, or give -l")
 		case len(options.From) == 0 && !options.Unowned:
 			return usagef("say whose fields to hand over, with --from NAME or --unowned")
@@ -57,7 +59,7 @@ stay with their old owner, unless the new one sets them too or --path names them
 
 // mend runs a call that changes only owners, and reports it.
 func (a *app) mend(command *cobra.Command, s selecting, args []string, r result, call func(*inspect.Client, inspect.Selection) (*plan.Plan, error)) error {
-	if err := checkNoneIsEmpty(command); err != nil {
+	if err := cmp.Or(a.detachedValue(command, args), checkNoneIsEmpty(command)); err != nil {
 		return err
 	}
 	progress := a.progress()

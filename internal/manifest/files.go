@@ -149,8 +149,8 @@ func isLitter(name string) bool {
 		strings.HasPrefix(name, "._") || strings.HasPrefix(name, ".#") || strings.HasPrefix(name, "..")
 }
 
-// nothingFound says why there is no object, given how many the selector passed over.
-func (s Sources) nothingFound(unselected int) *yamlfile.Error {
+// nothingFound says why there is no object.
+func (s Sources) nothingFound() *yamlfile.Error {
 	names := slices.Clone(s.Paths)
 	if i := slices.Index(names, "-"); i >= 0 {
 		names[i] = s.stdinName()
@@ -160,8 +160,6 @@ func (s Sources) nothingFound(unselected int) *yamlfile.Error {
 	}
 	problem := &yamlfile.Error{File: strings.Join(names, ", "), Message: "no objects found"}
 	switch {
-	case unselected > 0:
-		problem.Message = fmt.Sprintf("no objects match the selector %q (%d were read)", s.Selector, unselected)
 	case !s.Recursive && len(Sources{Paths: s.Paths, Recursive: true}.files()) > len(s.files()):
 		problem.Message += ": add -R to read the folders within"
 	case len(s.Paths) > 0 && len(s.files()) == 0:

@@ -55,3 +55,8 @@ func itemsOf(value any) (items []any, isList bool) {
 	}
 	return items, isList || text(list, "metadata", "name") == ""
 }
+
+// isBrokenList reports whether what [eachItem] visits is a List whose items are no list.
+func isBrokenList(object map[string]any) bool {
+	return strings.HasSuffix(text(object, "kind"), "List") && text(object, "metadata", "name") == "" && object["items"] != nil
+}

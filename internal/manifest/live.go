@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
 )
 
@@ -26,10 +26,6 @@ type Live struct {
 // named it, and is listed in Skipped if a folder held it. To find no object is an error.
 // Sources.Kustomize is not read.
 func ReadLive(sources Sources) (Live, error) {
-	selector, err := parseSelector(sources.Selector)
-	if err != nil {
-		return Live{}, err
-	}
 	files := sources.files()
 	unnamed := make([]yamlfile.Errors, len(files))
 	yamlfile.Parallel(len(files), func(i int) { unnamed[i] = files[i].readLive() })
@@ -44,35 +40,46 @@ func ReadLive(sources Sources) (Live, error) {
 			problems = append(problems, f.problems...)
 		}
 	}
-	read := len(live.Objects)
-	live.Objects = selectFrom(withoutCopies(live.Objects), selector)
+	live.Objects = withoutCopies(live.Objects)
 	if len(live.Objects) == 0 && len(problems) == 0 {
-		return Live{}, append(live.Skipped, sources.nothingFound(read))
+		return Live{}, append(live.Skipped, sources.nothingFound())
 	}
 	return live, problems.Err()
 }
 
 // readLive returns the problems of what looks like an object but cannot be named.
-func (f *file) readLive() (unnamed yamlfile.Errors) {
-	kinds := map[string]string{}
+func (f *file) readLive() yamlfile.Errors {
+	read, kinds := &file{name: f.name}, map[string]string{}
 	for _, document := range f.documents() {
+		list, _ := document.Value.(map[string]any)
+		_, isList := itemsOf(list)
+		// What calls itself a List holds only objects. An array may hold anything.
+		declared := isList && strings.HasSuffix(text(list, "kind"), "List")
 		eachItem(document, func(value any, line int) {
 			object, _ := value.(map[string]any)
 			if inner, ok := object["object"].(map[string]any); ok && object["type"] != nil && object["kind"] == nil {
 				object = inner // an event of a watch
 			}
-			if text(object, "metadata", "name") == "" {
-				return
+			if looksLikeObject(object) {
+				inferType(object, f.name, kinds)
+				read.addManifest(object, line)
+			} else if declared || isBrokenList(object) {
+				read.addManifest(value, line)
 			}
-			inferType(object, f.name, kinds)
-			if problems := identityProblems(object); problems != nil {
-				unnamed = append(unnamed, &yamlfile.Error{File: f.name, Line: line, Message: label(object) + ": " + strings.Join(problems, "; ")})
-				return
-			}
-			f.objects = append(f.objects, Manifest{Object: &unstructured.Unstructured{Object: object}, File: f.name, Line: line})
 		})
 	}
-	return unnamed
+	f.objects = read.objects
+	return read.problems
+}
+
+// looksLikeObject tells an object, even a damaged one, from the other things that a
+// dump holds, such as a Status, an empty list or a tool's own notes.
+func looksLikeObject(value map[string]any) bool {
+	metadata, isMapping := value["metadata"].(map[string]any)
+	if !isMapping {
+		return value["metadata"] != nil && value["kind"] != nil
+	}
+	return slices.ContainsFunc([]string{"name", "generateName", "namespace", "uid", "managedFields"}, func(key string) bool { return metadata[key] != nil })
 }
 
 // inferType serves a bare array that a typed client saved, whose items have no type.
@@ -80,9 +87,7 @@ func (f *file) readLive() (unnamed yamlfile.Errors) {
 // gives the kind. kinds remembers the answer for each apiVersion.
 func inferType(object map[string]any, path string, kinds map[string]string) {
 	if object["apiVersion"] == nil {
-		value, _, _ := unstructured.NestedFieldNoCopy(object, "metadata", "managedFields")
-		entries, _ := value.([]any)
-		for _, entry := range entries {
+		for _, entry := range entriesOf(object) {
 			if entry, ok := entry.(map[string]any); ok && text(entry, "apiVersion") != "" && entry["subresource"] == nil {
 				object["apiVersion"] = entry["apiVersion"]
 			}
@@ -118,13 +123,22 @@ func kindInPath(apiVersion, path string) string {
 	return ""
 }
 
-func withoutCopies(objects []Manifest) []Manifest {
-	seen := map[[5]string]bool{}
-	return slices.DeleteFunc(objects, func(m Manifest) bool {
+// withoutCopies keeps one copy of each state of an object, and prefers one that was
+// saved with its managedFields.
+func withoutCopies(objects []Manifest) (kept []Manifest) {
+	positions := map[[5]string]int{}
+	for _, m := range objects {
 		o := m.Object
 		state := [5]string{string(o.GetUID()), o.GetResourceVersion(), o.GetKind(), o.GetNamespace(), o.GetName()}
-		isCopy := seen[state] && state[0] != "" && state[1] != ""
-		seen[state] = true
-		return isCopy
-	})
+		if i, seen := positions[state]; !seen || state[0] == "" || state[1] == "" {
+			positions[state], kept = len(kept), append(kept, m)
+		} else if len(entriesOf(kept[i].Object.Object)) == 0 && len(entriesOf(o.Object)) > 0 {
+			kept[i] = m
+		}
+	}
+	return kept
+}
+
+func entriesOf(object map[string]any) []any {
+	return tree.Field[[]any](object, "metadata", "managedFields")
 }

@@ -12,9 +12,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
 )
 
@@ -34,9 +32,7 @@ type Sources struct {
 	Recursive bool
 	// Kustomize is a folder to build, whose objects follow those of Paths.
 	Kustomize string
-	// Selector keeps only the objects whose labels match, as in "app=web,tier!=db".
-	Selector string
-	Stdin    io.Reader
+	Stdin     io.Reader
 	// StdinName is the file name of what Stdin holds. The default is "stdin".
 	StdinName string
 }
@@ -45,10 +41,6 @@ type Sources struct {
 // with every problem, and comes with the objects that had none, so that the caller can
 // add its own findings to one report. To find no object is an error.
 func Read(sources Sources) ([]Manifest, error) {
-	selector, err := parseSelector(sources.Selector)
-	if err != nil {
-		return nil, err
-	}
 	files := sources.files()
 	if sources.Kustomize != "" {
 		files = append(files, &file{name: sources.Kustomize, build: true})
@@ -60,11 +52,10 @@ func Read(sources Sources) ([]Manifest, error) {
 	for _, f := range files {
 		manifests, problems = append(manifests, f.objects...), append(problems, f.problems...)
 	}
-	selected := selectFrom(manifests, selector)
-	if len(selected) == 0 && len(problems) == 0 {
-		problems = append(problems, sources.nothingFound(len(manifests)))
+	if len(manifests) == 0 && len(problems) == 0 {
+		problems = append(problems, sources.nothingFound())
 	}
-	return selected, problems.Err()
+	return manifests, problems.Err()
 }
 
 func (f *file) readManifests() {
@@ -94,6 +85,10 @@ func (f *file) addManifest(value any, line int) {
 	object, ok := value.(map[string]any)
 	if !ok {
 		f.report(line, "expected a Kubernetes object, but found %s", yamlfile.Describe(value))
+		return
+	}
+	if isBrokenList(object) {
+		f.report(line, "%s: items %s", label(object), yamlfile.Mismatch("a list", object["items"]))
 		return
 	}
 	if problems := identityProblems(object); problems != nil {
@@ -154,25 +149,4 @@ func label(object map[string]any) string {
 func text(object map[string]any, path ...string) string {
 	value, _, _ := unstructured.NestedString(object, path...)
 	return value
-}
-
-func parseSelector(selector string) (labels.Selector, error) {
-	parsed, err := labels.Parse(selector)
-	if err != nil {
-		return nil, yamlfile.Errors{{Message: fmt.Sprintf("the selector %q is not valid: %v", selector, err)}}
-	}
-	return parsed, nil
-}
-
-func selectFrom(manifests []Manifest, selector labels.Selector) []Manifest {
-	if selector.Empty() {
-		return manifests
-	}
-	var selected []Manifest
-	for _, m := range manifests {
-		if selector.Matches(tree.Labels(m.Object.Object)) {
-			selected = append(selected, m)
-		}
-	}
-	return selected
 }

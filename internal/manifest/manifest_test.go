@@ -148,22 +148,9 @@ func TestNoObjectsIsAnErrorThatSaysWhy(t *testing.T) {
 		"stdin: no objects found":                                                                    stdin("# nothing\n---\n{kind: List, items: []}"),
 		"deep: no objects found: add -R to read the folders within":                                  {Paths: []string{"deep"}},
 		"text: no objects found: only files that end in .yaml, .yml or .json are read from a folder": {Paths: []string{"text"}},
-		`deep: no objects match the selector "app=web" (1 were read)`:                                {Paths: []string{"deep"}, Recursive: true, Selector: "app=web"},
 	} {
 		_, err := Read(sources)
 		wantError(t, err, want)
-	}
-}
-
-func TestTheSelectorKeepsWhatMatches(t *testing.T) {
-	sources := stdin(account("a") + "  labels: {app: web, version: 1}\n---\n" + account("b") + "  labels: {app: web, tier: db}\n---\n" + account("c"))
-	sources.Selector = "app in (web),tier!=db"
-	manifests, err := Read(sources)
-	wantError(t, err)
-	wantObjects(t, manifests, "stdin:1 v1 ServiceAccount/a")
-
-	if _, err := Read(Sources{Selector: "a b"}); err == nil || !strings.Contains(err.Error(), `the selector "a b" is not valid`) {
-		t.Errorf("error = %v", err)
 	}
 }
 
@@ -190,6 +177,47 @@ func TestALiveDumpIsReadLeniently(t *testing.T) {
 	wantError(t, err, "b/errors.json: no objects found")
 }
 
+const damagedDump = `apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: Secret, metadata: {name: good}}
+- {apiVersion: v1, kind: Secret, metadata: {}}
+- {apiVersion: v1, kind: Secret, metadata: {name: 2024}}
+- {apiVersion: v1, kind: Secret}
+- hunter2
+---
+{apiVersion: v1, kind: Pod, metadata: {namespace: shop, uid: "1"}}
+---
+[{apiVersion: v1, kind: Pod, metadata: web}, a note]
+---
+{apiVersion: v1, kind: PodList, items: {metadata: {name: web}}}
+---
+{apiVersion: v1, kind: PodList, metadata: {resourceVersion: "5"}}
+---
+{apiVersion: v1, kind: Status, metadata: {}, status: Failure}
+`
+
+func TestNoObjectOfADumpIsDroppedWithoutAWord(t *testing.T) {
+	live, err := ReadLive(stdin(damagedDump))
+	wantError(t, err)
+	wantObjects(t, live.Objects, "stdin:4 v1 Secret/good")
+	wantError(t, live.Skipped.Err(),
+		"stdin:5: Secret: metadata.name is missing",
+		"stdin:6: Secret: metadata.name must be a string, not an integer: put it in quotes",
+		"stdin:7: Secret: metadata.name is missing",
+		"stdin:8: expected a Kubernetes object, but found a string",
+		"stdin:10: Pod: metadata.name is missing",
+		"stdin:12: Pod: metadata must be a mapping, not a string",
+		"stdin:14: PodList: items must be a list, not a mapping")
+}
+
+func TestOfTwoCopiesTheOneWithManagedFieldsIsKept(t *testing.T) {
+	const start = `{apiVersion: v1, kind: Pod, metadata: {name: p, uid: "1", resourceVersion: "5"`
+	live, err := ReadLive(stdin(start + "}}\n---\n" + start + ", managedFields: [{manager: a}]}}\n---\n" + start + "}}"))
+	wantError(t, err)
+	wantObjects(t, live.Objects, "stdin:3 v1 Pod/p")
+}
+
 // fuzzReader checks that a reader gives objects or an error, never neither, and that
 // each object can be named, placed and copied.
 func fuzzReader(f *testing.F, read func(Sources) ([]Manifest, error)) {
@@ -199,7 +227,7 @@ func fuzzReader(f *testing.F, read func(Sources) ([]Manifest, error)) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		sources := stdin(text)
-		sources.StdinName, sources.Selector = "pods.json", "a!=b"
+		sources.StdinName = "pods.json"
 		manifests, err := read(sources)
 		if err == nil && len(manifests) == 0 {
 			t.Fatal("no objects and no error")

@@ -14,12 +14,12 @@ import (
 const pathsShown = 5
 
 // severities are in the order that reports list them.
-var severities = []inspect.Severity{inspect.Error, inspect.Warning, inspect.Info}
+var severities = []inspect.Severity{inspect.SeverityError, inspect.SeverityWarning, inspect.SeverityInfo}
 
 // Audit writes a block for each finding, and a closing line.
 func Audit(w io.Writer, style Style, report *inspect.Report) {
 	p := page{style, w}
-	paints := map[inspect.Severity]func(string) string{inspect.Error: p.Red, inspect.Warning: p.Yellow, inspect.Info: p.Cyan}
+	paints := map[inspect.Severity]func(string) string{inspect.SeverityError: p.Red, inspect.SeverityWarning: p.Yellow, inspect.SeverityInfo: p.Cyan}
 	for _, finding := range report.Findings {
 		object := p.object(plan.Step{Object: finding.Object, Source: finding.Source})
 		p.heading(paints[finding.Severity], string(finding.Severity), object+"  "+p.Dim("["+finding.Rule+"]"))
@@ -42,7 +42,7 @@ func auditSummary(report *inspect.Report) string {
 	if len(report.Findings) > 0 {
 		var parts []string
 		for _, severity := range severities {
-			if n := countSeverity(report, severity); n > 0 && severity == inspect.Info {
+			if n := countSeverity(report, severity); n > 0 && severity == inspect.SeverityInfo {
 				parts = append(parts, fmt.Sprintf("%d info", n))
 			} else if n > 0 {
 				parts = append(parts, phrase.Count(n, string(severity)))
@@ -75,7 +75,7 @@ type objectID struct {
 func troubledObjects(report *inspect.Report, needingAction bool) int {
 	objects := map[objectID]bool{}
 	for _, finding := range report.Findings {
-		if !needingAction || finding.Severity != inspect.Info {
+		if !needingAction || finding.Severity != inspect.SeverityInfo {
 			objects[objectID{finding.Object, finding.Source}] = true
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
 )
 
@@ -32,13 +33,13 @@ const (
 func oddReport(t *testing.T) *inspect.Report {
 	t.Helper()
 	odd := markup + escapes
-	object := func(kind, namespace, name, other string) inspect.Input {
+	object := func(kind, namespace, name, other string) fieldwarden.Manifest {
 		entry := func(manager, operation, key string) any {
 			return map[string]any{"manager": manager, "operation": operation, "apiVersion": "v1", "fieldsV1": map[string]any{
 				"f:data": map[string]any{"f:" + key: map[string]any{}},
 			}}
 		}
-		input := inspect.Input{Object: &unstructured.Unstructured{Object: map[string]any{
+		input := fieldwarden.Manifest{Unstructured: &unstructured.Unstructured{Object: map[string]any{
 			"apiVersion": "v1", "kind": kind, "data": map[string]any{odd: odd, "password": kind + "-value"},
 			"metadata": map[string]any{"namespace": namespace, "name": name, "managedFields": []any{
 				entry("helm", "Apply", "password"), entry(other, "Update", odd),
@@ -47,7 +48,7 @@ func oddReport(t *testing.T) *inspect.Report {
 		input.Source.File = odd
 		return input
 	}
-	report, err := inspect.AuditObjects([]inspect.Input{
+	report, err := inspect.AuditObjects([]fieldwarden.Manifest{
 		object("ConfigMap", odd, odd, "Headlamp "+odd),
 		object("Secret", "shop", "db", "argocd-controller"),
 		object("ConfigMap", "shop", "healthy", "operator"),
