@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
@@ -204,7 +206,7 @@ func (h *history) changes(old *watched, object *ownership.Object) (changes []Cha
 		if is.Path == "" {
 			delete(old.fights, path)
 		} else if !sameValue && len(lost) > 0 && len(gained) > 0 {
-			change.Fight = old.noteTaking(path, lost, gained[0].Name)
+			change.Fight = old.noteTaking(path, lost, gained[0])
 		}
 		changes = append(changes, change)
 	}
@@ -226,16 +228,22 @@ func (h *history) fields(content tree.Map, entries []ownership.Entry) (paths []s
 }
 
 // noteTaking returns the Fight, if this taking makes or continues one.
-func (w *watched) noteTaking(path string, losers []plan.Manager, taker string) *Fight {
-	last := w.fights[path]
-	fight := Fight{Managers: [2]string{taker, losers[0].Name}, Takings: 1}
-	if last.Managers[1] == taker && slices.ContainsFunc(losers, func(m plan.Manager) bool { return m.Name == last.Managers[0] }) {
+func (w *watched) noteTaking(path string, losers []plan.Manager, winner plan.Manager) *Fight {
+	last, taker := w.fights[path], actor(winner)
+	fight := Fight{Managers: [2]string{taker, actor(losers[0])}, Takings: 1}
+	if last.Managers[1] == taker && slices.ContainsFunc(losers, func(m plan.Manager) bool { return actor(m) == last.Managers[0] }) {
 		fight = Fight{Managers: [2]string{taker, last.Managers[0]}, Takings: last.Takings + 1}
 	}
 	if w.fights[path] = fight; fight.Takings < fightTakings {
 		return nil
 	}
 	return &fight
+}
+
+// actor is who is behind an entry: a revert or a take-over first writes under
+// another name than its manager's.
+func actor(owner plan.Manager) string {
+	return strings.TrimSuffix(owner.Name, planner.RewriteManager(""))
 }
 
 func ownersNotIn(owners, others []plan.Manager) []plan.Manager {

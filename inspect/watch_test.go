@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
 )
 
@@ -49,4 +50,32 @@ func TestAWatchTellsChangesOfValuesAndOwnersAndFights(t *testing.T) {
 	expect("deleted")
 	l.apply("flux", configMap("data: {a: '1'}"))
 	expect("created")
+}
+
+func TestAPipelineThatKeepsRevertingAnEditIsInAFight(t *testing.T) {
+	l := newLab(t)
+	l.apply("platform", configMap("data: {a: '1', b: '1'}"))
+	next, stop := iter.Pull2(l.Watch(t.Context(), l.selection(), inspect.BlameOptions{Paths: []string{".data"}}))
+	defer stop()
+	next()
+	pipeline := must(fieldwarden.New(l.config, fieldwarden.Options{FieldManager: "platform", Namespace: l.namespace, Revert: fieldwarden.RevertManual}))
+	for range 2 {
+		l.patch("kubectl-edit", "data: {a: '2'}")
+		must(pipeline.Apply(t.Context(), parse(configMap("data: {a: '1', b: '1'}"))))
+	}
+	l.check(nil, l.resource().Delete(t.Context(), "app", metav1.DeleteOptions{}))
+	var fights []inspect.Fight
+	for event, err, ok := next(); event.Type != inspect.Deleted; event, err, ok = next() {
+		if err != nil || !ok {
+			t.Fatalf("the watch ended: %v", err)
+		}
+		for _, change := range event.Changes {
+			if change.Fight != nil {
+				fights = append(fights, *change.Fight)
+			}
+		}
+	}
+	if got, want := fmt.Sprint(fights), "[{[kubectl-edit platform] 3} {[platform kubectl-edit] 4}]"; got != want {
+		t.Errorf("the fights are %s, not %s", got, want)
+	}
 }
