@@ -98,7 +98,7 @@ func TestOfflineAFileWithNoEntriesIsStrippedAndNotWiped(t *testing.T) {
 	}
 	old := `{manager: helm, operation: Update, apiVersion: extensions/v1beta1, fieldsV1: {"f:spec": {"f:paused": {}}}}`
 	inputs := []fieldwarden.Manifest{input("stripped", "a", ""), input("whole", "b", old), input("whole", "c", ""), input("copy", "b", old)}
-	report := must(inspect.AuditObjects(inputs, inspect.AuditOptions{Deployers: []string{"flux"}}))
+	report := must(inspect.AuditObjects(inputs, inspect.Selection{}, inspect.AuditOptions{Deployers: []string{"flux"}}))
 	var fixes []string
 	for _, finding := range report.Findings {
 		fixes = append(fixes, finding.Fix)
@@ -109,7 +109,7 @@ func TestOfflineAFileWithNoEntriesIsStrippedAndNotWiped(t *testing.T) {
 	if len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], "in stripped,") {
 		t.Errorf("the warnings are %q", report.Warnings)
 	}
-	if _, err := inspect.AuditObjects(inputs[:1], inspect.AuditOptions{}); !errors.Is(err, inspect.ErrNoManagedFields) {
+	if _, err := inspect.AuditObjects(inputs[:1], inspect.Selection{}, inspect.AuditOptions{}); !errors.Is(err, inspect.ErrNoManagedFields) {
 		t.Errorf("the error is %v", err)
 	}
 }
@@ -122,7 +122,7 @@ func TestOfflineTheNewestStateOfAnObjectIsJudged(t *testing.T) {
   {manager: ` + other + `, operation: Update, apiVersion: v1, fieldsV1: {"f:data": {"f:b": {}}}}]}}` + "\n---\n"
 	}
 	saved := must(load.Stream("watch.yaml", strings.NewReader(state("9", "operator")+state("11", "kubectl-edit")+state("10", "operator"))))
-	report := must(inspect.AuditObjects(saved, inspect.AuditOptions{}))
+	report := must(inspect.AuditObjects(saved, inspect.Selection{}, inspect.AuditOptions{}))
 	if report.Objects != 1 || len(report.Findings) != 1 || report.Findings[0].Source != saved[1].Source {
 		t.Errorf("of %d objects, the findings are %+v", report.Objects, report.Findings)
 	}
@@ -134,5 +134,52 @@ func TestASelectorThatMatchesNothingDoesNotSelectEverything(t *testing.T) {
 	_, err := client.Audit(t.Context(), inspect.Selection{Selector: labels.Nothing()}, inspect.AuditOptions{})
 	if err == nil || !strings.Contains(err.Error(), "can match no object") {
 		t.Errorf("the error is %v", err)
+	}
+}
+
+const mixedDump = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: mice.example.com}
+spec: {group: example.com, names: {kind: Mouse, plural: mice, shortNames: [ms]}, versions: [{name: v1, served: true}]}
+---
+apiVersion: example.com/v1
+kind: Mouse
+metadata:
+  name: old
+  namespace: shop
+  labels: {app: web}
+  managedFields: [{manager: helm, operation: Update, apiVersion: example.com/v1beta1, fieldsV1: {"f:spec": {}}}]
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: bare, namespace: lab}, data: {a: "1"}}
+`
+
+func TestOfflineWhatIsNotSelectedStillTellsAboutTheRest(t *testing.T) {
+	t.Parallel()
+	saved := must(load.Stream("dump.yaml", strings.NewReader(mixedDump)))
+	for _, c := range []struct {
+		selection inspect.Selection
+		want      string
+	}{
+		{inspect.Selection{Namespace: "shop"}, "1 unserved-version"},
+		{inspect.Selection{Selector: labels.Set{"app": "web"}.AsSelector()}, "1 unserved-version"},
+		{inspect.Selection{Targets: []string{"ms/old"}}, "1 unserved-version"},
+		{inspect.Selection{Targets: []string{"mice.example.com", "sts"}}, "1 unserved-version"},
+		{inspect.Selection{Targets: []string{"cm/bare"}}, "1 wiped"},
+		{inspect.Selection{Targets: []string{"cm", "deploymnt", "cm/gone"}}, "the input holds no deploymnt and no cm/gone"},
+		{inspect.Selection{Targets: []string{"cm"}, Namespace: "shop"}, "the input holds no cm in the namespace shop"},
+		{inspect.Selection{Selector: labels.Set{"app": "db"}.AsSelector()}, `the input holds no object whose labels match "app=db"`},
+	} {
+		report, err := inspect.AuditObjects(saved, c.selection, inspect.AuditOptions{})
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(report.Objects)
+			for _, finding := range report.Findings {
+				got += " " + finding.Rule
+			}
+		}
+		if got != c.want {
+			t.Errorf("%+v gives %q, not %q", c.selection, got, c.want)
+		}
 	}
 }

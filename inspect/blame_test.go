@@ -57,7 +57,7 @@ func TestBlameTellsAnAtomicValueFromAnEmptyOneThatWasFilled(t *testing.T) {
 	if got := live.Fields[1].Path; got != ".spec.template.spec.containers[name=app].env[name=A].name" {
 		t.Errorf("an item that nobody owns is called %s", got)
 	}
-	if diff := cmp.Diff(live, must(inspect.BlameObject(fieldwarden.Manifest{Unstructured: l.get()}, options))); diff != "" {
+	if diff := cmp.Diff(live, blameSaved(l.get(), options)); diff != "" {
 		t.Errorf("(-live +offline):\n%s", diff)
 	}
 }
@@ -72,7 +72,7 @@ metadata:
   - {manager: a, operation: Update, apiVersion: a.test/v1, fieldsV1: {"f:items": {'k:{"id":1}': {".": {}}, 'k:{"id":2}': {}}}}
   - {manager: b, operation: Apply, apiVersion: a.test/v1, fieldsV1: {"f:items": {'k:{"id":1}': {"f:id": {}}}}}
 items: [{id: 1}, {id: 2, v: first}, {id: 2, v: second}]`)
-	got := linesOf(must(inspect.BlameObject(fieldwarden.Manifest{Unstructured: object}, inspect.BlameOptions{Paths: []string{".items"}})))
+	got := linesOf(blameSaved(object, inspect.BlameOptions{Paths: []string{".items"}}))
 	want := "items:\n- # a/Update\n  id: 1 # b/Apply\n- id: 2 # a/Update\n  v: first # a/Update\n- id: 2 # a/Update\n  v: second # a/Update\n"
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -95,7 +95,7 @@ func TestTheLinesAreTheObjectAsYAMLAndSafeToPrint(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		object := parse("{apiVersion: a.test/v1, kind: Widget, metadata: {name: app}}")
 		object.Object["spec"] = value(3).Draw(t, "spec")
-		lines := linesOf(must(inspect.BlameObject(fieldwarden.Manifest{Unstructured: object}, inspect.BlameOptions{})))
+		lines := linesOf(blameSaved(object, inspect.BlameOptions{}))
 		if strings.ContainsFunc(lines, func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }) {
 			t.Fatalf("a terminal might obey %q", lines)
 		}
@@ -106,11 +106,22 @@ func TestTheLinesAreTheObjectAsYAMLAndSafeToPrint(t *testing.T) {
 	})
 }
 
-func TestAnInputThatCannotBeReadIsNamed(t *testing.T) {
-	damaged := parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: app, managedFields: [{manager: a, fieldsV1: {"k:{": {}}}]}}`)
-	kindless := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": "db"}, "data": "hunter2"}}
-	_, err := inspect.AuditObjects([]fieldwarden.Manifest{{Unstructured: damaged}, {Unstructured: kindless}, {}}, inspect.AuditOptions{})
-	for _, want := range []string{`ConfigMap/app: the managedFields entry of "a" is damaged`, "db: the object lacks its kind", "holds no object"} {
+func blameSaved(object *unstructured.Unstructured, options inspect.BlameOptions) *inspect.Blame {
+	return must(inspect.BlameObjects([]fieldwarden.Manifest{{Unstructured: object}}, inspect.Selection{}, options))[0]
+}
+
+func TestASavedObjectThatCannotBeReadIsNamed(t *testing.T) {
+	for want, object := range map[string]*unstructured.Unstructured{
+		`ConfigMap/app: the managedFields entry of "a" is damaged`: parse(
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: app, managedFields: [{manager: a, fieldsV1: {"k:{": {}}}]}}`),
+		"neither Apply nor Update":      parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: app, managedFields: [{manager: a, operation: apply}]}}`),
+		"secret/db: a Secret has":       parse(`{apiVersion: v1, kind: secret, metadata: {name: db}}`),
+		"Secret/db: a Secret has":       parse(`{apiVersion: core/v1, kind: Secret, metadata: {name: db}}`),
+		"lacks its name":                parse(`{apiVersion: v1, kind: ConfigMap}`),
+		"db: the object lacks its kind": {Object: map[string]any{"metadata": map[string]any{"name": "db"}, "data": "hunter2"}},
+		"holds no object":               nil,
+	} {
+		_, err := inspect.BlameObjects([]fieldwarden.Manifest{{Unstructured: object}}, inspect.Selection{}, inspect.BlameOptions{})
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%v does not say %q", err, want)
 		}

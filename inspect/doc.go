@@ -28,9 +28,9 @@
 //
 // # With no cluster
 //
-// [BlameObject] and [AuditObjects] are pure. They take objects that were saved
+// [BlameObjects] and [AuditObjects] are pure. They take objects that were saved
 // with their managedFields, as package load reads them:
 //
 //	saved, err := load.Files("dump.yaml")
-//	report, err := inspect.AuditObjects(saved, inspect.AuditOptions{})
+//	report, err := inspect.AuditObjects(saved, inspect.Selection{}, inspect.AuditOptions{})
 package inspect

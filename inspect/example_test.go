@@ -28,16 +28,16 @@ metadata:
 data: {mode: fast, debug: "true", legacy: "1"}
 `
 
-func ExampleBlameObject() {
+func ExampleBlameObjects() {
 	objects, err := load.Stream("saved.yaml", strings.NewReader(saved))
 	if err != nil {
 		log.Fatal(err)
 	}
-	blame, err := inspect.BlameObject(objects[0], inspect.BlameOptions{Paths: []string{".data"}})
+	blames, err := inspect.BlameObjects(objects, inspect.Selection{}, inspect.BlameOptions{Paths: []string{".data"}})
 	if err != nil {
 		log.Fatal(err)
 	}
-	for _, field := range blame.Fields {
+	for _, field := range blames[0].Fields {
 		fmt.Println(field.Path, string(field.Value), field.Owners)
 	}
 	// Output:
@@ -51,7 +51,7 @@ func ExampleAuditObjects() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	report, err := inspect.AuditObjects(objects, inspect.AuditOptions{})
+	report, err := inspect.AuditObjects(objects, inspect.Selection{}, inspect.AuditOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -236,7 +236,7 @@ func play(t *testing.T, histories []history) {
 			if diff := cmp.Diff(h.want, brief(live)); diff != "" {
 				t.Fatalf("the findings (-want +got):\n%s", diff)
 			}
-			offline := must(inspect.AuditObjects([]fieldwarden.Manifest{{Unstructured: l.get()}}, inspect.AuditOptions{}))
+			offline := must(inspect.AuditObjects([]fieldwarden.Manifest{{Unstructured: l.get()}}, inspect.Selection{}, inspect.AuditOptions{}))
 			if diff := cmp.Diff(live.Findings, offline.Findings); diff != "" {
 				t.Errorf("the findings (-live +offline):\n%s", diff)
 			}

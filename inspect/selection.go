@@ -18,14 +18,14 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// A Selection says which live objects to work on.
+// A Selection says which objects to work on.
 type Selection struct {
 	// Targets are objects, such as "deploy/web", and whole kinds, such as
 	// "deployments.apps", by any name that kubectl takes. None means every kind
 	// that can be listed and written, apart from Events. That includes the
 	// cluster-scoped kinds only with AllNamespaces.
 	Targets []string
-	// Namespace is "default" if empty.
+	// Namespace, if empty, is "default" in a cluster, and any among saved objects.
 	Namespace     string
 	AllNamespaces bool
 	// Selector, if set, narrows whole kinds to the objects whose labels match.

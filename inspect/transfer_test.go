@@ -151,7 +151,7 @@ func TestATransferKeepsEntriesOfARemovedVersion(t *testing.T) {
 	l.eventually("the version is gone", func() bool {
 		return must(l.Audit(t.Context(), l.selection(), inspect.AuditOptions{})).Count(inspect.SeverityError) == 1
 	})
-	if offline := must(inspect.AuditObjects([]fieldwarden.Manifest{{Unstructured: l.get()}, {Unstructured: definition}}, inspect.AuditOptions{})); offline.Count(inspect.SeverityError) != 1 {
+	if offline := must(inspect.AuditObjects([]fieldwarden.Manifest{{Unstructured: l.get()}, {Unstructured: definition}}, inspect.Selection{}, inspect.AuditOptions{})); offline.Count(inspect.SeverityError) != 1 {
 		t.Errorf("offline, the findings are %+v", offline.Findings)
 	}
 	l.transfer(fromTo("old", "new"))

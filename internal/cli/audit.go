@@ -8,11 +8,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/render"
-	"github.com/fieldwarden/fieldwarden/internal/shell"
 )
 
 // pageBlames keeps the page of a large cluster small enough to send.
@@ -67,7 +65,7 @@ and the rest is still scanned.`,
 		}
 		report, err := a.audit(command.Context(), o, args)
 		if err != nil {
-			return err
+			return hintAtFile(err, o.input, args)
 		}
 		a.aimFixes(command, report)
 		if err := a.printAudit(o, args, report); err != nil {
@@ -96,15 +94,15 @@ func (a *app) audit(ctx context.Context, o *auditing, args []string) (*inspect.R
 
 // auditDump puts what could not be read into the report, for those who see only that.
 func (a *app) auditDump(ctx context.Context, o *auditing, args []string) (report *inspect.Report, err error) {
-	saved, warnings, err := a.readDump(ctx, o.input, o.selecting, args)
+	d, err := a.readDump(ctx, o.input, o.selecting, args)
 	if err == nil {
-		report, err = inspect.AuditObjects(saved, o.AuditOptions)
+		report, err = inspect.AuditObjects(d.objects, d.selection, o.AuditOptions)
 	}
 	if err != nil {
-		a.warn(warnings...)
+		a.warn(d.warnings...)
 		return nil, err
 	}
-	report.Warnings = slices.Concat(warnings, report.Warnings)
+	report.Warnings = slices.Concat(d.warnings, report.Warnings)
 	return report, nil
 }
 
@@ -150,26 +148,4 @@ func (a *app) auditScope(o *auditing, args []string) (phrases []string) {
 		phrases = append(phrases, "labels "+o.selector.String())
 	}
 	return phrases
-}
-
-// connectionWords returns the connection flags that were given, quoted for a shell.
-func connectionWords(command *cobra.Command) string {
-	var words []string
-	command.InheritedFlags().VisitAll(func(flag *pflag.Flag) {
-		if !flag.Changed || flag.Name == "namespace" {
-			return
-		}
-		name, values := "--"+flag.Name, []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		for _, value := range values {
-			if holdsCredential(name, value) {
-				words = append(words, name+`="$`+credentialFlags[name]+`"`)
-			} else {
-				words = append(words, name+"="+shell.Quote(value))
-			}
-		}
-	})
-	return strings.Join(words, " ")
 }

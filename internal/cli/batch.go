@@ -28,6 +28,7 @@ func (b *batch) runFlags(command *cobra.Command, formats ...string) {
 	flags := command.Flags()
 	flags.BoolVar(&b.options.KeepGoing, "keep-going", false, "write the objects that can be written although others are refused or fail")
 	flags.IntVar(&b.options.Concurrency, "concurrency", 32, "have at most `N` requests in flight")
+	complete(command, "concurrency", cobra.NoFileCompletions)
 	b.output = outputFlag(command, formats...)
 }
 
@@ -49,6 +50,7 @@ func (b *batch) writeFlags(command *cobra.Command, waitsFor string) {
 	flags.StringVar(&b.options.Backup, "backup", "", "save each object in the new `FILE` before changing or deleting it")
 	flags.BoolVar(&b.options.Wait, "wait", false, "wait until "+waitsFor)
 	flags.DurationVar(&b.options.Timeout, "timeout", 5*time.Minute, "give up on --wait after `DURATION`")
+	complete(command, "timeout", cobra.NoFileCompletions)
 }
 
 // check finds the mistakes in the flags, and finishes the options.
@@ -117,7 +119,7 @@ func (a *app) runBatch(command *cobra.Command, b *batch, r result, operate opera
 	if b.given() {
 		objects, readErr = a.read(ctx, b.input, b.policyFile)
 	}
-	r.format = b.output.value
+	r.format, r.piped = b.output.value, b.piped()
 	if readErr != nil {
 		// What an unread manifest holds would look as if it had left the set.
 		b.options.Prune = false

@@ -50,35 +50,43 @@ An argument that starts with a dot is a path, as for --path.`,
 	a.liveFlags(command, &b.selecting)
 	dumpFlags(command, &b.input)
 	command.Flags().StringArrayVar(&b.Paths, "path", nil, "show only what lies below `PATH`, as in .spec.replicas (repeatable)")
+	complete(command, "path", cobra.NoFileCompletions)
 	a.managerFlag(command, &b.Managers, "manager", "show only the fields that the manager `NAME` owns")
 	command.Flags().BoolVarP(&b.watch, "watch", "w", false, "go on to print each change of a value or an owner, and point out fights")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := checkNoneIsEmpty(command); err != nil {
 			return err
 		}
-		var objects []string
-		for _, arg := range args {
-			if strings.HasPrefix(arg, ".") {
-				b.Paths = append(b.Paths, arg)
-			} else {
-				objects = append(objects, arg)
-			}
-		}
-		switch {
-		case b.watch && b.given():
-			return usagef("--watch needs a cluster, and -f reads files in its place")
-		case len(objects) == 0 && !b.given() && (b.watch || !b.selector.given()):
-			return usagef("name an object, as in deploy/web, or give -f")
-		case b.watch:
-			return a.watch(command.Context(), b, objects)
-		}
-		blames, err := a.blames(command.Context(), b, objects)
-		if len(blames) == 0 && err != nil {
-			return err
-		}
-		return errors.Join(err, a.printBlames(b, blames))
+		return hintAtFile(a.blame(command.Context(), b, args), b.input, args)
 	}
 	return command
+}
+
+// isPath tells the path of a field from the name of a kind or an object.
+func isPath(arg string) bool { return strings.HasPrefix(arg, ".") }
+
+func (a *app) blame(ctx context.Context, b *blaming, args []string) error {
+	var objects []string
+	for _, arg := range args {
+		if isPath(arg) {
+			b.Paths = append(b.Paths, arg)
+		} else {
+			objects = append(objects, arg)
+		}
+	}
+	switch {
+	case b.watch && b.given():
+		return usagef("--watch needs a cluster, and -f reads files in its place")
+	case len(objects) == 0 && !b.given() && (b.watch || !b.selector.given()):
+		return usagef("name an object, as in deploy/web, or give -f")
+	case b.watch:
+		return a.watch(ctx, b, objects)
+	}
+	blames, err := a.blames(ctx, b, objects)
+	if len(blames) == 0 && err != nil {
+		return err
+	}
+	return errors.Join(err, a.printBlames(b, blames))
 }
 
 func (a *app) blames(ctx context.Context, b *blaming, args []string) ([]*inspect.Blame, error) {
@@ -91,18 +99,11 @@ func (a *app) blames(ctx context.Context, b *blaming, args []string) ([]*inspect
 		}
 		return client.Blame(ctx, selection, b.BlameOptions)
 	}
-	saved, warnings, err := a.readDump(ctx, b.input, b.selecting, args)
-	a.warn(warnings...)
-	if err != nil {
+	d, err := a.readDump(ctx, b.input, b.selecting, args)
+	if a.warn(d.warnings...); err != nil {
 		return nil, err
 	}
-	blames := make([]*inspect.Blame, len(saved))
-	for i, object := range saved {
-		if blames[i], err = inspect.BlameObject(object, b.BlameOptions); err != nil {
-			return nil, err
-		}
-	}
-	return blames, nil
+	return inspect.BlameObjects(d.objects, d.selection, b.BlameOptions)
 }
 
 func (a *app) printBlames(b *blaming, blames []*inspect.Blame) error {

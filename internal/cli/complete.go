@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -37,6 +38,10 @@ type completer struct {
 
 // completeWith offers those of find's words that start with prefix.
 func (a *app) completeWith(command *cobra.Command, prefix string, find func(context.Context, completer) []string) ([]string, cobra.ShellCompDirective) {
+	// Where -f stands in for the cluster, its words would be wrong.
+	if flags := command.Flags(); flags.Changed("filename") && flags.Lookup("all-namespaces") != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
 	ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 	defer cancel()
 	c, err := a.completer(ctx)
@@ -47,12 +52,17 @@ func (a *app) completeWith(command *cobra.Command, prefix string, find func(cont
 	if all, _ := command.Flags().GetBool("all-namespaces"); all {
 		c.namespace = ""
 	}
-	// Completion scripts pass words through the shell, so only plain ones are offered.
-	words := slices.DeleteFunc(find(ctx, c), func(word string) bool {
+	return plainWords(find(ctx, c), prefix), cobra.ShellCompDirectiveNoFileComp
+}
+
+// plainWords sorts the words that start with prefix. Completion scripts pass words
+// through the shell, so only plain ones are offered.
+func plainWords(words []string, prefix string) []string {
+	words = slices.DeleteFunc(words, func(word string) bool {
 		return !strings.HasPrefix(word, prefix) || render.Safe(word) != word || strings.ContainsAny(word, "$`\\\"';&|<>(){}*?[]!")
 	})
 	slices.Sort(words)
-	return slices.Compact(words), cobra.ShellCompDirectiveNoFileComp
+	return slices.Compact(words)
 }
 
 func (a *app) completer(ctx context.Context) (c completer, err error) {
@@ -100,8 +110,8 @@ func (c completer) list(ctx context.Context, selector string, kinds ...string) [
 	return all
 }
 
-func (c completer) names(ctx context.Context, kind, prefix string) (names []string) {
-	for _, object := range c.list(ctx, "", kind) {
+func (c completer) names(ctx context.Context, kinds, prefix string) (names []string) {
+	for _, object := range c.list(ctx, "", strings.Split(kinds, ",")...) {
 		names = append(names, prefix+object.Name)
 	}
 	return names
@@ -109,6 +119,7 @@ func (c completer) names(ctx context.Context, kind, prefix string) (names []stri
 
 // completeObjects completes arguments of the forms TYPE[,TYPE], TYPE NAME... and TYPE/NAME.
 func (a *app) completeObjects(command *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+	args = slices.DeleteFunc(slices.Clone(args), isPath)
 	kind, _, slashed := strings.Cut(word, "/")
 	afterSlashed := len(args) > 0 && strings.Contains(args[0], "/")
 	words, directive := a.completeWith(command, word, func(ctx context.Context, c completer) (words []string) {
@@ -134,18 +145,23 @@ func (a *app) completeObjects(command *cobra.Command, args []string, word string
 	return slices.DeleteFunc(words, func(word string) bool { return slices.Contains(args, word) }), directive
 }
 
-// completeManagers completes the names of the managers of the kinds in the
-// arguments, or else of the usual kinds.
+// completeManagers completes the names of the managers of the objects that the
+// arguments name, or else of the usual kinds.
 func (a *app) completeManagers(command *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-	kinds := managedKinds
-	if len(args) > 0 {
-		first, _, _ := strings.Cut(args[0], "/")
-		kinds = strings.Split(first, ",")
+	wanted, _ := targets(slices.DeleteFunc(slices.Clone(args), isPath)) // Wrong arguments name none.
+	if len(wanted) == 0 {
+		wanted = managedKinds
 	}
 	return a.completeWith(command, word, func(ctx context.Context, c completer) (names []string) {
-		for _, object := range c.list(ctx, "", kinds...) {
-			for _, entry := range object.ManagedFields {
-				names = append(names, entry.Manager)
+		for _, target := range wanted {
+			kind, name, named := strings.Cut(target, "/")
+			for _, object := range c.list(ctx, "", kind) {
+				if named && object.Name != name {
+					continue
+				}
+				for _, entry := range object.ManagedFields {
+					names = append(names, entry.Manager)
+				}
 			}
 		}
 		return names
@@ -167,24 +183,29 @@ func (a *app) completeConnection(root *cobra.Command) {
 	complete(root, "namespace", func(command *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
 		return a.completeWith(command, word, func(ctx context.Context, c completer) []string { return c.names(ctx, "namespaces", "") })
 	})
-	complete(root, "context", func(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
-		raw, _ := a.loader().RawConfig() // A broken kubeconfig has no contexts to offer.
-		return slices.DeleteFunc(slices.Sorted(maps.Keys(raw.Contexts)), func(name string) bool {
-			return !strings.HasPrefix(name, word)
-		}), cobra.ShellCompDirectiveNoFileComp
-	})
+	for _, flag := range []string{"context", "cluster", "user"} {
+		complete(root, flag, func(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
+			raw, _ := a.loader().RawConfig() // A broken kubeconfig has no names to offer.
+			names := map[string]iter.Seq[string]{"context": maps.Keys(raw.Contexts), "cluster": maps.Keys(raw.Clusters), "user": maps.Keys(raw.AuthInfos)}
+			return plainWords(slices.Collect(names[flag]), word), cobra.ShellCompDirectiveNoFileComp
+		})
+	}
 }
 
 func (a *app) completionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion bash|zsh|fish|powershell",
 		Short: "Print the script that completes commands, kinds, objects and managers",
-		Long: `Print the completion script for a shell.
+		Long: `Print the completion script for a shell. In bash it needs the package
+bash-completion, as kubectl's does.
 
 For "kubectl fieldwarden", kubectl's own completion does the work. It needs the
 program on PATH under the further name kubectl_complete-fieldwarden.`,
 		Example: `  # In this shell; put the line in ~/.bashrc to keep it
   source <(fieldwarden completion bash)
+
+  # For zsh, after compinit
+  source <(fieldwarden completion zsh)
 
   # For fish
   fieldwarden completion fish > ~/.config/fish/completions/fieldwarden.fish

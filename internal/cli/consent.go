@@ -36,8 +36,6 @@ func (v adoptValue) Set(value string) error {
 	return nil
 }
 
-var revertSorts = map[string]fieldwarden.Revert{"manual": fieldwarden.RevertManual, "unowned": fieldwarden.RevertUnowned}
-
 // revertValue is --revert[=manual,unowned].
 type revertValue fieldwarden.Revert
 
@@ -45,13 +43,14 @@ func (v *revertValue) String() string { return "" }
 func (v *revertValue) Type() string   { return "" }
 
 func (v *revertValue) Set(value string) error {
-	for word := range strings.SplitSeq(value, ",") {
-		sort, ok := revertSorts[strings.TrimSpace(word)]
-		if !ok {
-			return errors.New("must be manual, unowned or manual,unowned")
-		}
-		*v |= revertValue(sort)
+	var sorts fieldwarden.Revert
+	if err := sorts.UnmarshalText([]byte(value)); err != nil {
+		return err
 	}
+	if sorts == 0 {
+		return errors.New("needs a value after the equals sign; a bare --revert reverts all")
+	}
+	*v |= revertValue(sorts) // A suggested command may repeat the flag.
 	return nil
 }
 

@@ -1,20 +1,17 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/fieldwarden/fieldwarden"
-	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/manifest"
-	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/internal/shell"
 )
 
 // dumpFlags adds the flags that read saved objects in place of a cluster's. A
@@ -26,61 +23,39 @@ func dumpFlags(command *cobra.Command, in *input) {
 	complete(command, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 }
 
-// readDump returns the saved objects that the arguments, -n and -l choose, and a
-// warning for each thing that may have been one but could not be read.
-func (a *app) readDump(ctx context.Context, in input, s selecting, args []string) (chosen []fieldwarden.Manifest, warnings []string, err error) {
-	wanted, err := targets(args)
-	if err != nil {
-		return nil, nil, err
+// A dump is what -f holds for blame and audit.
+type dump struct {
+	objects []fieldwarden.Manifest
+	// selection is what the arguments, -n and -l choose among them.
+	selection inspect.Selection
+	// warnings tell of what may have been objects but could not be read.
+	warnings []string
+}
+
+func (a *app) readDump(ctx context.Context, in input, s selecting, args []string) (d dump, err error) {
+	if d.selection, err = s.selection(args); err != nil {
+		return d, err
 	}
+	d.selection.Namespace = a.overrides.Context.Namespace
 	live, err := untilCancelled(ctx, func() (manifest.Live, error) {
 		return manifest.ReadLive(manifest.Sources{Paths: in.paths(), Recursive: in.recursive, Stdin: a.stdin})
 	})
+	d.objects = withSources(live.Objects)
 	for _, skipped := range live.Skipped {
-		warnings = append(warnings, "passed over "+skipped.Error())
+		d.warnings = append(d.warnings, "passed over "+skipped.Error())
 	}
-	if err == nil {
-		chosen, err = s.choose(withSources(live.Objects), wanted, a.overrides.Context.Namespace)
-	}
-	return chosen, warnings, err
+	return d, err
 }
 
-// choose does among saved objects what a server does with a selection. To choose
-// none is an error, since a clean report would then mean nothing.
-func (s selecting) choose(saved []fieldwarden.Manifest, wanted []string, namespace string) (chosen []fieldwarden.Manifest, err error) {
-	var narrowing string
-	if namespace != "" && !s.allNamespaces {
-		narrowing = " in the namespace " + namespace
-		saved = slices.DeleteFunc(saved, func(m fieldwarden.Manifest) bool {
-			return m.GetNamespace() != namespace && (m.GetNamespace() != "" || len(wanted) == 0)
-		})
+// hintAtFile adds to an error that a file among the arguments needs -f.
+func hintAtFile(err error, in input, args []string) error {
+	if err == nil || in.given() {
+		return err
 	}
-	if s.selector.given() {
-		narrowing += fmt.Sprintf(" whose labels match %q", s.selector.String())
-		saved = slices.DeleteFunc(saved, func(m fieldwarden.Manifest) bool { return !s.selector.Matches(tree.Labels(m.Object)) })
-	}
-	var missing []string
-	for _, target := range wanted {
-		// With no server to ask, a kind with no objects cannot be told from a misspelled one.
-		if !slices.ContainsFunc(saved, func(m fieldwarden.Manifest) bool { return isTarget(m, target) }) {
-			missing = append(missing, target)
+	for _, arg := range args {
+		if _, statErr := os.Stat(arg); statErr == nil && strings.Contains(arg, ".") {
+			return fmt.Errorf("%w\nto read saved objects, give -f %s", err, shell.Quote(arg))
 		}
 	}
-	chosen = slices.DeleteFunc(saved, func(m fieldwarden.Manifest) bool {
-		return len(wanted) > 0 && !slices.ContainsFunc(wanted, func(target string) bool { return isTarget(m, target) })
-	})
-	if len(chosen) == 0 || len(missing) > 0 {
-		return nil, errors.New("the input holds no " + cmp.Or(strings.Join(missing, " and no "), "object") + narrowing)
-	}
-	return chosen, nil
-}
-
-// isTarget matches TYPE or TYPE/NAME with no server to ask for a kind's names.
-func isTarget(object fieldwarden.Manifest, target string) bool {
-	kind := object.GroupVersionKind()
-	plural, singular := meta.UnsafeGuessKindToResource(kind)
-	typeName, name, named := strings.Cut(target, "/")
-	typeName, group, _ := strings.Cut(strings.ToLower(typeName), ".")
-	return (!named || name == object.GetName()) && (group == "" || group == kind.Group || group == kind.Version+"."+kind.Group) &&
-		(typeName == plural.Resource || typeName == singular.Resource || kinds.ShortName(typeName) == kind.Kind)
+	return err
 }

@@ -39,6 +39,8 @@ func (a *app) optionsCommand() *cobra.Command {
 		Short:   "List the connection flags, which every command takes",
 		Example: "  # Find the flag for acting as another user\n  fieldwarden options | grep -i impersonate",
 		Args:    cobra.NoArgs,
+
+		ValidArgsFunction: cobra.NoFileCompletions,
 		Run: func(command *cobra.Command, _ []string) {
 			fmt.Fprint(a.stdout, command.Root().PersistentFlags().FlagUsages())
 		},

@@ -46,6 +46,14 @@ func (in *input) paths() (paths []string) {
 	return paths
 }
 
+// piped reports whether some input can be read only once: stdin, or a shell's <(...).
+func (in *input) piped() bool {
+	return slices.ContainsFunc(in.paths(), func(path string) bool {
+		info, err := os.Stat(path)
+		return path == "-" || err == nil && info.Mode()&os.ModeNamedPipe != 0
+	})
+}
+
 // read returns the manifests that can be read, beside the problems of the rest.
 // It leaves out the policy file, which often sits among them.
 func (a *app) read(ctx context.Context, in input, policyFile string) ([]runtime.Object, error) {

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/render"
-	"github.com/fieldwarden/fieldwarden/internal/shell"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -20,6 +18,8 @@ type result struct {
 	err  error
 	// objects is how many the call was given, if that is known.
 	objects int
+	// piped says that they came through a pipe.
+	piped bool
 
 	format string
 	// preview says that the call was not meant to write.
@@ -36,7 +36,7 @@ type result struct {
 
 // report prints a result, and returns the error for its exit code.
 func (a *app) report(r result) error {
-	run := render.Run{Plan: r.plan, Preview: r.preview, Command: a.commandLine}
+	run := render.Run{Plan: r.plan, Preview: r.preview, Command: a.commandLine, Piped: r.piped}
 	if run.Plan == nil {
 		run.Plan = &plan.Plan{}
 	}
@@ -131,37 +131,4 @@ func (a *app) printTrouble(run render.Run) {
 	}
 	fmt.Fprintln(a.stderr, render.Summary(run))
 	render.Proceed(a.stderr, style, run)
-}
-
-// credentialFlags may hold what must not reach a log. A suggested command shows
-// a variable in its place.
-var credentialFlags = map[string]string{
-	"--token": "TOKEN", "--password": "PASSWORD", "--proxy-url": "PROXY_URL", "--server": "SERVER", "-s": "SERVER",
-}
-
-// commandLine returns this invocation with more flags, quoted for a shell.
-func (a *app) commandLine(more []plan.Remedy) string {
-	words := []string{a.name}
-	flags := render.Flags(more)
-	for i, arg := range a.args {
-		name, value, joined := strings.Cut(arg, "=")
-		switch {
-		case arg == "--" && flags != "":
-			words, flags = append(words, flags, arg), ""
-		case joined && holdsCredential(name, value):
-			words = append(words, name+`="$`+credentialFlags[name]+`"`)
-		case i > 0 && holdsCredential(a.args[i-1], arg):
-			words = append(words, `"$`+credentialFlags[a.args[i-1]]+`"`)
-		default:
-			words = append(words, shell.Quote(arg))
-		}
-	}
-	return strings.TrimSpace(strings.Join(append(words, flags), " "))
-}
-
-func holdsCredential(flag, value string) bool {
-	if _, ok := credentialFlags[flag]; !ok {
-		return false
-	}
-	return flag == "--token" || flag == "--password" || strings.Contains(value, "@")
 }

@@ -53,11 +53,16 @@ func targets(args []string) (found []string, err error) {
 	return found, nil
 }
 
+// selection leaves the namespace to the caller.
+func (s selecting) selection(args []string) (inspect.Selection, error) {
+	named, err := targets(args)
+	return inspect.Selection{Targets: named, AllNamespaces: s.allNamespaces, Selector: s.selector.Selector}, err
+}
+
 // inspector returns a client and the selection for it. It makes no request.
 func (a *app) inspector(s selecting, args []string, progress *render.Progress) (*inspect.Client, inspect.Selection, error) {
-	selection := inspect.Selection{AllNamespaces: s.allNamespaces, Selector: s.selector.Selector}
-	var err error
-	if selection.Targets, err = targets(args); err != nil {
+	selection, err := s.selection(args)
+	if err != nil {
 		return nil, selection, err
 	}
 	config, err := a.restConfig()

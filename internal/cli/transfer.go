@@ -40,6 +40,7 @@ stay with their old owner, unless the new one sets them too or --path names them
 	flags.StringVar(&options.To, "to", "", "the manager `NAME` that gets the fields")
 	complete(command, "to", a.completeManagers)
 	flags.StringArrayVar(&options.Paths, "path", nil, "hand over only what lies below `PATH` (repeatable)")
+	complete(command, "path", cobra.NoFileCompletions)
 	dryRunFlag(command, &options.DryRun)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		switch {

@@ -16,6 +16,8 @@ func (a *app) versionCommand() *cobra.Command {
 		Short:   "Print the version",
 		Example: "  # For a bug report\n  fieldwarden version\n\n  # For a script\n  fieldwarden version -o json",
 		Args:    cobra.NoArgs,
+
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	output := outputFlag(command, "json")
 	command.RunE = func(*cobra.Command, []string) error {

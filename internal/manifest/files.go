@@ -25,6 +25,8 @@ type file struct {
 
 	objects  []Manifest
 	problems yamlfile.Errors
+	// plainText says that a document was one string, as a table of kubectl's is.
+	plainText bool
 }
 
 func (f *file) report(line int, format string, args ...any) {

@@ -42,7 +42,11 @@ func ReadLive(sources Sources) (Live, error) {
 	}
 	live.Objects = withoutCopies(live.Objects)
 	if len(live.Objects) == 0 && len(problems) == 0 {
-		return Live{}, append(live.Skipped, sources.nothingFound())
+		nothing := sources.nothingFound()
+		if slices.ContainsFunc(files, func(f *file) bool { return f.plainText }) {
+			nothing.Message += ": it is plain text, which kubectl get prints unless it is given -o yaml --show-managed-fields"
+		}
+		return Live{}, append(live.Skipped, nothing)
 	}
 	return live, problems.Err()
 }
@@ -51,6 +55,9 @@ func ReadLive(sources Sources) (Live, error) {
 func (f *file) readLive() yamlfile.Errors {
 	read, kinds := &file{name: f.name}, map[string]string{}
 	for _, document := range f.documents() {
+		if _, isText := document.Value.(string); isText && !f.found {
+			f.plainText = true
+		}
 		list, _ := document.Value.(map[string]any)
 		_, isList := itemsOf(list)
 		// What calls itself a List holds only objects. An array may hold anything.

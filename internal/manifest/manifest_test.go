@@ -175,6 +175,8 @@ func TestALiveDumpIsReadLeniently(t *testing.T) {
 	wantError(t, err, "b/cut.json:1: broken JSON: unexpected end of JSON input")
 	_, err = ReadLive(Sources{Paths: []string{"b/errors.json"}})
 	wantError(t, err, "b/errors.json: no objects found")
+	_, err = ReadLive(stdin("NAME   READY   AGE\nweb    2/2     3d\n"))
+	wantError(t, err, "stdin: no objects found: it is plain text, which kubectl get prints unless it is given -o yaml --show-managed-fields")
 }
 
 const damagedDump = `apiVersion: v1

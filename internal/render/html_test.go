@@ -52,7 +52,7 @@ func oddReport(t *testing.T) *inspect.Report {
 		object("ConfigMap", odd, odd, "Headlamp "+odd),
 		object("Secret", "shop", "db", "argocd-controller"),
 		object("ConfigMap", "shop", "healthy", "operator"),
-	}, inspect.AuditOptions{Blames: 10})
+	}, inspect.Selection{}, inspect.AuditOptions{Blames: 10})
 	if err != nil {
 		t.Fatal(err)
 	}

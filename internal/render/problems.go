@@ -104,8 +104,11 @@ func (p page) refusedTogether(steps []plan.Step) {
 	p.heading(p.Yellow, "refused", fmt.Sprintf("%d objects that belong to %s", len(steps), p.Bold(ownerName(*steps[0].Refusal.Owner))))
 	var remedies []plan.Remedy
 	for _, step := range steps {
-		owner := *step.Refusal.Owner
-		p.detail(p.object(step) + "  it " + Safe(owner.Evidence) + p.since(owner))
+		owner, subject := *step.Refusal.Owner, "it"
+		if owner.Type == ownership.SetOwner {
+			subject = "the set" // The evidence calls the object "it".
+		}
+		p.detail(p.object(step) + "  " + subject + " " + Safe(owner.Evidence) + p.since(owner))
 		for _, path := range step.Refusal.Removes {
 			p.detail("  would lose " + Safe(path))
 		}
@@ -179,9 +182,12 @@ func Proceed(w io.Writer, style Style, run Run) {
 	if len(remedies) == 0 || run.Command == nil {
 		return
 	}
-	lead := "To proceed:"
+	lead := "To proceed"
 	if !enough {
-		lead = "To proceed, once the other problems are fixed:"
+		lead += ", once the other problems are fixed"
 	}
-	fmt.Fprintf(w, "%s\n  %s\n", lead, style.Bold(run.Command(remedies)))
+	if run.Piped {
+		lead += ", pipe the same input to"
+	}
+	fmt.Fprintf(w, "%s:\n  %s\n", lead, style.Bold(run.Command(remedies)))
 }

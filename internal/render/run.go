@@ -21,6 +21,8 @@ type Run struct {
 	Unchecked int `json:"-"`
 	// Command returns the command line of the run, with more flags.
 	Command func(more []plan.Remedy) string `json:"-"`
+	// Piped says that the command is not whole without what was piped into it.
+	Piped bool `json:"-"`
 }
 
 // Troubled reports whether anything was refused or went wrong.

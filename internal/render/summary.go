@@ -84,8 +84,10 @@ func Summary(run Run) string {
 		}
 	}
 	switch nothing := written == "" && t.unknown == 0; {
-	case nothing && unwritten == "":
+	case nothing && unwritten == "" && run.Troubled():
 		say(true, "Nothing was changed.")
+	case nothing && unwritten == "":
+		say(true, "Nothing to change.")
 	case nothing && (run.Troubled() || run.Writes()):
 		say(true, "Nothing was changed: %s.", unwritten)
 	case nothing:
