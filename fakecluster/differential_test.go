@@ -31,7 +31,7 @@ const withoutAdmission = "--disable-admission-plugins=ServiceAccount,Priority,De
 	"TaintNodesByCondition,PersistentVolumeClaimResize,CertificateApproval,CertificateSigning"
 
 func TestAnswersAsTheRealServerDoes(t *testing.T) {
-	server := testserver.Start(t, testserver.Options{Flags: []string{withoutAdmission}})
+	server := testserver.Start(t, testserver.Options{Flags: []string{withoutAdmission}, DefaultVersion: true})
 	cluster := fakecluster.Start(t, fakecluster.WithCRDs(conformance.CRD()))
 	if _, err := server.TryKubectl(string(mustJSON(conformance.CRD())), "create", "-f", "-"); err != nil {
 		t.Fatal(err)

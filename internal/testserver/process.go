@@ -16,12 +16,16 @@ type process struct {
 	ended chan struct{}
 }
 
-func startProcess(name, dir string, args []string) (*process, error) {
-	path, err := Find(name)
+func (s *Server) startProcess(name string, args []string) (*process, error) {
+	programs := startEnv
+	if s.options.DefaultVersion {
+		programs.version = ""
+	}
+	path, err := programs.find(name)
 	if err != nil {
 		return nil, err
 	}
-	p := &process{name: name, log: filepath.Join(dir, name+".log"), cmd: exec.Command(path, args...), ended: make(chan struct{})}
+	p := &process{name: name, log: filepath.Join(s.dir, name+".log"), cmd: exec.Command(path, args...), ended: make(chan struct{})}
 	log, err := os.Create(p.log)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,9 @@ type Options struct {
 	ControllerManager bool
 	// Audit records the requests of both users, for [Server.Requests].
 	Audit bool
+	// DefaultVersion ignores FIELDWARDEN_TEST_KUBERNETES. It is for judging the fake,
+	// which models one version.
+	DefaultVersion bool
 }
 
 // Server is a running API server. Stop, Restart, StopAPIServer and StartAPIServer
@@ -113,7 +116,7 @@ func (s *Server) StopAPIServer() { s.api.stop() }
 
 // StartAPIServer starts the API server after StopAPIServer, on the same port and data.
 func (s *Server) StartAPIServer(ctx context.Context) (err error) {
-	if s.api, err = startProcess("kube-apiserver", s.dir, s.apiServerFlags()); err != nil {
+	if s.api, err = s.startProcess("kube-apiserver", s.apiServerFlags()); err != nil {
 		return err
 	}
 	return s.awaitPaths(ctx, s.api, "/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system")
@@ -164,7 +167,7 @@ func override(defaults, flags []string) []string {
 
 func (s *Server) startEtcd(ctx context.Context) (err error) {
 	client, peer := "http://"+loopback(s.etcdPort), "http://"+loopback(s.peerPort)
-	s.etcd, err = startProcess("etcd", s.dir, []string{
+	s.etcd, err = s.startProcess("etcd", []string{
 		"--data-dir=" + s.path("etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls=" + client, "--advertise-client-urls=" + client,
 		"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer,
@@ -178,7 +181,7 @@ func (s *Server) startEtcd(ctx context.Context) (err error) {
 }
 
 func (s *Server) startControllers(ctx context.Context) (err error) {
-	s.controllers, err = startProcess("kube-controller-manager", s.dir, []string{
+	s.controllers, err = s.startProcess("kube-controller-manager", []string{
 		"--kubeconfig=" + s.path(controllersKubeconfig), "--leader-elect=false", "--secure-port=0",
 		"--service-account-private-key-file=" + s.path(keyFile), "--root-ca-file=" + s.path(certFile),
 		"--flex-volume-plugin-dir=" + s.path("volume-plugins"),
