@@ -189,42 +189,6 @@ func (r *run) writeParent(drop applyset.Scope) {
 	step.Refusal, step.Failure, step.WaitsFor, parent.Cause = it.Step.Refusal, it.Step.Failure, nil, it.Cause
 }
 
-// nameSets adds to each refusal for another set's sake which set that is: its
-// id is a hash. Whoever may not list the parents goes without.
-func (r *run) nameSets() {
-	names := map[string]string{}
-	for _, it := range r.items {
-		refusal := it.Step.Refusal
-		if refusal == nil || refusal.Owner == nil || refusal.Owner.Type != ownership.SetOwner {
-			continue
-		}
-		name, known := names[refusal.Owner.Name]
-		if !known {
-			name = r.findParent(refusal.Owner.Name, it.ref.Namespace)
-			names[refusal.Owner.Name] = name
-		}
-		refusal.Message += name
-		refusal.Owner.Evidence += name
-	}
-}
-
-func (r *run) findParent(id, near string) (clause string) {
-	for _, kind := range []string{"Secret", "ConfigMap"} {
-		key := parentKey(plan.Ref{APIVersion: "v1", Kind: kind})
-		found, err := r.listMetadata(key.Resource, applyset.IDLabel+"="+id, "")
-		if err != nil && near != "" {
-			found, _ = r.listMetadata(key.Resource, applyset.IDLabel+"="+id, near)
-		}
-		for _, raw := range found {
-			namespace, name := raw.Name()
-			if set := (applyset.Set{Parent: plan.Ref{Kind: kind, Namespace: namespace, Name: name}}); set.ID() == id {
-				return " and is recorded in " + set.Parent.String()
-			}
-		}
-	}
-	return ""
-}
-
 func (r *run) listMetadata(resource cluster.Resource, selector, namespace string) (found []cluster.Raw, err error) {
 	options := cluster.ListOptions{Namespace: namespace, LabelSelector: selector, MetadataOnly: true}
 	err = r.cluster.List(r.ctx, resource, options, func(page cluster.Page) bool {

@@ -57,6 +57,14 @@ func Parse(text, namespace string) (Set, error) {
 	return Set{plan.Ref{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: name}}, nil
 }
 
+// Name returns the text that [Parse] reads as this set.
+func (s Set) Name() string {
+	if s.Parent.Kind == "ConfigMap" {
+		return "configmap/" + s.Parent.Name
+	}
+	return s.Parent.Name
+}
+
 // ID returns the value of the label that the set's members carry.
 func (s Set) ID() string {
 	sum := sha256.Sum256([]byte(s.Parent.Name + "." + s.Parent.Namespace + "." + s.Parent.Kind + "."))
