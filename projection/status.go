@@ -75,7 +75,7 @@ func (p *projector) withPending(view, backing *unstructured.Unstructured, pendin
 	source := &unstructured.Unstructured{Object: map[string]any{"metadata": maps.Clone(metadataOf(backing))}}
 	setAnnotation(source, owners.Annotation, pending.Owners)
 	other := withoutOwners(view)
-	if owners.Restore(other, source, p.types) != nil {
+	if p.restore(other, source) != nil {
 		return view
 	}
 	if pending.Status == statusSum(backing) || editedStatusFields(other) < editedStatusFields(view) {

@@ -85,7 +85,7 @@ func (p *projector) selects(backing *unstructured.Unstructured) bool {
 // view never fails: one odd backing object must not take a list down. What is wrong with it becomes a warning.
 func (p *projector) view(ctx context.Context, backing *unstructured.Unstructured) *unstructured.Unstructured {
 	view, stored, faults := p.valuesOf(backing)
-	if err := owners.Restore(view, backing, p.types); err != nil {
+	if err := p.restore(view, backing); err != nil {
 		faults = append(faults, fmt.Sprintf("%v; it is served without owners", err))
 	}
 	if stored.Pending != nil {
@@ -136,18 +136,26 @@ func (p *projector) valuesOf(backing *unstructured.Unstructured) (view *unstruct
 
 // rawContent is all that the mapping reads, hidden values too.
 func (p *projector) rawContent(backing *unstructured.Unstructured) (content map[string]any, err error) {
-	// Lists and watches call the mapping outside the request's goroutine, where a panic would end the process.
-	defer func() {
-		if reason := recover(); reason != nil {
-			klog.Background().Error(nil, "A mapping panicked", "reason", reason, "object", klog.KObj(backing), "stack", string(debug.Stack()))
-			content, err = nil, errors.New("the mapping panicked")
-		}
-	}()
+	defer survive("the mapping", backing, &err)
 	mapped, err := p.mapping.ToView(backing)
 	if err != nil {
 		return nil, err
 	}
 	return contentOf(mapped)
+}
+
+func (p *projector) restore(view, backing *unstructured.Unstructured) (err error) {
+	defer survive("reading its owners", backing, &err)
+	return owners.Restore(view, backing, p.types)
+}
+
+// survive, when deferred, turns a panic into an error. Lists and watches build views
+// outside the request's goroutine, where one object's panic would end the process.
+func survive(what string, backing *unstructured.Unstructured, err *error) { //nolint:gocritic // It sets its caller's result.
+	if reason := recover(); reason != nil {
+		*err = errors.New(what + " panicked")
+		klog.Background().Error(*err, "A view is incomplete", "reason", reason, "object", klog.KObj(backing), "stack", string(debug.Stack()))
+	}
 }
 
 // contentOf copies all but the apiVersion, kind and metadata.

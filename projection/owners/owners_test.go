@@ -45,6 +45,11 @@ properties:
         x-kubernetes-list-map-keys: [port]
         items: {type: object, properties: {port: {type: integer}, name: {type: string}}}
       extra: *ports
+      resources:
+        type: object
+        properties:
+          requests: &amounts {type: object, additionalProperties: {type: string}}
+          limits: *amounts
 `
 
 const widget = `

@@ -106,14 +106,13 @@ func (w *walker) report(summed bool, content any) {
 	w.visit(f)
 }
 
-func anyElement(set *fieldpath.Set) (fieldpath.PathElement, bool) {
+// anyElement returns a first element of one of the paths in set, which may be nil.
+func anyElement(set *fieldpath.Set) (element fieldpath.PathElement, found bool) {
 	if set != nil {
-		for element := range set.Members.All() {
-			return element, true
-		}
-		for element := range set.Children.All() {
-			return element, true
-		}
+		// A loop over upstream's Children.All panics if it is left early.
+		take := func(e fieldpath.PathElement) { element, found = e, true }
+		set.Children.Iterate(take)
+		set.Members.Iterate(take)
 	}
-	return fieldpath.PathElement{}, false
+	return element, found
 }
