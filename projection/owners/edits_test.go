@@ -39,9 +39,9 @@ func drawWidget(t *rapid.T) *unstructured.Unstructured {
 	metadata["name"] = "w"
 	spec := some(map[string]any{
 		"args": []any{word.Draw(t, "arg")}, "tags": []any{word.Draw(t, "tag")}, "selector": words(), "ports": ports(), "extra": ports(),
-		"resources": map[string]any{"requests": words(), "limits": words()},
-	}, "args", "tags", "selector", "ports", "extra", "resources")
+	}, "args", "tags", "selector", "ports", "extra")
 	spec["color"] = word.Draw(t, "color")
+	spec["resources"] = map[string]any{"requests": map[string]any{"cpu": "1"}, "limits": map[string]any{"cpu": word.Draw(t, "cpu")}}
 	return &unstructured.Unstructured{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata, "spec": spec}}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
@@ -37,7 +38,34 @@ func (c *checker) fields(text kindText) Fields {
 	c.overlaps(fields)
 	c.statusStaysApart(fields)
 	c.coverage(fields, text.View.Schema, nil, []any{"view", "schema"})
+	c.scale(text.View)
+	if len(c.problems) == before {
+		c.types(fields, text)
+	}
 	return fields
+}
+
+// scale refuses what a CRD allows: a replica count that is pruned from every write.
+func (c *checker) scale(view viewText) {
+	if view.Scale == nil || !strings.HasPrefix(view.Scale.SpecReplicasPath, ".") {
+		return // The validation of the CRD names the second.
+	}
+	path := strings.Split(view.Scale.SpecReplicasPath[1:], ".")
+	if last, err := propertyAt(view.Schema, path); err != nil && !isOpen(last) {
+		c.fail([]any{"view", "scale", "specReplicasPath"}, "%v", err)
+	}
+}
+
+// propertyAt returns the schema of a path. With an error, it returns the last one on the way.
+func propertyAt(schema *apiextensionsv1.JSONSchemaProps, path []string) (*apiextensionsv1.JSONSchemaProps, error) {
+	for i, name := range path {
+		property, ok := schema.Properties[name]
+		if !ok {
+			return schema, errors.New("the view's schema has no property " + format(path[:i+1]))
+		}
+		schema = &property
+	}
+	return schema, nil
 }
 
 func (c *checker) overlaps(fields Fields) {
@@ -102,15 +130,11 @@ func parseViewPath(text string, schema *apiextensionsv1.JSONSchemaProps) ([]stri
 	if IsEnvelope(path[0]) {
 		return nil, errors.New("the view's apiVersion, kind and metadata need no mapping")
 	}
-	for i, name := range path {
-		property, ok := schema.Properties[name]
-		if !ok {
-			return nil, errors.New("the view's schema has no property " + format(path[:i+1]))
-		}
-		if strings.HasPrefix(name, "_") {
-			return nil, errors.New(`keys that start with "_" are hidden from a view`)
-		}
-		schema = &property
+	if _, err := propertyAt(schema, path); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(path, func(name string) bool { return strings.HasPrefix(name, "_") }) {
+		return nil, errors.New(`keys that start with "_" are hidden from a view`)
 	}
 	return path, nil
 }
@@ -122,6 +146,13 @@ func parseBackingPath(text string, selecting map[string]string) ([]string, error
 	}
 	if len(path) != 3 || path[0] != "metadata" || (path[1] != "labels" && path[1] != "annotations") {
 		return nil, errors.New(`of the backing object's apiVersion, kind and metadata, only one label or annotation can be mapped, as .metadata.labels["KEY"]`)
+	}
+	key := path[2]
+	if path[1] == "annotations" {
+		key = strings.ToLower(key) // As a server does before it checks one.
+	}
+	if faults := content.IsLabelKey(key); len(faults) > 0 {
+		return nil, errors.New("bad key: " + faults[0])
 	}
 	if _, selects := selecting[path[2]]; selects && path[1] == "labels" {
 		return nil, errors.New("this label selects the backing objects, so users must not change it")

@@ -2,6 +2,7 @@ package file
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"reflect"
 	"strings"
@@ -82,4 +83,28 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAValueThatABuiltInKindCannotHoldIsAFault(t *testing.T) {
+	for _, c := range []struct{ backing, viewType, path, want string }{
+		{"apiVersion: v1, kind: ConfigMap", "integer", ".data.port", "ConfigMap: a value in .data must be a string, but the type of .a is integer"},
+		{"apiVersion: v1, kind: ConfigMap", "string", ".data.index.html", `Write a key with a dot in it as ["a.b"]`},
+		{"apiVersion: v1, kind: ConfigMap, template: {data: {port: 80}}", "string", ".data.a", "template: ConfigMap: a value in .data must be a string"},
+		{"apiVersion: v1, kind: ConfigMap", "object", ".data", ""},
+		{"apiVersion: v1, kind: ConfigMap", "string", ".binaryData.a", ""},
+		{"apiVersion: v1, kind: ConfigMap", "integer", ".aFieldOfALaterVersion", ""},
+		{"apiVersion: apps/v1, kind: Deployment", "string", ".spec.replicas", "must be a number"},
+		{"apiVersion: apps/v1, kind: Deployment", "object", ".spec.template.spec.containers", "must be a list"},
+		{"apiVersion: apps/v1, kind: Deployment", "string", ".spec.strategy.rollingUpdate.maxSurge", ""},
+		{"apiVersion: v1, kind: ResourceQuota", "integer", ".spec.hard.cpu", ""},
+		{"apiVersion: a.b/v1, kind: Custom", "integer", ".data.port", ""},
+		{"apiVersion: a.b/v1, kind: Custom", "boolean", ".metadata.annotations.a", "must be a string"},
+	} {
+		_, err := Parse("p", fmt.Appendf(nil, `{apiVersion: fieldwarden.io/v1, kind: Projection, kinds: [{
+  view: {apiVersion: a.b/v1, kind: A, plural: as, schema: {properties: {a: {type: %s}}}},
+  backing: {%s, plural: bs}, fields: [{view: .a, backing: %s}]}]}`, c.viewType, c.backing, c.path))
+		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s at %s of %s: error = %v, want %q", c.viewType, c.path, c.backing, err, c.want)
+		}
+	}
 }
