@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/fieldwarden/fieldwarden/internal/crdserver"
 )
@@ -121,7 +123,10 @@ func (s *viewStorage) readiness() healthz.HealthChecker {
 			return nil
 		}
 		if err := s.probe(r.Context()); err != nil {
-			return fmt.Errorf("%s: %w", s.backing.Resource.GroupResource(), err)
+			err = fmt.Errorf("%s: %w", s.backing.Resource.GroupResource(), err)
+			// /readyz withholds the reason, and upstream logs it only when asked to be verbose.
+			klog.FromContext(r.Context()).Error(err, "Not ready: a view cannot use its backing resource", "view", s.resource.String())
+			return err
 		}
 		passed.Store(true)
 		return nil
@@ -131,6 +136,8 @@ func (s *viewStorage) readiness() healthz.HealthChecker {
 func (s *viewStorage) probe(ctx context.Context) error {
 	served, err := s.client.discover(ctx)
 	switch {
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("the cluster has no such resource in %s", s.backing.Resource.GroupVersion())
 	case err != nil:
 		return err
 	case served.Kind != s.backing.Kind:

@@ -48,13 +48,16 @@ request. Nothing is stored here, so replicas can run side by side.`,
   fieldwarden-projector --projection projection.yaml --check
 
   # In a pod
-  fieldwarden-projector --projection projection.yaml --tls-cert-file tls.crt --tls-private-key-file tls.key`,
-		Args:          cobra.NoArgs,
+  fieldwarden-projector --projection projection.yaml --tls-cert-file tls.crt --tls-private-key-file tls.key
+
+  # Outside the cluster, with a self-signed certificate
+  fieldwarden-projector --projection projection.yaml --kubeconfig cluster.kubeconfig --bind-address 127.0.0.1`,
+		Args:          cobra.ArbitraryArgs,
 		SilenceUsage:  true,
 		SilenceErrors: true,
-		RunE: func(command *cobra.Command, _ []string) error {
-			if o.file == "" {
-				return errors.New("--projection FILE is required")
+		RunE: func(command *cobra.Command, args []string) error {
+			if o.file == "" || len(args) > 0 {
+				return errors.New("name one file, with --projection FILE")
 			}
 			kinds, err := projection.ReadFile(o.file)
 			if err != nil {
@@ -84,7 +87,8 @@ func newOptions() *options {
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.file, "projection", "", "The projection file.")
+	flags.SortFlags = false // Ours come before the many of upstream.
+	flags.StringVar(&o.file, "projection", "", "The projection `FILE`.")
 	flags.BoolVar(&o.check, "check", false, "Check the projection file and exit.")
 	flags.DurationVar(&o.shutdownDelay, "shutdown-delay-duration", 0,
 		"How long to go on serving after a signal, with /readyz failing, so that the Service can drop this replica.")

@@ -117,9 +117,7 @@ func startAggregate(t testing.TB, options testserver.Options) *aggregate {
 	a.Kubectl(t, "apply", "--server-side", "-f", *releaseCRD, "-f", "../../deploy/projector/rbac.yaml", "-f", example+"rbac.yaml")
 	a.writeKubeconfig(t)
 
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	a.port = listener.Addr().(*net.TCPAddr).Port
-	check(t, listener.Close())
+	a.port = freePort(t)
 	t.Cleanup(func() {
 		if a.projector != nil && a.projector.ProcessState == nil {
 			_ = a.projector.Process.Kill()
@@ -133,6 +131,12 @@ func startAggregate(t testing.TB, options testserver.Options) *aggregate {
 	a.startProjector(t)
 	a.register(t)
 	return a
+}
+
+func freePort(t testing.TB) int {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	check(t, listener.Close())
+	return listener.Addr().(*net.TCPAddr).Port
 }
 
 func (a *aggregate) path(name string) string { return filepath.Join(a.dir, name) }
@@ -167,15 +171,19 @@ func (a *aggregate) program(t testing.TB, name string, args ...string) *exec.Cmd
 }
 
 func (a *aggregate) startProjector(t testing.TB) {
+	a.launchProjector(t, example+"projection.yaml")
+	eventually(t, "the projector", func() error { return a.fetch(t, a.direct(""), "/readyz").Error() })
+}
+
+func (a *aggregate) launchProjector(t testing.TB, file string) {
 	a.projector = a.program(t, "fieldwarden-projector",
-		"--projection", example+"projection.yaml", "--kubeconfig", a.path("kubeconfig"),
+		"--projection", file, "--kubeconfig", a.path("kubeconfig"),
 		"--bind-address", "127.0.0.1", "--secure-port", strconv.Itoa(a.port),
 		"--tls-cert-file", a.path("serving.crt"), "--tls-private-key-file", a.path("serving.key"))
 	log := must(os.OpenFile(a.path("log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))(t)
 	a.projector.Stderr = log
 	must(a.projector.StdinPipe())(t)
 	check(t, errors.Join(a.projector.Start(), log.Close()))
-	eventually(t, "the projector", func() error { return a.fetch(t, a.direct(""), "/readyz").Error() })
 }
 
 func (a *aggregate) stopProjector(t testing.TB) {

@@ -40,6 +40,7 @@ func TestBehindARealServer(t *testing.T) {
 	t.Run("who may", a.testAccess)
 	t.Run("admission", a.testAdmission)
 	t.Run("the manifests are valid", a.testManifests)
+	t.Run("a replica that is not ready says why", a.testNotReady)
 	t.Run("an informer and the owners outlast a restart", a.testRestart)
 }
 
@@ -89,6 +90,7 @@ func (a *aggregate) testFieldwarden(t *testing.T) {
 
 	a.Kubectl(t, "patch", "-n", ns, "hr", "redis-db", "--type=merge", "-p", `{"spec":{"values":{"replicas":5,"size":"9Gi"}}}`)
 	wantWords(t, run(3, redis("db", 1), "apply", "--field-manager", "platform"), "backing-edit", ".spec.replicas")
+	wantWords(t, run(3, redis("db", 1), "apply", "--field-manager", "platform", "--revert"), "backing-edit") // It may be a controller.
 	run(0, redis("db", 1), "apply", "--field-manager", "platform", "--take-over", "backing-edit")
 	wantWords(t, values(), `{"replicas":1}`)
 	run(0, redis("db", 1), "diff", "--field-manager", "platform")
@@ -172,6 +174,26 @@ func (a *aggregate) testManifests(t *testing.T) {
 	args := a.Kubectl(t, "create", "--dry-run=client", "-f", "../../deploy/projector/deployment.yaml", "-o", "jsonpath={.spec.template.spec.containers[*].args[*]}")
 	wantWords(t, args, "--projection")
 	check(t, newCommand().ParseFlags(strings.Fields(args)))
+}
+
+func (a *aggregate) testNotReady(t *testing.T) {
+	text := strings.Replace(string(must(os.ReadFile(example+"projection.yaml"))(t)), "plural: helmreleases", "plural: absentees", 1)
+	check(t, os.WriteFile(a.path("wrong.yaml"), []byte(text), 0o600))
+	other := &aggregate{Server: a.Server, dir: a.dir, port: freePort(t)}
+	other.launchProjector(t, a.path("wrong.yaml"))
+	defer func() {
+		check(t, other.projector.Process.Kill())
+		_ = other.projector.Wait() // Its error is the signal.
+	}()
+	eventually(t, "the reason in the log", func() error {
+		if other.fetch(t, other.direct(""), "/readyz").Error() == nil {
+			t.Fatal("it is ready")
+		}
+		if log := must(os.ReadFile(a.path("log")))(t); !strings.Contains(string(log), "absentees.helm.toolkit.fluxcd.io: the cluster has no such resource") {
+			return errors.New("it is not there")
+		}
+		return nil
+	})
 }
 
 func (a *aggregate) testRestart(t *testing.T) {
