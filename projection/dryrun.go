@@ -2,6 +2,7 @@ package projection
 
 import (
 	"context"
+	"maps"
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -10,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
+
+	"github.com/fieldwarden/fieldwarden/projection/internal/file"
 )
 
 // dryRunCheck puts a dry run before the backing server. Upstream's registry never
@@ -21,6 +24,15 @@ type dryRunCheck struct {
 // Handles implements [admission.Interface].
 func (dryRunCheck) Handles(admission.Operation) bool { return true }
 
+// Admit implements [admission.MutationInterface]. It changes nothing yet, but only here
+// does the registry show the object that it will answer with, and not a copy.
+func (dryRunCheck) Admit(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+	if view, ok := a.GetObject().(*unstructured.Unstructured); ok && a.IsDryRun() {
+		requestFrom(ctx).dryRunAnswer.Store(view)
+	}
+	return nil
+}
+
 // Validate implements [admission.ValidationInterface].
 func (c dryRunCheck) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 	if !a.IsDryRun() {
@@ -30,7 +42,7 @@ func (c dryRunCheck) Validate(ctx context.Context, a admission.Attributes, _ adm
 	if a.GetOperation() == admission.Create {
 		wanted, err := asUnstructured(a.GetObject())
 		if err == nil {
-			_, err = s.store(ctx, snapshot{}, wanted, true)
+			err = c.try(ctx, snapshot{}, wanted)
 		}
 		return unwrapMoved(err)
 	}
@@ -49,10 +61,20 @@ func (c dryRunCheck) Validate(ctx context.Context, a admission.Attributes, _ adm
 		}
 		wanted, err := c.wanted(live, a.GetObject())
 		if err == nil {
-			_, err = s.store(ctx, live, wanted, true)
+			err = c.try(ctx, live, wanted)
 		}
 		return err
 	})
+}
+
+// try gives the answer the values that the backing server would store, its defaults among them.
+func (c dryRunCheck) try(ctx context.Context, live snapshot, wanted *unstructured.Unstructured) error {
+	result, err := c.storage.store(ctx, live, wanted, true)
+	if answer := requestFrom(ctx).dryRunAnswer.Load(); err == nil && answer != nil {
+		maps.DeleteFunc(answer.Object, func(key string, _ any) bool { return !file.IsEnvelope(key) })
+		maps.Copy(answer.Object, contentOf(result.view.Object))
+	}
+	return err
 }
 
 func (c dryRunCheck) wanted(live snapshot, object runtime.Object) (*unstructured.Unstructured, error) {

@@ -145,7 +145,7 @@ func (b Backing) validate() field.ErrorList {
 		problems = append(problems, field.Forbidden(path.Child("plural"), "a view cannot stand on Secrets: checksums of its values go into an annotation"))
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.Labels)) {
-		if _, isViews := viewKey(key); isViews {
+		if isViewKey(key) {
 			problems = append(problems, field.Invalid(path.Child("labels"), key, "keys under "+viewDomain+" hold the view's own labels"))
 		}
 	}

@@ -27,26 +27,27 @@ type snapshot struct {
 	view *unstructured.Unstructured
 }
 
-// lower returns the backing object that makes the view of live into wanted, owners included.
-func (p *projector) lower(ctx context.Context, live snapshot, wanted *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (p *projector) snapshotOf(ctx context.Context, backing *unstructured.Unstructured) snapshot {
+	return snapshot{backing: backing, view: p.view(ctx, backing)}
+}
+
+// lower returns the backing object that makes the view of live into wanted, owners
+// included, and the view that a read of it would give.
+func (p *projector) lower(ctx context.Context, live snapshot, wanted *unstructured.Unstructured) (next, result *unstructured.Unstructured, err error) {
 	meta, err := typedMetadata(wanted)
 	if err != nil {
-		return nil, p.invalid(wanted.GetName(), field.Invalid(field.NewPath("metadata"), field.OmitValueType{}, err.Error()))
+		return nil, nil, p.invalid(wanted.GetName(), field.Invalid(field.NewPath("metadata"), field.OmitValueType{}, err.Error()))
 	}
-	content, err := contentOf(wanted.Object)
-	if err != nil {
-		return nil, err
-	}
+	content := contentOf(wanted.Object)
 	problems := validateMetadata(meta)
 	if path := firstHidden(content, ""); path != "" {
 		problems = append(problems, field.Forbidden(field.NewPath(path[1:]), `keys that start with "_" are reserved`))
 	}
 	if len(problems) > 0 {
-		return nil, p.invalid(meta.Name, problems...)
+		return nil, nil, p.invalid(meta.Name, problems...)
 	}
-	next, err := p.lowerContent(live, wanted)
-	if err != nil {
-		return nil, p.mappingError(meta.Name, err)
+	if next, err = p.lowerContent(live, wanted); err != nil {
+		return nil, nil, p.mappingError(meta.Name, err)
 	}
 	lowerMetadata(meta, next)
 	kept := state{GenerateName: meta.GenerateName, OwnerReferences: meta.OwnerReferences}
@@ -56,14 +57,14 @@ func (p *projector) lower(ctx context.Context, live snapshot, wanted *unstructur
 	kept.writeTo(next)
 
 	// The checksums must be of what a read will give, or this write would look like an edit.
-	result, _, _ := p.valuesOf(next)
+	result, _, _ = p.valuesOf(next)
 	if lost := firstMissing(content, result.Object, ""); lost != "" {
 		p.warn(ctx, wanted, "the mapping does not store "+lost)
 	}
 	if entries, ok := metadataOf(wanted)["managedFields"]; ok {
 		metadataOf(result)["managedFields"] = entries
 	}
-	return next, owners.Store(result, next)
+	return next, result, owners.Store(result, next)
 }
 
 // lowerContent runs the mapping on a copy of the live object, or on the template.
@@ -74,7 +75,7 @@ func (p *projector) lowerContent(live snapshot, wanted *unstructured.Unstructure
 	}
 	raw, err := p.rawContent(next)
 	if err != nil {
-		if live.view != nil && !hasContent(wanted) {
+		if live.view != nil && len(contentOf(wanted.Object)) == 0 {
 			return next, nil // Its finalizers must stay within reach, or it could never go.
 		}
 		return nil, err
@@ -104,15 +105,6 @@ func (p *projector) lowerContent(live snapshot, wanted *unstructured.Unstructure
 		next.SetResourceVersion(live.backing.GetResourceVersion())
 	}
 	return next, nil
-}
-
-func hasContent(view *unstructured.Unstructured) bool {
-	for key := range view.Object {
-		if !file.IsEnvelope(key) {
-			return true
-		}
-	}
-	return false
 }
 
 func (p *projector) startingPoint(live snapshot, wanted *unstructured.Unstructured) (*unstructured.Unstructured, error) {
@@ -195,13 +187,18 @@ func substitute(value any, replacer *strings.Replacer) any {
 	return value
 }
 
-// withoutOwners returns a deep copy of all but the managedFields.
-func withoutOwners(object *unstructured.Unstructured) *unstructured.Unstructured {
+// apartFromOwners returns all but the managedFields. It shares its values with object.
+func apartFromOwners(object *unstructured.Unstructured) *unstructured.Unstructured {
 	metadata := maps.Clone(metadataOf(object))
 	delete(metadata, "managedFields")
-	shallow := unstructured.Unstructured{Object: maps.Clone(object.Object)}
+	shallow := &unstructured.Unstructured{Object: maps.Clone(object.Object)}
 	shallow.Object["metadata"] = metadata
-	return shallow.DeepCopy()
+	return shallow
+}
+
+// withoutOwners returns a deep copy of all but the managedFields.
+func withoutOwners(object *unstructured.Unstructured) *unstructured.Unstructured {
+	return apartFromOwners(object).DeepCopy()
 }
 
 // typedMetadata reads metadata as a storage's codec would, less the managedFields.

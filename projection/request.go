@@ -4,7 +4,9 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/fieldwarden/fieldwarden/internal/crdserver"
@@ -13,6 +15,8 @@ import (
 // requestState is what the storage knows of one request, beyond what the registry tells it.
 type requestState struct {
 	namesInitialEvents bool
+	// dryRunAnswer is the object that the registry will answer a dry run with.
+	dryRunAnswer atomic.Pointer[unstructured.Unstructured]
 
 	// The last read, which the delete or dry run that follows it need not repeat.
 	mu   sync.Mutex

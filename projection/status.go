@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/projection/owners"
@@ -39,7 +38,7 @@ func (s *viewStorage) storeStatus(ctx context.Context, live snapshot, next *unst
 	// The dry run keeps a refused status from leaving a trace, and shows what the server will make of it.
 	expected, err := s.send(ctx, next, writeOptions{status: true, dryRun: true})
 	if err != nil || dryRun {
-		return nil, err
+		return expected, err
 	}
 	if statusSum(expected) == statusSum(live.backing) {
 		return s.send(ctx, next, writeOptions{})
@@ -62,8 +61,7 @@ func (s *viewStorage) storeStatus(ctx context.Context, live snapshot, next *unst
 func announce(live snapshot, next *unstructured.Unstructured, status string) (*unstructured.Unstructured, error) {
 	announced := withoutOwners(live.backing)
 	kept, _ := readState(live.backing) // A damaged state was reported by the read.
-	text, _ := annotationOf(next, owners.Annotation)
-	kept.Pending = &pendingOwners{Status: status, Owners: text}
+	kept.Pending = &pendingOwners{Status: status, Owners: ownAnnotations(next).owners}
 	kept.writeTo(announced)
 	// The owners that count now may be those that an earlier write left pending.
 	return announced, owners.Store(live.view, announced)
@@ -94,36 +92,6 @@ func editedStatusFields(view *unstructured.Unstructured) int {
 	return edited.Size()
 }
 
-// settle makes the pending owners the stored ones, so that readers need not choose.
-// The write has succeeded whatever happens here.
-func (s *viewStorage) settle(ctx context.Context, committed, next *unstructured.Unstructured) *unstructured.Unstructured {
-	const attempts = 5
-	ours, _ := annotationOf(committed, stateAnnotation)
-	current := committed
-	for attempt := range attempts {
-		settled := withoutOwners(current)
-		for _, key := range []string{owners.Annotation, stateAnnotation} {
-			text, _ := annotationOf(next, key)
-			setAnnotation(settled, key, text)
-		}
-		stored, err := s.client.write(ctx, settled, writeOptions{})
-		if err == nil && attempt == 0 {
-			return stored
-		}
-		if err == nil {
-			break // stored has somebody else's later change in it.
-		}
-		if current, err = s.client.get(ctx, next.GetNamespace(), next.GetName(), ""); err != nil {
-			klog.FromContext(ctx).Error(err, "The owners of a status stay pending until the next write", "object", klog.KObj(next))
-			break
-		}
-		if text, _ := annotationOf(current, stateAnnotation); text != ours {
-			break // A later write through the view has done it.
-		}
-	}
-	return committed
-}
-
 func withVersion(object, source *unstructured.Unstructured) *unstructured.Unstructured {
 	object = object.DeepCopy()
 	object.SetResourceVersion(source.GetResourceVersion())
@@ -133,11 +101,7 @@ func withVersion(object, source *unstructured.Unstructured) *unstructured.Unstru
 func apartFromStatus(backing *unstructured.Unstructured) map[string]any {
 	rest := withoutOwners(backing)
 	delete(rest.Object, "status")
-	annotations := rest.GetAnnotations()
-	maps.DeleteFunc(annotations, func(key, _ string) bool { return isOwnAnnotation(key) })
-	if len(annotations) == 0 {
-		annotations = nil
-	}
-	rest.SetAnnotations(annotations)
+	setAnnotation(rest, owners.Annotation, "")
+	setAnnotation(rest, stateAnnotation, "")
 	return rest.Object
 }

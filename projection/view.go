@@ -141,7 +141,7 @@ func (p *projector) rawContent(backing *unstructured.Unstructured) (content map[
 	if err != nil {
 		return nil, err
 	}
-	return contentOf(mapped)
+	return jsonCopyMap(contentOf(mapped))
 }
 
 func (p *projector) restore(view, backing *unstructured.Unstructured) (err error) {
@@ -158,11 +158,11 @@ func survive(what string, backing *unstructured.Unstructured, err *error) { //no
 	}
 }
 
-// contentOf copies all but the apiVersion, kind and metadata.
-func contentOf(object map[string]any) (map[string]any, error) {
+// contentOf returns all but the apiVersion, kind and metadata. It shares its values with object.
+func contentOf(object map[string]any) map[string]any {
 	content := maps.Clone(object)
 	maps.DeleteFunc(content, func(key string, _ any) bool { return file.IsEnvelope(key) })
-	return jsonCopyMap(content)
+	return content
 }
 
 // relabelOwners mends entries from a time when the view had another version. One of those would fail every apply.

@@ -80,11 +80,11 @@ func (s *viewStorage) store(ctx context.Context, live snapshot, wanted *unstruct
 	if live.view != nil && reflect.DeepEqual(live.view.Object, wanted.Object) {
 		return live, nil
 	}
-	next, err := s.lower(ctx, live, wanted)
+	next, expected, err := s.lower(ctx, live, wanted)
 	if err != nil {
 		return snapshot{}, err
 	}
-	if live.view != nil && reflect.DeepEqual(withoutOwners(live.backing).Object, next.Object) {
+	if live.view != nil && reflect.DeepEqual(apartFromOwners(live.backing).Object, next.Object) {
 		return live, nil
 	}
 	apart, err := s.writesStatusApart(ctx, live, next)
@@ -97,10 +97,14 @@ func (s *viewStorage) store(ctx context.Context, live snapshot, wanted *unstruct
 	} else {
 		stored, err = s.send(ctx, next, writeOptions{dryRun: dryRun})
 	}
-	if err != nil || dryRun {
+	if err != nil {
 		return snapshot{}, err
 	}
-	return snapshot{backing: stored, view: s.view(ctx, stored)}, nil
+	result := s.snapshotOf(ctx, stored)
+	if dryRun {
+		return result, nil
+	}
+	return s.acceptChanges(ctx, result, expected), nil
 }
 
 func (s *viewStorage) send(ctx context.Context, backing *unstructured.Unstructured, options writeOptions) (*unstructured.Unstructured, error) {
@@ -134,7 +138,7 @@ func (s *viewStorage) beginDeletion(ctx context.Context, live snapshot, wanted *
 	if dying.GetKind() != s.backing.Kind {
 		return snapshot{view: wanted}, nil
 	}
-	return snapshot{backing: dying, view: s.view(ctx, dying)}, nil
+	return s.snapshotOf(ctx, dying), nil
 }
 
 // Delete implements [storage.Interface]. The registry calls it for a view that has no

@@ -1,0 +1,75 @@
+package projection
+
+import (
+	"context"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/klog/v2"
+
+	"github.com/fieldwarden/fieldwarden/projection/owners"
+)
+
+// acceptChanges follows a write whose values the backing server did not store as they
+// were sent: it added a default, respelled a quantity, or a webhook changed one. That is
+// no edit, but until the checksums are of the stored values it shows as one, and the same
+// manifest would conflict. expected is the view that was sent, with its owners.
+func (s *viewStorage) acceptChanges(ctx context.Context, stored snapshot, expected *unstructured.Unstructured) snapshot {
+	if sameSpec(stored.view, expected) {
+		return stored
+	}
+	actual, next := withoutOwners(stored.view), withoutOwners(stored.backing)
+	metadataOf(actual)["managedFields"] = metadataOf(expected)["managedFields"]
+	// Where more checksums do not fit, the owners that were stored with the write stay.
+	if owners.Store(actual, next) != nil || ownAnnotations(next) == ownAnnotations(stored.backing) {
+		return stored
+	}
+	return s.snapshotOf(ctx, s.settle(ctx, stored.backing, next))
+}
+
+// sameSpec compares the content of two views, apart from their status.
+func sameSpec(a, b *unstructured.Unstructured) bool {
+	these, those := contentOf(a.Object), contentOf(b.Object)
+	delete(these, "status")
+	delete(those, "status")
+	return reflect.DeepEqual(these, those)
+}
+
+// settle gives the object that a write has stored the owners and state of next, and changes
+// no value. The write has succeeded whatever happens here.
+func (s *viewStorage) settle(ctx context.Context, committed, next *unstructured.Unstructured) *unstructured.Unstructured {
+	const attempts = 5
+	current, final := committed, ownAnnotations(next)
+	for attempt := range attempts {
+		settled := withoutOwners(current)
+		setAnnotation(settled, owners.Annotation, final.owners)
+		setAnnotation(settled, stateAnnotation, final.state)
+		stored, err := s.client.write(ctx, settled, writeOptions{})
+		if err == nil && attempt == 0 {
+			return stored
+		}
+		if err == nil {
+			break // stored has somebody else's later change in it.
+		}
+		if current, err = s.client.get(ctx, next.GetNamespace(), next.GetName(), ""); err != nil {
+			klog.FromContext(ctx).Error(err, "A write is stored, but its owners were not settled", "object", klog.KObj(next))
+			break
+		}
+		if current.GetUID() != committed.GetUID() || ownAnnotations(current) != ownAnnotations(committed) {
+			break // A later write through the view has stored owners of its own.
+		}
+	}
+	return committed
+}
+
+// annotationTexts is all that the projection keeps for itself on a backing object.
+type annotationTexts struct {
+	owners, state string
+}
+
+func ownAnnotations(backing *unstructured.Unstructured) annotationTexts {
+	var texts annotationTexts
+	texts.owners, _ = annotationOf(backing, owners.Annotation)
+	texts.state, _ = annotationOf(backing, stateAnnotation)
+	return texts
+}
