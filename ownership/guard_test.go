@@ -91,6 +91,7 @@ func TestManagersAreMatchedByTheirWholeName(t *testing.T) {
 		{ownership.Entry{Manager: "kubectl", Operation: apply}, ownership.KubectlApply},
 		{ownership.Entry{Manager: "Headlamp 0.30"}, ownership.Person},
 		{ownership.Entry{Manager: "pulumi-kubernetes-1f"}, ownership.DeployTool},
+		{ownership.Entry{Manager: "backing-edit"}, ownership.Unknown}, // On a projected kind it stands for controllers as well as people.
 		{ownership.Entry{Manager: "helm-operator"}, ownership.Unknown},
 	} {
 		if got := c.entry.Kind(); got != c.want {

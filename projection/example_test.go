@@ -7,11 +7,14 @@ import (
 	"net/http/httptest"
 	"strconv"
 
+	"github.com/spf13/pflag"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	serveroptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -93,6 +96,30 @@ func ExampleNewHandler() {
 	// Output:
 	// manager-a <nil>
 	// manager-b Apply failed with 1 conflict: conflict with "manager-a": .spec.count
+}
+
+// A whole aggregated API server, to run in a pod with the manifests of deploy/projector.
+func ExampleNewServer() {
+	options := serveroptions.NewRecommendedOptions("", nil)
+	options.Etcd = nil
+	options.SecureServing.BindPort = 8443
+	options.Features.EnablePriorityAndFairness = false // The kube-apiserver in front has done it.
+	// Only for a cluster that does not serve mutating policies in v1: the server would wait for them for ever.
+	options.Admission.DefaultOffPlugins.Insert("MutatingAdmissionPolicy")
+	options.AddFlags(pflag.CommandLine)
+	pflag.Parse()
+
+	config := projection.NewServerConfig()
+	if err := options.ApplyTo(config); err != nil {
+		log.Fatal(err)
+	}
+	server, err := projection.NewServer(config, []projection.Kind{counterKind()})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := server.PrepareRun().RunWithContext(genericapiserver.SetupSignalContext()); err != nil {
+		log.Fatal(err)
+	}
 }
 
 func ExampleReadFile() {
