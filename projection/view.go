@@ -151,7 +151,7 @@ func (p *projector) restore(view, backing *unstructured.Unstructured) (err error
 
 // survive, when deferred, turns a panic into an error. Lists and watches build views
 // outside the request's goroutine, where one object's panic would end the process.
-func survive(what string, backing *unstructured.Unstructured, err *error) { //nolint:gocritic // It sets its caller's result.
+func survive(what string, backing *unstructured.Unstructured, err *error) {
 	if reason := recover(); reason != nil {
 		*err = errors.New(what + " panicked")
 		klog.Background().Error(*err, "A view is incomplete", "reason", reason, "object", klog.KObj(backing), "stack", string(debug.Stack()))
