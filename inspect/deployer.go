@@ -111,11 +111,11 @@ func (h *holder) content() *fieldpath.Set {
 }
 
 func (h *holder) madeParentOf(fields *fieldpath.Set) bool {
-	for element := range fields.Children.All() {
+	for element := range tree.Parents(fields) {
 		if h.Fields.Members.Has(element) {
 			return true
 		}
-		for inner := range tree.Below(fields, element).Children.All() {
+		for inner := range tree.Parents(tree.Below(fields, element)) {
 			if h.Fields.Has(fieldpath.Path{element, inner}) {
 				return true
 			}

@@ -52,11 +52,20 @@ func Elements(set *fieldpath.Set) iter.Seq[fieldpath.PathElement] {
 				return
 			}
 		}
-		for element := range set.Children.All() {
+		for element := range Parents(set) {
 			if !set.Members.Has(element) && !yield(element) {
 				return
 			}
 		}
+	}
+}
+
+// Parents yields each first element that has paths below it. Upstream's iterator
+// of those panics when its loop is left early.
+func Parents(set *fieldpath.Set) iter.Seq[fieldpath.PathElement] {
+	return func(yield func(fieldpath.PathElement) bool) {
+		more := true
+		set.Children.Iterate(func(element fieldpath.PathElement) { more = more && yield(element) })
 	}
 }
 

@@ -70,3 +70,19 @@ func TestPruneAllRemovesWhatItEmpties(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestALoopOverElementsMayEndAtAnyOfThem(t *testing.T) {
+	set := fieldpath.NewSet(tree.Path("a"), tree.Path("b"), tree.Path("b", "x"), tree.Path("c", "x"), tree.Path("d", "x"))
+	want := []string{"a", "b", "c", "d"}
+	for n := 1; n <= len(want); n++ {
+		var got []string
+		for element := range tree.Elements(set) {
+			if got = append(got, *element.FieldName); len(got) == n {
+				break
+			}
+		}
+		if diff := cmp.Diff(want[:n], got); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
