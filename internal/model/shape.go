@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"regexp"
 	"slices"
 
@@ -44,6 +45,22 @@ func (s Shape) Item() (item Shape, keys []string) {
 		return Shape{}, nil
 	}
 	return NewShape(s.schema, s.atom.List.ElementType), s.atom.Keys
+}
+
+// Identity returns a text that tells an item of a keyed list from the others. A
+// key that the item leaves out has its default.
+func (s Shape) Identity(item any) string {
+	shape, keys := s.Item()
+	fields, _ := item.(tree.Map)
+	values := make([]any, len(keys))
+	for i, name := range keys {
+		if values[i] = fields[name]; values[i] == nil && shape.atom.Map != nil {
+			field, _ := shape.atom.FindField(name)
+			values[i] = field.Default
+		}
+	}
+	text, _ := json.Marshal(values) // Keys are scalars.
+	return string(text)
 }
 
 // Granular reports whether the parts of v have owners of their own, and whether

@@ -148,6 +148,9 @@ func (d *decider) remedyFor(conflict plan.Conflict) plan.Remedy {
 	return plan.Remedy{Flag: "force-conflicts"}
 }
 
+// shortScan bounds a search that would otherwise make long lists quadratic.
+const shortScan = 256
+
 func appendNew[T comparable](list []T, item T) []T {
 	// Equal items come in runs, and a long list holds distinct paths in order.
 	if slices.Contains(list[max(len(list)-shortScan, 0):], item) {

@@ -40,6 +40,8 @@ type decider struct {
 	liveFields     *fieldpath.Set
 	manifestFields *fieldpath.Set
 
+	intact *bool
+
 	// What dry runs have shown, once they have been made.
 	ownerless  *ownerless
 	entriesOff *bool

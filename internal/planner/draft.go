@@ -16,6 +16,8 @@ type draft struct {
 	manifest tree.Map
 	// base is the live object, with the edits made so far.
 	base *ownership.Object
+	// putBack are fields of base that stay although the merge removes them.
+	putBack []fieldpath.Path
 	// rewrite says that the edits matter, so that a plain apply will not do.
 	rewrite bool
 	// mustWrite says that the write is needed even if it changes no field.

@@ -61,6 +61,15 @@ func (d *decider) stateIntact() bool {
 	return state != "" && state == d.stateDigest(d.live)
 }
 
+// unvouched reports whether the object may hold leftovers. What nobody owned when
+// we last wrote was the server's, so while the state is intact there are none.
+func (d *decider) unvouched() bool {
+	if d.intact == nil {
+		d.intact = new(!d.Verify && d.stateIntact())
+	}
+	return !*d.intact
+}
+
 // secretIntact compares the values that the digests leave out.
 func (d *decider) secretIntact() bool {
 	if !secret.Is(d.manifest) {

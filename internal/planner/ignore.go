@@ -20,7 +20,7 @@ func (d *decider) keepIgnored(f *draft, ours *fieldpath.Set) {
 	if len(d.Ignore) == 0 {
 		return
 	}
-	owned, err := d.model.Extract(d.live.Content, ours.Intersection(d.liveFields))
+	owned, err := d.valuesOf(ours)
 	if err != nil {
 		d.breakOff(err)
 		return
@@ -36,7 +36,32 @@ func (d *decider) keepIgnored(f *draft, ours *fieldpath.Set) {
 	d.addBookkeeping(f.manifest) // Ignoring all annotations does not mean ours.
 }
 
-// A keeper does that for one path.
+// valuesOf returns a manifest that would own some fields, with their live values.
+func (d *decider) valuesOf(fields *fieldpath.Set) (tree.Map, error) {
+	// Such a field was applied empty or null. The parts that it has now are
+	// defaults, or others'.
+	hollow := tree.Filter(fields.Leaves(), func(field fieldpath.Path) bool {
+		return field[len(field)-1].FieldName != nil && tree.Below(d.liveFields, field...) != nil
+	})
+	values, err := d.model.Extract(d.live.Content, fields.Intersection(d.liveFields).Difference(hollow))
+	if err != nil {
+		return nil, err
+	}
+	if values == nil {
+		values = tree.Map{}
+	}
+	live, extracted := tree.NewFinder(d.live.Content), tree.NewFinder(values)
+	hollow.Iterate(func(field fieldpath.Path) {
+		var v any
+		if _, isObject := live.Value(field).(tree.Map); isObject {
+			v = tree.Map{}
+		}
+		tree.Set(values, extracted.Place(field), v)
+	})
+	return values, nil
+}
+
+// A keeper does the work of keepIgnored for one path.
 type keeper struct {
 	path                       ownership.Path
 	manifest, live             tree.Map
@@ -131,8 +156,8 @@ func (k keeper) repeatItems(items []spot) {
 	}
 	var others []spot
 	finder, previous := tree.NewFinder(nil), 0
-	for i, item := range live {
-		key, slot := keyOf(item, fieldpath.IndexElement(i), keys), 0
+	for i := range live {
+		key, slot := keyOf(live, i, keys), 0
 		if listed != nil && listed.Members.Has(key) {
 			slot = finder.Index(list, key) + 1
 		}
@@ -169,10 +194,11 @@ func (k keeper) ourPart(s spot) (part any, ours bool) {
 	if !tree.Touches(k.ours, s.field) {
 		return nil, false
 	}
-	if part = k.owned.Value(s.field); part == nil && k.ours.Has(s.field) {
-		return emptyLike(valueAt(k.live, s.place)), true // We applied it empty, or null.
+	part, ours = k.owned.Get(s.field)
+	if !ours && k.ours.Has(s.field) {
+		return emptyLike(valueAt(k.live, s.place)), true // It is an empty list, which is no field.
 	}
-	return part, part != nil
+	return part, part != nil || k.ours.Has(s.field)
 }
 
 // anchor keeps hold of the object or list around a field that is not ours. The

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"errors"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -28,6 +27,7 @@ var outcomeRepairs = []outcomeRepair{
 	{"deprecated-alias", (*decider).dropAliases},
 	{"outlived-default", (*decider).dropOutlivedDefaults},
 	{"derived-default", (*decider).dropDerivedDefaults},
+	{"ownerless-sibling", (*decider).keepOwnerless},
 }
 
 func (d *decider) mend(t trial) trial {
@@ -79,94 +79,6 @@ func (d *decider) relabelOlder(t trial, f *draft) string {
 	f.mustWrite = true
 	return "relabels the entries of " + someOf(old) + ", which the object no longer fits"
 }
-
-// keepEmptied mends an object or list that loses its last part. The server's
-// merge turns it into null, which a schema forbids, or drops it although the
-// manifest has it. Every rewrite restores those, so being one is the repair.
-func (d *decider) keepEmptied(t trial, _ *draft) string {
-	if t.rewrite || t.err != nil && !apierrors.IsInvalid(t.err) {
-		return ""
-	}
-	restored := tree.Copy(t.merged.Content)
-	emptied := restoreEmptied(restored, t.base.Content, t.manifest)
-	if t.err == nil {
-		emptied = slices.DeleteFunc(emptied, func(path fieldpath.Path) bool {
-			unwanted := !tree.Has(t.result.Content, path) && !tree.Has(t.manifest, path)
-			return unwanted || tree.Same(restored, t.result.Content, path)
-		})
-	}
-	if len(emptied) == 0 {
-		return ""
-	}
-	return "keeps " + someOf(PathStrings(emptied)) + " empty, where the server would make it null"
-}
-
-// restoreEmptied finds the objects and lists that had parts in before and have
-// none in merged, and turns those that became null back into empty ones.
-func restoreEmptied(merged, before, manifest tree.Map) (emptied []fieldpath.Path) {
-	var visit func(merged, before, manifest any, at fieldpath.Path)
-	visit = func(merged, before, manifest any, at fieldpath.Path) {
-		switch merged := merged.(type) {
-		case []any:
-			for i, item := range merged {
-				visit(item, namesake(item, before, i), namesake(item, manifest, i), append(at, fieldpath.IndexElement(i)))
-			}
-		case tree.Map:
-			old, _ := before.(tree.Map)
-			wanted, _ := manifest.(tree.Map)
-			for name, was := range old {
-				v, there := merged[name]
-				want, set := wanted[name]
-				path := tree.Join(at, fieldpath.FieldNameElement(name))
-				switch empty := emptyLike(was); {
-				case !tree.Empty(v):
-					visit(v, was, want, path)
-				case empty == nil || tree.Empty(was):
-				case want != nil: // It is empty, or holds only empty things.
-					merged[name], emptied = tree.Copy(want), append(emptied, path)
-				case there && !set:
-					merged[name], emptied = empty, append(emptied, path)
-				}
-			}
-		}
-	}
-	visit(merged, before, manifest, nil)
-	return emptied
-}
-
-func emptyLike(v any) any {
-	switch v.(type) {
-	case tree.Map:
-		return tree.Map{}
-	case []any:
-		return []any{}
-	}
-	return nil
-}
-
-// namesake finds an item's counterpart in another list, without a schema: the
-// item at its place if their names agree, else the one with its name.
-func namesake(item, other any, index int) any {
-	fields, isObject := item.(tree.Map)
-	list, _ := other.([]any)
-	sameName := func(v any) bool {
-		candidate, _ := v.(tree.Map)
-		return tree.Equal(candidate["name"], fields["name"])
-	}
-	if index < len(list) && sameName(list[index]) {
-		return list[index]
-	}
-	if !isObject || len(list) > shortScan {
-		return nil
-	}
-	if i := slices.IndexFunc(list, sameName); i >= 0 {
-		return list[i]
-	}
-	return nil
-}
-
-// shortScan bounds a search that would otherwise make long lists quadratic.
-const shortScan = 256
 
 // ownerlessSiblings calls visit for each sibling that nobody owns of each
 // string that the merge adds, changes or drops.

@@ -74,7 +74,7 @@ func (d *decider) sortOwnerless() *ownerless {
 func (d *decider) sortOwnerlessAfter(t trial) *ownerless {
 	after := *d
 	after.live, after.ownerless = &ownership.Object{Content: tree.Copy(t.merged.Content), Entries: t.merged.Entries}, nil
-	restoreEmptied(after.live.Content, t.base.Content, t.manifest)
+	d.restore(after.live.Content, t.draft)
 	after.liveFields = after.fields(after.live.Content)
 	found := after.sortOwnerless()
 	d.broken = after.broken
@@ -99,10 +99,11 @@ func (d *decider) suspects(entries []ownership.Entry) *fieldpath.Set {
 }
 
 // recordedWhole reports whether a field of a custom kind lies in a value that is
-// recorded only as a whole, as it would be if it had once been atomic.
+// recorded only as a whole, as it would be if it had once been atomic. That doubt
+// ends with our first write to the value, so one that we are to write has none.
 func (d *decider) recordedWhole(field fieldpath.Path, owned *fieldpath.Set) bool {
 	for n := 2; n < len(field) && d.model.Custom(); n++ {
-		if owned.Has(field[:n]) && tree.Below(owned, field[:n]...) == nil && !d.ours(d.live).Has(field[:n]) {
+		if owned.Has(field[:n]) && tree.Below(owned, field[:n]...) == nil && !d.ours(d.live).Has(field[:n]) && !d.sets(field[:n]) {
 			return true
 		}
 	}

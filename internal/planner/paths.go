@@ -52,30 +52,31 @@ func keyed(path fieldpath.Path, content tree.Map, fields *fieldpath.Set) fieldpa
 	path = path.Copy()
 	var v any = content
 	for i, element := range path {
-		v, _ = tree.Child(v, element)
-		if element.Index != nil {
-			path[i] = keyOf(v, element, fields)
+		if list, _ := v.([]any); element.Index != nil && *element.Index < len(list) {
+			path[i] = keyOf(list, *element.Index, fields)
 		}
+		v, _ = tree.Child(v, element)
 		fields = tree.Below(fields, path[i])
 	}
 	return path
 }
 
-// keyOf returns the element of a list's fields that names item, or else index.
-func keyOf(item any, index fieldpath.PathElement, list *fieldpath.Set) fieldpath.PathElement {
-	for sample := range tree.Elements(list) {
-		if key := keyLike(sample, item); list.Members.Has(key) {
+// keyOf returns the element of a list's fields that names an item, or else its index.
+func keyOf(list []any, index int, fields *fieldpath.Set) fieldpath.PathElement {
+	for sample := range tree.Elements(fields) {
+		if key := keyLike(sample, list[index]); fields.Members.Has(key) {
 			return key
 		}
 		break
 	}
-	// An item that leaves out a key with a default is named with that default.
-	for element := range tree.Elements(list) {
-		if tree.Index([]any{item}, element) == 0 {
+	// An item that leaves out a key with a default is named with that default,
+	// which no other item spells out.
+	for element := range tree.Elements(fields) {
+		if tree.Index(list[index:index+1], element) == 0 && tree.Index(list, element) == index {
 			return element
 		}
 	}
-	return index
+	return fieldpath.IndexElement(index)
 }
 
 // keyLike names an item in the way that sample names another.

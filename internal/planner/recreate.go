@@ -50,8 +50,7 @@ func (d *decider) recreate(t trial) {
 	fresh := draft{manifest: d.sendable()}
 	d.keepIgnored(&fresh, d.liveFields)
 	probe := d.withoutOwnAllocations(fresh.manifest)
-	// The server looks for the name last, after validation and admission.
-	if _, err := d.dryRun(Write{Verb: Create, Manager: d.Manager, Content: probe}); err != nil && !apierrors.IsAlreadyExists(err) {
+	if err := d.checkAsNew(fresh.manifest, probe); err != nil {
 		if d.Recreate {
 			decline("the new object would be rejected: " + d.scrub(err.Error()))
 		}
@@ -83,6 +82,26 @@ func (d *decider) recreate(t trial) {
 	before, after = secret.MaskPair(before, after)
 	d.Step.Before, d.Step.After = &unstructured.Unstructured{Object: before}, &unstructured.Unstructured{Object: after}
 	d.Step.Changes = describeChanges(changes, before, after)
+}
+
+// checkAsNew returns why the server would not create a manifest once the live
+// object has gone. The probe, which lacks that object's allocations, shows whether
+// the rest is valid, and the manifest itself whether it may have them at all.
+func (d *decider) checkAsNew(manifest, probe tree.Map) error {
+	create := func(content tree.Map) error {
+		// The server looks for the name last, after validation and admission.
+		if _, err := d.dryRun(Write{Verb: Create, Manager: d.Manager, Content: content}); !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		return nil
+	}
+	if err := create(probe); err != nil || tree.Equal(manifest, probe) {
+		return err
+	}
+	if err := create(manifest); err != nil && !strings.Contains(err.Error(), "already allocated") {
+		return err
+	}
+	return nil
 }
 
 // withoutOwnAllocations leaves out of a manifest what the live object holds now

@@ -57,7 +57,7 @@ func (d *decider) rekeyed(field fieldpath.Path, content *tree.Finder) (current, 
 			continue
 		}
 		item, ok := content.Get(field[:i+1])
-		if key := keyOf(item, element, items); ok && !sameKeyNames(key, element) {
+		if key := keyOf([]any{item}, 0, items); ok && key.Index == nil && !sameKeyNames(key, element) {
 			current, list = current.Copy(), current[:i]
 			current[i] = key
 		}
@@ -91,11 +91,14 @@ func (d *decider) unrecordedParts(entry ownership.Entry, field fieldpath.Path, c
 	}
 	// A record of a whole object may as well mean that it was applied empty. That
 	// is the only meaning in a built-in kind, and the safe one for a stranger.
-	if _, isList := content.Value(field).([]any); !isList {
-		wanted, set := tree.Get(d.manifest, field)
-		if !d.model.Custom() || entry.Manager != d.Manager || set && tree.Empty(wanted) {
+	// A list is recorded so only if it was applied as null.
+	wanted, set := d.inManifest.Get(field)
+	if _, isList := content.Value(field).([]any); isList {
+		if entry.Manager == d.Manager && set && wanted == nil {
 			return nil
 		}
+	} else if !d.model.Custom() || entry.Manager != d.Manager || set && tree.Empty(wanted) {
+		return nil
 	}
 	unrecorded := tree.Filter(under(field, parts).Difference(owned), func(part fieldpath.Path) bool {
 		// What became ours would go, such as a count that was set through /scale.

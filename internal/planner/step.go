@@ -18,10 +18,8 @@ func (d *decider) finish(t trial) {
 	transfers := d.transfers(t)
 	needed := t.mustWrite || len(transfers) > 0 || d.changesVersion(t) || slices.ContainsFunc(changes, d.askedFor(t))
 
-	// What nobody owned when we last wrote was the server's. If nothing has
-	// changed since, there is no need to ask again.
 	leftovers, certain := fieldpath.NewSet(), true
-	if !d.Share && (d.Verify || !d.stateIntact()) {
+	if !d.Share && d.unvouched() {
 		found := d.sortOwnerless()
 		if found.pinned && needed && t.merged != nil {
 			found = d.sortOwnerlessAfter(t)

@@ -31,7 +31,7 @@ func (o *outcome) ignoredPathsStay() error {
 	}
 	for _, path := range differences(o.before.nodes, o.after.nodes) {
 		match := o.ignored.FindStringSubmatch(path)
-		if match == nil {
+		if match == nil || o.givenBack(path) {
 			continue
 		}
 		// A list item around an ignored path still comes and goes with the manifest.

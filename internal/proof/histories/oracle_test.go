@@ -90,6 +90,12 @@ func (o *outcome) inDroppedItem(path string) bool {
 	return item != nil && o.after.nodes[item.path] == nil
 }
 
+// givenBack reports whether a path is a node port of a Service whose type no longer
+// has any. The server removes those, and rejects a Service that keeps them.
+func (o *outcome) givenBack(path string) bool {
+	return strings.HasSuffix(path, ".nodePort") && o.after.nodes[path] == nil && section(o.after.content, "spec")["type"] == "ClusterIP"
+}
+
 func (o *outcome) guardHolds() error {
 	if o.before.raw == nil || o.flags.has("share") || section(o.before.content, "metadata")["deletionTimestamp"] != nil {
 		return nil
@@ -138,6 +144,7 @@ func (o *outcome) othersKeepTheirFields() error {
 			case forced || o.claims(e) && (!o.spared(path) || o.wentWithItem(n) || recreated):
 			case o.claims(e) && !changed && n.isDefault():
 				// A kept value that is only the default does not keep its old owner.
+			case o.givenBack(path):
 			case o.inDroppedItem(path):
 				// An ignored path never conflicts, so it does not hold its list item back.
 			case recreated && (!changed || o.wanted[path] == nil):

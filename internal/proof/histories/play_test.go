@@ -116,7 +116,8 @@ func (p *player) write(e event) error {
 		return nil
 	}
 	p.tally.add("others' writes: " + string(e.Do))
-	if e.Do == scale || e.Do == destroy {
+	// An object that is being deleted goes with its last finalizer.
+	if e.Do == scale || e.Do == destroy || section(p.live.content, "metadata")["deletionTimestamp"] != nil {
 		return p.refresh()
 	}
 	p.live = p.read(body)

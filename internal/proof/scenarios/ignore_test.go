@@ -74,6 +74,11 @@ func TestAnIgnoredPathKeepsItsLiveValue(t *testing.T) {
 		manifest: service("ports: [{name: t, port: 53, targetPort: 2}, {name: u, port: 53, protocol: UDP, targetPort: 2}]"),
 		options:  ignore(".spec.ports[port=53,protocol=TCP].targetPort"), action: plan.Apply, want: paths{".spec.ports[*].targetPort": "1 2"},
 	}, {
+		name:     "when another item spells out a key that sorts before the default",
+		history:  history{deployed(us, service("ports: [{name: s, port: 53, protocol: SCTP, targetPort: 1}, {name: t, port: 53, targetPort: 1}]"))},
+		manifest: service("ports: [{name: s, port: 53, protocol: SCTP, targetPort: 2}, {name: t, port: 53, targetPort: 2, appProtocol: x}]"),
+		options:  ignore(".spec.ports[name=t].appProtocol"), action: plan.Apply, want: paths{".spec.ports[*].targetPort": "2 2", ".spec.ports[*].appProtocol": ""},
+	}, {
 		name:     "when its item is chosen by a field that is no key",
 		history:  history{deployed(us, service("ports: [{name: a, port: 1, targetPort: 1}, {name: b, port: 2, targetPort: 1}]"))},
 		manifest: service("ports: [{name: a, port: 1, targetPort: 2}, {name: b, port: 2, targetPort: 2}]"),

@@ -191,3 +191,33 @@ func TestRepairSplitEntry(t *testing.T) {
 		manifest: widget("a: z"), action: plan.Rewrite, says: texts{"repair/split-entry"}, managers: "deployer:Apply operator:Update",
 	}})
 }
+
+func TestWhatNobodyOwnsOutlastsOurLastFieldBesideIt(t *testing.T) {
+	orphaned := func(first, patch string) history {
+		return history{deployed(us, first), patched("someone", patch), forgotten("someone")}
+	}
+	inApp := func(fields string) string { return "{spec: {template: {spec: {" + app(fields) + "}}}}" }
+	play(t, []scenario{{
+		name: "in a map", history: orphaned(configMap("data: {ours: a}"), "{data: {left: b}}"), manifest: configMap(""),
+		action: plan.Rewrite, says: texts{"repair/ownerless-sibling"}, want: paths{".data": `{"left":"b"}`}, drift: texts{".data.left nobody"}, plainApplyFails: true,
+	}, {
+		name:     "in a list, in its order",
+		history:  orphaned(deployment(app("env: [{name: OURS, value: a}]")), inApp("env: [{name: Z, value: z}, {name: A, value: $(Z)}]")),
+		manifest: deployment(app("")), action: plan.Rewrite, want: paths{container + ".env[*].name": `"Z" "A"`}, plainApplyFails: true,
+		drift: texts{container + ".env[name=A] nobody", container + ".env[name=Z] nobody"},
+	}, {
+		name: "if it is a finalizer", history: orphaned(configMap("metadata: {finalizers: [example.com/ours]}"), "{metadata: {finalizers: [example.com/left]}}"),
+		manifest: configMap(""), action: plan.Rewrite, want: paths{finalizers: `["example.com/left"]`}, plainApplyFails: true,
+	}, {
+		name: "but not under a revert", history: orphaned(configMap("data: {ours: a}"), "{data: {left: b}}"), manifest: configMap(""), options: revert,
+		action: plan.Rewrite, want: paths{".data": ""},
+	}, {
+		name:     "nor if it is invalid alone",
+		history:  orphaned(deployment(app("livenessProbe: {tcpSocket: {port: 1}}")), inApp("livenessProbe: {timeoutSeconds: 7}")),
+		manifest: deployment(app("")), action: plan.Apply, want: paths{container + ".livenessProbe": ""},
+	}, {
+		name:     "nor if it is the server's default",
+		history:  history{applied(us, deployment("volumes: [{name: v, projected: {sources: [{configMap: {name: c}}]}}], "+app("")))},
+		manifest: deployment("volumes: [{name: v, emptyDir: {medium: Memory}}], " + app("")), action: plan.Apply, want: paths{podSpec + ".volumes[*].projected": ""},
+	}})
+}
