@@ -1,13 +1,12 @@
 package planner
 
 import (
-	"slices"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/ownership"
 )
 
 // keepEmptied mends an object or list that loses its last part. The server's
@@ -27,7 +26,7 @@ func (d *decider) keepEmptied(t trial, _ *draft) string {
 	if paths == nil {
 		return ""
 	}
-	return "keeps " + someOf(PathStrings(paths)) + " empty, where the server would make it null"
+	return "keeps " + someOf(PathStrings(paths)) + " from becoming null when its last part goes"
 }
 
 // An emptied is an object or list that a merge has left with no parts.
@@ -95,48 +94,20 @@ func emptyLike(v any) any {
 	return nil
 }
 
-// keepOwnerless mends the loss of what nobody owns in an object or list of which
-// we let go. The server's merge removes one whole once no part of it has an
-// owner. That is right for its defaults, but drift needs a revert to go.
-func (d *decider) keepOwnerless(t trial, f *draft) string {
-	if t.err != nil {
-		return ""
+// restore undoes in the result of a merge what that should not have done. An
+// emptied object or list stays only if somebody owns it or the schema requires it.
+func (d *decider) restore(merged *ownership.Object, f draft) {
+	found := d.restoreEmptied(merged.Content, f.base.Content, f.manifest)
+	putBack(merged.Content, f)
+	var useless []fieldpath.Path
+	owned := allFields(merged.Entries)
+	for _, one := range found {
+		field := keyed(one.place, merged.Content, d.liveFields)
+		if !one.wanted && tree.Empty(valueAt(merged.Content, one.place)) && !tree.Touches(owned, field) && !d.requires(field) {
+			useless = append(useless, field)
+		}
 	}
-	owned := allFields(t.base.Entries)
-	base, merged, result := tree.NewFinder(t.base.Content), tree.NewFinder(t.merged.Content), tree.NewFinder(t.result.Content)
-	lost := roots(tree.Filter(d.liveFields, func(field fieldpath.Path) bool {
-		if tree.Touches(owned, field) || merged.Has(field) || result.Has(field) || !base.Has(field) || tree.Empty(base.Value(field)) {
-			return false
-		}
-		for n := 1; n < len(field); n++ {
-			// It goes with its list item, or with a value that the manifest replaces.
-			around := merged.Value(field[:n])
-			if around == nil && field[n-1].FieldName == nil || around != nil && !tree.Equal(emptyLike(around), emptyLike(base.Value(field[:n]))) {
-				return false
-			}
-		}
-		kept := d.kind.Keeps(field, d.live.Content) && !d.kind.Allocates(field, d.live.Content)
-		return kept || d.unvouched() && d.sortOwnerless().leftovers.Has(field)
-	}))
-	if lost == nil {
-		return ""
-	}
-	// List items go back in the order that they had.
-	slices.SortFunc(lost, func(a, b fieldpath.Path) int { return base.Place(a).Compare(base.Place(b)) })
-	f.putBack = lost
-	return "keeps " + someOf(PathStrings(lost)) + ", which nobody owns and the server would drop with our last field there"
-}
-
-// restore puts back into the result of a merge what that should not have removed.
-func (d *decider) restore(merged tree.Map, f draft) {
-	d.restoreEmptied(merged, f.base.Content, f.manifest)
-	base := tree.NewFinder(f.base.Content)
-	for _, field := range f.putBack {
-		v, last := tree.Copy(base.Value(field)), len(field)-1
-		if field[last].FieldName == nil {
-			list, _ := valueAt(merged, field[:last]).([]any)
-			field, v = field[:last], append(list, v)
-		}
-		tree.Set(merged, field, v)
+	if useless != nil {
+		d.remove(&draft{base: merged}, useless...)
 	}
 }

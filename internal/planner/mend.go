@@ -27,7 +27,7 @@ var outcomeRepairs = []outcomeRepair{
 	{"deprecated-alias", (*decider).dropAliases},
 	{"outlived-default", (*decider).dropOutlivedDefaults},
 	{"derived-default", (*decider).dropDerivedDefaults},
-	{"ownerless-sibling", (*decider).keepOwnerless},
+	{"ownerless-sibling", (*decider).keepSiblings},
 }
 
 func (d *decider) mend(t trial) trial {

@@ -73,8 +73,10 @@ func (d *decider) sortOwnerless() *ownerless {
 // sortOwnerlessAfter sorts the fields that nobody would own after a trial.
 func (d *decider) sortOwnerlessAfter(t trial) *ownerless {
 	after := *d
-	after.live, after.ownerless = &ownership.Object{Content: tree.Copy(t.merged.Content), Entries: t.merged.Entries}, nil
-	d.restore(after.live.Content, t.draft)
+	after.live, after.ownerless = draft{base: t.merged}.clone().base, nil
+	if !t.rewrite {
+		d.restore(after.live, t.draft)
+	}
 	after.liveFields = after.fields(after.live.Content)
 	found := after.sortOwnerless()
 	d.broken = after.broken
@@ -102,7 +104,7 @@ func (d *decider) suspects(entries []ownership.Entry) *fieldpath.Set {
 // recorded only as a whole, as it would be if it had once been atomic. That doubt
 // ends with our first write to the value, so one that we are to write has none.
 func (d *decider) recordedWhole(field fieldpath.Path, owned *fieldpath.Set) bool {
-	for n := 2; n < len(field) && d.model.Custom(); n++ {
+	for n := 2; n < len(field) && d.model.Custom() && !tree.Within(field, tree.Path("metadata")); n++ {
 		if owned.Has(field[:n]) && tree.Below(owned, field[:n]...) == nil && !d.ours(d.live).Has(field[:n]) && !d.sets(field[:n]) {
 			return true
 		}

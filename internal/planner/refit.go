@@ -89,6 +89,10 @@ func (d *decider) unrecordedParts(entry ownership.Entry, field fieldpath.Path, c
 	if !entry.Applied() && tree.Below(owned, field...) != nil {
 		return nil
 	}
+	// We hold on to what lies around an ignored field by applying it empty.
+	if entry.Manager == d.Manager && len(d.Ignore) > 0 && slices.ContainsFunc(tree.Paths(under(field, parts)), d.ignores) {
+		return nil
+	}
 	// A record of a whole object may as well mean that it was applied empty. That
 	// is the only meaning in a built-in kind, and the safe one for a stranger.
 	// A list is recorded so only if it was applied as null.

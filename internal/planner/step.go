@@ -61,6 +61,9 @@ func (d *decider) askedFor(t trial) func(change) bool {
 	return func(c change) bool {
 		old, had := live.Get(c.path)
 		v, has := merged.Get(c.path)
+		if list, isList := old.([]any); isList && len(list) == 0 && !has && !d.ours(d.live).Has(c.path) {
+			return false // No entry records an empty list, so it goes with what is around it.
+		}
 		return had != has || !tree.Equal(old, v)
 	}
 }

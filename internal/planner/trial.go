@@ -49,7 +49,7 @@ func (d *decider) try(f draft) trial {
 		t.err = Invalid(unmergeable.Error())
 		return t
 	}
-	d.restore(t.merged.Content, f)
+	d.restore(t.merged, f)
 	if i := slices.IndexFunc(t.merged.Entries, d.isOurs); i >= 0 {
 		t.merged.Entries[i].Time = d.now
 	}

@@ -78,9 +78,30 @@ func (o *outcome) releasedFieldsGo() error {
 // needed reports whether the object would be invalid without a node.
 func (o *outcome) needed(n *node) bool {
 	frozen := o.after.content["immutable"] == true && !within(n.path, ".metadata") || o.name == "Secret" && n.path == ".type"
+	if item := n.item(); item != nil && item.parent.shape.required && !o.hasOwnedPart(item.parent) {
+		return true // A list that may not be empty needs one of its items, which stays whole.
+	}
 	return frozen || n.shape.required && slices.ContainsFunc(o.after.nodes.paths(func(other *node) bool {
 		return within(other.path, n.parent.path)
 	}), func(path string) bool { return len(o.after.owners(path)) > 0 || o.spared(path) })
+}
+
+func (o *outcome) hasOwnedPart(n *node) bool {
+	return len(o.after.nodes.paths(func(part *node) bool {
+		return part.path != n.path && within(part.path, n.path) && len(o.after.owners(part.path)) > 0
+	})) > 0
+}
+
+// mayOnceHaveBeenAtomic reports whether a node of a custom kind lies in a value that
+// the manifest lacks, and that is recorded only as a whole, by another manager.
+func (o *outcome) mayOnceHaveBeenAtomic(n *node) bool {
+	for p := n.parent; o.custom && within(p.path, ".spec") && p.path != ".spec"; p = p.parent {
+		owners := o.after.owners(p.path)
+		if len(owners) > 0 && !slices.ContainsFunc(owners, o.isOurs) && o.wanted[p.path] == nil && !o.hasOwnedPart(p) {
+			return true
+		}
+	}
+	return false
 }
 
 func (o *outcome) driftIsRevertedOrReported() error {
@@ -89,7 +110,7 @@ func (o *outcome) driftIsRevertedOrReported() error {
 	}
 	for _, path := range o.after.nodes.paths(func(n *node) bool { return o.removable(n) && !kept(n.path) }) {
 		owners := o.after.owners(path)
-		if len(owners) == 0 && o.needed(o.after.nodes[path]) ||
+		if len(owners) == 0 && (o.needed(o.after.nodes[path]) || o.mayOnceHaveBeenAtomic(o.after.nodes[path])) ||
 			slices.ContainsFunc(owners, func(e entry) bool { return !e.isPerson() || o.flags.has("trust="+e.manager) }) {
 			continue
 		}

@@ -79,6 +79,19 @@ func (o *outcome) wentWithItem(n *node) bool {
 	return false
 }
 
+// wentWithRequired reports whether a record around a node has gone, whose owners
+// let go of a field that it requires.
+func (o *outcome) wentWithRequired(n *node) bool {
+	for p := n.parent; p.path != "" && o.after.nodes[p.path] == nil; p = p.parent {
+		for name, field := range p.shape.fields {
+			if field.required && len(o.before.owners(p.path+fieldStep(name))) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // inDroppedItem reports whether a path is ignored, and the list item around what
 // is ignored has gone.
 func (o *outcome) inDroppedItem(path string) bool {
@@ -167,7 +180,7 @@ func (o *outcome) ownerlessFieldsStay() error {
 		if o.repaired("changed-schema") && !kept(path) {
 			continue // An object that we applied empty cannot be told from one that was atomic.
 		}
-		if n != nil && n.leaf && !n.isDefault() && len(o.before.owners(path)) == 0 && o.wanted[path] == nil && !o.wentWithItem(n) {
+		if n != nil && n.leaf && !n.isDefault() && len(o.before.owners(path)) == 0 && o.wanted[path] == nil && !o.wentWithItem(n) && !o.wentWithRequired(n) {
 			return broken("promise 1, ownerless", "%s was %s and is %q", path, o.before.nodes.text(path), o.after.nodes.text(path))
 		}
 	}

@@ -212,9 +212,11 @@ func TestWhatNobodyOwnsOutlastsOurLastFieldBesideIt(t *testing.T) {
 		name: "but not under a revert", history: orphaned(configMap("data: {ours: a}"), "{data: {left: b}}"), manifest: configMap(""), options: revert,
 		action: plan.Rewrite, want: paths{".data": ""},
 	}, {
-		name:     "nor if it is invalid alone",
-		history:  orphaned(deployment(app("livenessProbe: {tcpSocket: {port: 1}}")), inApp("livenessProbe: {timeoutSeconds: 7}")),
-		manifest: deployment(app("")), action: plan.Apply, want: paths{container + ".livenessProbe": ""},
+		name: "nor if it is invalid alone",
+		history: orphaned(deployment(app("livenessProbe: {tcpSocket: {port: 1}}, securityContext: {runAsUser: 1}")),
+			inApp("livenessProbe: {timeoutSeconds: 7}, securityContext: {runAsGroup: 2}")),
+		manifest: deployment(app("")), action: plan.Rewrite, want: paths{container + ".livenessProbe": "", container + ".securityContext": `{"runAsGroup":2}`},
+		drift: texts{container + ".securityContext.runAsGroup nobody"},
 	}, {
 		name:     "nor if it is the server's default",
 		history:  history{applied(us, deployment("volumes: [{name: v, projected: {sources: [{configMap: {name: c}}]}}], "+app("")))},

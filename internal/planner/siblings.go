@@ -1,0 +1,78 @@
+package planner
+
+import (
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+)
+
+// keepSiblings mends the loss of what nobody owns in an object or list of which
+// we let go. The server's merge removes one whole once no part of it has an
+// owner. That is right for its defaults, but drift needs a revert to go, and what
+// is kept or ignored does not go at all.
+func (d *decider) keepSiblings(t trial, f *draft) string {
+	if t.err != nil {
+		return ""
+	}
+	lost := d.lostSiblings(t)
+	valid := func(fields []fieldpath.Path) bool {
+		with := t.clone()
+		with.rewrite, with.putBack = true, fields
+		return d.try(with).err == nil
+	}
+	if f.putBack = lost; lost != nil && !valid(lost) {
+		// Some cannot stand without our fields, as a probe's timeout cannot without its handler.
+		f.putBack = nil
+		for probes := 0; len(lost) > 0 && probes < maxProbes; probes++ {
+			parent, n := lost[0][:len(lost[0])-1], 1
+			for n < len(lost) && tree.Within(lost[n], parent) {
+				n++
+			}
+			if more := slices.Concat(f.putBack, lost[:n]); valid(more) {
+				f.putBack = more
+			}
+			lost = lost[n:]
+		}
+	}
+	if f.putBack == nil {
+		return ""
+	}
+	return "keeps " + someOf(PathStrings(f.putBack)) + ", which the server would remove along with our last field there"
+}
+
+// lostSiblings lists the fields that a trial should have left, in the object's order.
+func (d *decider) lostSiblings(t trial) []fieldpath.Path {
+	owned := allFields(t.base.Entries)
+	base, merged, result := tree.NewFinder(t.base.Content), tree.NewFinder(t.merged.Content), tree.NewFinder(t.result.Content)
+	lost := roots(tree.Filter(d.liveFields, func(field fieldpath.Path) bool {
+		if tree.Touches(owned, field) && !d.ignores(field) || merged.Has(field) || result.Has(field) || tree.Empty(base.Value(field)) {
+			return false
+		}
+		for n := 1; n < len(field); n++ {
+			// It goes with its list item, or with a value that the manifest replaces.
+			around := merged.Value(field[:n])
+			if around == nil && field[n-1].FieldName == nil || around != nil && !tree.Equal(emptyLike(around), emptyLike(base.Value(field[:n]))) {
+				return false
+			}
+		}
+		kept := d.kind.Keeps(field, d.live.Content) && !d.kind.Allocates(field, d.live.Content)
+		return kept || d.ignores(field) || d.unvouched() && d.sortOwnerless().leftovers.Has(field)
+	}))
+	slices.SortFunc(lost, func(a, b fieldpath.Path) int { return base.Place(a).Compare(base.Place(b)) })
+	return lost
+}
+
+// putBack adds to the result of a merge the fields that a draft keeps in spite of it.
+func putBack(merged tree.Map, f draft) {
+	base := tree.NewFinder(f.base.Content)
+	for _, field := range f.putBack {
+		v, last := tree.Copy(base.Value(field)), len(field)-1
+		if field[last].FieldName == nil {
+			list, _ := valueAt(merged, field[:last]).([]any)
+			field, v = field[:last], append(list, v)
+		}
+		tree.Set(merged, field, v)
+	}
+}
