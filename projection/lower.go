@@ -54,6 +54,7 @@ func (p *projector) lower(ctx context.Context, live snapshot, wanted *unstructur
 	if live.view != nil && live.backing.GetGeneration() == 0 && meta.Generation > 1 {
 		kept.Generation = meta.Generation
 	}
+	kept.Reshaped = live.reshaped()
 	kept.writeTo(next)
 
 	// The checksums must be of what a read will give, or this write would look like an edit.

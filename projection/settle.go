@@ -24,7 +24,43 @@ func (s *viewStorage) acceptChanges(ctx context.Context, stored snapshot, expect
 	if owners.Store(actual, next) != nil || ownAnnotations(next) == ownAnnotations(stored.backing) {
 		return stored
 	}
+	kept, _ := readState(next) // This write has stored it.
+	kept.Reshaped = true
+	kept.writeTo(next)
 	return s.snapshotOf(ctx, s.settle(ctx, stored.backing, next))
+}
+
+func (s snapshot) reshaped() bool {
+	if s.view == nil {
+		return false
+	}
+	kept, _ := readState(s.backing) // A damaged one says nothing.
+	return kept.Reshaped
+}
+
+// comesOutAsItIs reports whether a write only repeats values that the backing server
+// reshapes. Storing it would wake a controller that applies on each event, for ever.
+// Only a dry run can tell, so only an object that has been reshaped before pays for one.
+func (s *viewStorage) comesOutAsItIs(ctx context.Context, live snapshot, wanted, next *unstructured.Unstructured) bool {
+	if !live.reshaped() || !reflect.DeepEqual(apartFromSpec(live.view), apartFromSpec(wanted)) {
+		return false
+	}
+	tried, err := s.client.write(ctx, next, writeOptions{dryRun: true})
+	if err != nil {
+		return false // The write meets the same error.
+	}
+	view, _, _ := s.valuesOf(tried)
+	return sameSpec(view, live.view)
+}
+
+// apartFromSpec returns the status and metadata of a view, less what a change of its spec moves.
+func apartFromSpec(view *unstructured.Unstructured) []any {
+	metadata, byOwner := metadataOf(apartFromOwners(view)), map[[3]string]string{}
+	delete(metadata, "generation")
+	for _, entry := range view.GetManagedFields() {
+		byOwner[[3]string{entry.Manager, string(entry.Operation), entry.Subresource}] += entry.FieldsV1.GetRawString()
+	}
+	return []any{view.Object["status"], metadata, byOwner}
 }
 
 // sameSpec compares the content of two views, apart from their status.

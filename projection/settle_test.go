@@ -24,7 +24,11 @@ func TestWhatTheBackingServerMakesOfAWriteIsNoEdit(t *testing.T) {
 		wantEqual(t, "managers", len(view.GetManagedFields()), 1)
 	})
 	wantEqual(t, "requests", requests, "GET, POST, PUT")
-	w.apply("a", manifest)
+	version := w.get().GetResourceVersion()
+	wantEqual(t, "resourceVersion after the same apply", w.apply("a", manifest).GetResourceVersion(), version)
+	wantEqual(t, "stored resourceVersion", w.get().GetResourceVersion(), version)
+	wantAt(t, w.apply("a", "spec: {limits: [{type: Container, max: {cpu: '0.6'}}]}"), "spec.limits",
+		"[{type: Container, max: {cpu: 600m}, default: {cpu: 500m}, defaultRequest: {cpu: 500m}}]")
 	w.wantConflict("b", "spec: {limits: [{type: Container, max: {cpu: '2'}}]}", "a", ".max.cpu")
 
 	requests, _ = w.during(func() {

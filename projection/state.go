@@ -22,6 +22,8 @@ type state struct {
 	OwnerReferences []metav1.OwnerReference `json:"ownerReferences,omitempty"`
 	// Generation counts for a backing resource that does not.
 	Generation int64 `json:"generation,omitempty"`
+	// Reshaped says that the backing server has stored other values than it was sent.
+	Reshaped bool `json:"reshaped,omitempty"`
 	// Pending is there while a status is being written.
 	Pending *pendingOwners `json:"pending,omitempty"`
 }

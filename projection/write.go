@@ -87,6 +87,9 @@ func (s *viewStorage) store(ctx context.Context, live snapshot, wanted *unstruct
 	if live.view != nil && reflect.DeepEqual(apartFromOwners(live.backing).Object, next.Object) {
 		return live, nil
 	}
+	if !dryRun && s.comesOutAsItIs(ctx, live, wanted, next) {
+		return live, nil
+	}
 	apart, err := s.writesStatusApart(ctx, live, next)
 	if err != nil {
 		return snapshot{}, s.readError(ctx, wanted.GetName(), err)
