@@ -79,7 +79,10 @@ func (r *run) misspeltManagers() (warnings []string) {
 	}
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(present)), func(name string) bool { return named[name] || name == r.policy.Manager })
 	for _, name := range slices.Sorted(maps.Keys(named)) {
-		if i := slices.IndexFunc(others, func(other string) bool { return resembles(name, other) }); i >= 0 && !present[name] {
+		if present[name] || (ownership.Entry{Manager: name}).Kind() != ownership.Unknown {
+			continue // A well-known name is no slip, although helm is much like helm-controller.
+		}
+		if i := slices.IndexFunc(others, func(other string) bool { return resembles(name, other) }); i >= 0 {
 			warnings = append(warnings, fmt.Sprintf("no object has a manager named %q: did you mean %q?", name, others[i]))
 		}
 	}

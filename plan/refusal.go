@@ -61,8 +61,8 @@ const (
 	// NotReady means that the object is as the manifest asks, but its rollout
 	// failed or the wait for it timed out.
 	NotReady FailureReason = "not-ready"
-	// Other is all else, such as a server that does not answer.
-	Other FailureReason = "error"
+	// Errored is all else, such as a server that does not answer.
+	Errored FailureReason = "error"
 )
 
 // A Failure is an error that stopped a step.

@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheClosingLineCountsEveryObjectOnce(t *testing.T) {
-	failure := &plan.Failure{Reason: plan.Other}
+	failure := &plan.Failure{Reason: plan.Errored}
 	run := render.Run{Errors: []string{"no answer"}, Unchecked: 3, Plan: &plan.Plan{Steps: []plan.Step{
 		{Action: plan.Create, Outcome: plan.Written},
 		{Action: plan.Recreate, Outcome: plan.Written, Failure: failure},

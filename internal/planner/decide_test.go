@@ -155,7 +155,7 @@ func TestAnUnansweredQuestionIsNoVerdict(t *testing.T) {
 	m := newMemory(t)
 	m.run(t, "size: s", planner.Policy{})
 	m.broken = errors.New("connection reset")
-	if step := m.run(t, "size: m", planner.Policy{Recreate: true}); step.Action != plan.Fail || step.Failure.Reason != plan.Other {
+	if step := m.run(t, "size: m", planner.Policy{Recreate: true}); step.Action != plan.Fail || step.Failure.Reason != plan.Errored {
 		t.Errorf("the step is %+v", step)
 	}
 }

@@ -26,7 +26,7 @@ func (d *decider) keepEmptied(t trial, _ *draft) string {
 	if paths == nil {
 		return ""
 	}
-	return "keeps " + someOf(PathStrings(paths)) + " from becoming null when its last part goes"
+	return "removes the last part of " + someOf(PathStrings(paths)) + " without leaving null there, as the server would"
 }
 
 // An emptied is an object or list that a merge has left with no parts.

@@ -57,7 +57,7 @@ var (
 
 // Describe turns an error, which must hold no Secret's value, into a Failure.
 func Describe(err error) *plan.Failure {
-	failure := &plan.Failure{Reason: plan.Other, Message: err.Error()}
+	failure := &plan.Failure{Reason: plan.Errored, Message: err.Error()}
 	_, ours := errors.AsType[invalidError](err)
 	switch {
 	case model.IsDenial(err) || apierrors.IsForbidden(err):

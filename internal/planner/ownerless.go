@@ -19,6 +19,8 @@ type ownerless struct {
 	defaults *fieldpath.Set
 	// leftovers are drift: they would stay away.
 	leftovers *fieldpath.Set
+	// unproven would stay away too, but may be what admission adds to a new object.
+	unproven *fieldpath.Set
 	// pinned says that some stay only for the sake of fields that have an owner:
 	// they are required beside those, or are the list item around them.
 	pinned bool
@@ -52,7 +54,7 @@ func (d *decider) sortOwnerless() *ownerless {
 	if d.ownerless != nil {
 		return d.ownerless
 	}
-	d.ownerless = &ownerless{defaults: fieldpath.NewSet(), leftovers: fieldpath.NewSet()}
+	d.ownerless = &ownerless{defaults: fieldpath.NewSet(), leftovers: fieldpath.NewSet(), unproven: fieldpath.NewSet()}
 	if d.misfit != nil || len(d.live.Entries) == 0 {
 		return d.ownerless
 	}
@@ -177,6 +179,7 @@ func (s *sorter) probe(fields *fieldpath.Set) error {
 		case !back && s.newTwin().Has(field):
 		case !back && s.blind != nil:
 			s.ownerless.doubt = s.blind
+			s.ownerless.unproven.Insert(field)
 		case !s.sets(field):
 			s.ownerless.leftovers.Insert(field)
 		}

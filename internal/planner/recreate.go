@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
@@ -86,19 +87,30 @@ func (d *decider) recreate(t trial) {
 
 // checkAsNew returns why the server would not create a manifest once the live
 // object has gone. The probe, which lacks that object's allocations, shows whether
-// the rest is valid, and the manifest itself whether it may have them at all.
+// the rest is valid. The server allocates before it validates, so each sort of
+// allocation is tried alone: one that it finds taken is one that the object may have.
 func (d *decider) checkAsNew(manifest, probe tree.Map) error {
-	create := func(content tree.Map) error {
-		// The server looks for the name last, after validation and admission.
-		if _, err := d.dryRun(Write{Verb: Create, Manager: d.Manager, Content: content}); !apierrors.IsAlreadyExists(err) {
-			return err
-		}
-		return nil
-	}
-	if err := create(probe); err != nil || tree.Equal(manifest, probe) {
+	// The server looks for the name last, after validation and admission.
+	if _, err := d.dryRun(Write{Verb: Create, Manager: d.Manager, Content: probe}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	if err := create(manifest); err != nil && !strings.Contains(err.Error(), "already allocated") {
+	tried := fieldpath.NewSet()
+	for _, place := range d.kind.Allocated(manifest) {
+		name := place[len(place)-1:]
+		if tree.Has(probe, place) || tried.Has(name) {
+			continue
+		}
+		tried.Insert(name)
+		with := tree.Copy(probe)
+		tree.Set(with, place, valueAt(manifest, place))
+		// For a health check's port that answer is a 500, which dryRun takes for no verdict.
+		_, err := d.server.DryRun(Write{Verb: Create, Manager: d.Manager, Content: with})
+		if err == nil || apierrors.IsAlreadyExists(err) || strings.Contains(err.Error(), "already allocated") {
+			continue
+		}
+		if !isVerdict(err) {
+			d.breakOff(err)
+		}
 		return err
 	}
 	return nil

@@ -27,7 +27,7 @@ func (d *decider) keepSiblings(t trial, f *draft) string {
 		f.putBack = nil
 		for probes := 0; len(lost) > 0 && probes < maxProbes; probes++ {
 			parent, n := lost[0][:len(lost[0])-1], 1
-			for n < len(lost) && tree.Within(lost[n], parent) {
+			for n < len(lost) && lost[n][:len(lost[n])-1].Equals(parent) {
 				n++
 			}
 			if more := slices.Concat(f.putBack, lost[:n]); valid(more) {
@@ -58,7 +58,7 @@ func (d *decider) lostSiblings(t trial) []fieldpath.Path {
 			}
 		}
 		kept := d.kind.Keeps(field, d.live.Content) && !d.kind.Allocates(field, d.live.Content)
-		return kept || d.ignores(field) || d.unvouched() && d.sortOwnerless().leftovers.Has(field)
+		return kept || d.ignores(field) || d.unvouched() && (d.sortOwnerless().leftovers.Has(field) || d.sortOwnerless().unproven.Has(field))
 	}))
 	slices.SortFunc(lost, func(a, b fieldpath.Path) int { return base.Place(a).Compare(base.Place(b)) })
 	return lost

@@ -78,7 +78,7 @@ func (o *outcome) releasedFieldsGo() error {
 // needed reports whether the object would be invalid without a node.
 func (o *outcome) needed(n *node) bool {
 	frozen := o.after.content["immutable"] == true && !within(n.path, ".metadata") || o.name == "Secret" && n.path == ".type"
-	if item := n.item(); item != nil && item.parent.shape.required && !o.hasOwnedPart(item.parent) {
+	if item := n.item(); item != nil && item.parent.shape.required && len(item.parent.order()) == 1 && !o.hasOwnedPart(item.parent) {
 		return true // A list that may not be empty needs one of its items, which stays whole.
 	}
 	return frozen || n.shape.required && slices.ContainsFunc(o.after.nodes.paths(func(other *node) bool {

@@ -215,7 +215,7 @@ func (p *player) checkShortcut(e event, r reply) error {
 	case code == http.StatusOK:
 		applied := p.read(body).nodes
 		for _, path := range differences(p.live.nodes, applied) {
-			if cmp.Or(p.live.nodes[path], applied[path]).isDefault() && e.Flags.values("ignore") != nil {
+			if cmp.Or(p.live.nodes[path], applied[path]).isDefault() && p.nodes(stored(e.Object))[path] == nil && e.Flags.values("ignore") != nil {
 				continue // The server's own fields may follow an ignored one.
 			}
 			if !slices.ContainsFunc(e.Flags.values("ignore"), func(ignore string) bool { return within(ignore, path) }) && !ignored.MatchString(path) {

@@ -24,6 +24,10 @@ func TestOnlyImmutableFieldsLeadToARecreate(t *testing.T) {
 	binding := func(role string) string {
 		return object("rbac.authorization.k8s.io/v1", "RoleBinding", "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "+role+"}")
 	}
+	balancer := func(class, policy string) string {
+		return service("type: LoadBalancer, ports: [{port: 1}], loadBalancerClass: example.com/" + class + ", externalTrafficPolicy: " + policy)
+	}
+	nodePorts := texts{".spec.ports[*].nodePort", ".spec.healthCheckNodePort"}
 	suggested := func(name, from, to string, want paths) scenario {
 		return scenario{name: name, history: history{deployed(us, from)}, manifest: to, action: plan.Fail, remedy: plan.Remedy{Flag: "recreate"}, want: want}
 	}
@@ -37,6 +41,13 @@ func TestOnlyImmutableFieldsLeadToARecreate(t *testing.T) {
 		suggested("a Pod's spec", object("v1", "Pod", "spec: {"+app("")+"}"), object("v1", "Pod", "spec: {"+app("workingDir: /x")+"}"), paths{".spec.containers[*].workingDir": `"/x"`}),
 		suggested("a Service's address", service("ports: [{port: 1}]"), service("clusterIP: None, ports: [{port: 1}]"), paths{".spec.clusterIP": `"None"`}),
 		{
+			name: "a Service that keeps its node ports", history: history{deployed(us, balancer("a", "Local"))}, manifest: balancer("b", "Local"),
+			options: options{Recreate: true, Ignore: nodePorts}, action: plan.Recreate,
+			want: paths{".spec.loadBalancerClass": `"example.com/b"`, nodePorts[0]: asBefore, nodePorts[1]: asBefore},
+		}, {
+			name: "but not one that may keep only some of them", history: history{deployed(us, balancer("a", "Local"))}, manifest: balancer("b", "Cluster"),
+			options: options{Recreate: true, Ignore: nodePorts}, action: plan.Fail, says: texts{"it is not recreated", "healthCheckNodePort"},
+		}, {
 			name: "a rule that compares with the old value", history: history{rule("self == oldSelf"), deployed(us, widget("size: 2"))},
 			manifest: widget("size: 1"), options: recreate, action: plan.Recreate, want: paths{".spec.size": "1"},
 		}, {

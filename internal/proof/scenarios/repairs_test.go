@@ -213,8 +213,8 @@ func TestWhatNobodyOwnsOutlastsOurLastFieldBesideIt(t *testing.T) {
 		action: plan.Rewrite, want: paths{".data": ""},
 	}, {
 		name: "nor if it is invalid alone",
-		history: orphaned(deployment(app("livenessProbe: {tcpSocket: {port: 1}}, securityContext: {runAsUser: 1}")),
-			inApp("livenessProbe: {timeoutSeconds: 7}, securityContext: {runAsGroup: 2}")),
+		history: orphaned(deployment(app("livenessProbe: {tcpSocket: {port: 1}}, securityContext: {seccompProfile: {type: Localhost, localhostProfile: a}}")),
+			inApp("livenessProbe: {timeoutSeconds: 7}, securityContext: {runAsGroup: 2, seccompProfile: {localhostProfile: b}}")),
 		manifest: deployment(app("")), action: plan.Rewrite, want: paths{container + ".livenessProbe": "", container + ".securityContext": `{"runAsGroup":2}`},
 		drift: texts{container + ".securityContext.runAsGroup nobody"},
 	}, {

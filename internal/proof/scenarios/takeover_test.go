@@ -119,6 +119,7 @@ func TestAMisspeltManagerIsAWarning(t *testing.T) {
 	manifest := w.parse(configMap("data: {a: b}"))
 	w.apply(w.client(options{}), manifest)
 	w.patch("legacy-controller", manifest, types.MergePatchType, "{data: {c: d}}")
+	w.patch("helm-controller", manifest, types.MergePatchType, "{data: {e: f}}")
 	for name, warned := range map[string]bool{
 		"legacy": true, "Legacy-Controller": true, "legacy-controler": true, "legacy_controller": true, "lgeacy-controller": true,
 		"legacy-controller": false, "helm": false, "modern-controller": false, us + "s": false,
