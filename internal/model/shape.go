@@ -2,6 +2,7 @@ package model
 
 import (
 	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -47,20 +48,46 @@ func (s Shape) Item() (item Shape, keys []string) {
 	return NewShape(s.schema, s.atom.List.ElementType), s.atom.Keys
 }
 
-// Identity returns a text that tells an item of a keyed list from the others. A
-// key that the item leaves out has its default.
-func (s Shape) Identity(item any) string {
-	shape, keys := s.Item()
+// keyOf returns the key fields of an item of this list. One that the item leaves
+// out has its default.
+func (s Shape) keyOf(item any) tree.Map {
+	shape, names := s.Item()
 	fields, _ := item.(tree.Map)
-	values := make([]any, len(keys))
-	for i, name := range keys {
-		if values[i] = fields[name]; values[i] == nil && shape.atom.Map != nil {
-			field, _ := shape.atom.FindField(name)
-			values[i] = field.Default
+	key := make(tree.Map, len(names))
+	for _, name := range names {
+		if v := fields[name]; v != nil {
+			key[name] = v
+		} else if shape.atom.Map != nil {
+			if field, _ := shape.atom.FindField(name); field.Default != nil {
+				key[name] = field.Default
+			}
 		}
 	}
-	text, _ := json.Marshal(values) // Keys are scalars.
+	return key
+}
+
+// Identity returns a text that tells an item of a keyed list from the others.
+func (s Shape) Identity(item any) string {
+	text, _ := json.Marshal(s.keyOf(item)) // Keys are scalars.
 	return string(text)
+}
+
+// SpellKeys gives the list items in v the keys that they leave to a default.
+func (s Shape) SpellKeys(v any) {
+	switch v := v.(type) {
+	case tree.Map:
+		for name, child := range v {
+			s.Field(name).SpellKeys(child)
+		}
+	case []any:
+		shape, _ := s.Item()
+		for _, item := range v {
+			if fields, ok := item.(tree.Map); ok {
+				maps.Copy(fields, s.keyOf(item))
+			}
+			shape.SpellKeys(item)
+		}
+	}
 }
 
 // Granular reports whether the parts of v have owners of their own, and whether

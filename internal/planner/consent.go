@@ -123,7 +123,12 @@ func (d *decider) revertUnpinned(t trial, consent Policy) trial {
 		return t
 	}
 	leftovers := roots(d.sortOwnerlessAfter(t).leftovers)
-	if leftovers == nil {
+	if !d.ForceConflicts {
+		// What the merge took from others is a conflict, which this removal would hide.
+		theirs := allFields(slices.DeleteFunc(slices.Clone(t.base.Entries), d.isOurs))
+		leftovers = slices.DeleteFunc(leftovers, func(field fieldpath.Path) bool { return tree.Touches(theirs, field) })
+	}
+	if len(leftovers) == 0 {
 		return t
 	}
 	f := t.clone()

@@ -66,7 +66,8 @@ func Decide(in Input, server Server) Decision {
 	}
 	d.Ignored = slices.DeleteFunc(slices.Clone(in.Policy.Ignore), func(path ownership.Path) bool {
 		path = d.stored(path)
-		return path.Find(d.manifest) == nil && (d.live == nil || path.Find(d.live.Content) == nil)
+		return path.Find(d.manifest) == nil && (d.live == nil || path.Find(d.live.Content) == nil) &&
+			(d.Step.After == nil || path.Find(d.Step.After.Object) == nil)
 	})
 	return d.Decision
 }

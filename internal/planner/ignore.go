@@ -30,7 +30,7 @@ func (d *decider) keepIgnored(f *draft, ours *fieldpath.Set) {
 			path: path, manifest: f.manifest, manifestFields: d.fields(f.manifest),
 			live: d.live.Content, liveFields: d.liveFields, ours: ours, owned: tree.NewFinder(owned), anybodys: allFields(d.live.Entries),
 		}
-		k.dropWhatLiveLacks()
+		k.dropWhatLiveLacks(d.find(path, f.manifest))
 		k.repeatWhatLiveHas()
 	}
 	d.addBookkeeping(f.manifest) // Ignoring all annotations does not mean ours.
@@ -73,10 +73,10 @@ type keeper struct {
 	anybodys *fieldpath.Set
 }
 
-func (k keeper) dropWhatLiveLacks() {
+func (k keeper) dropWhatLiveLacks(ignored []fieldpath.Path) {
 	live := tree.NewFinder(k.live)
 	var places []fieldpath.Path
-	for _, place := range k.path.Find(k.manifest) {
+	for _, place := range ignored {
 		field := keyed(place, k.manifest, k.manifestFields)
 		inLive, itemExists := k.counterpart(field, k.manifest, k.live, k.liveFields)
 		// A new list item takes the manifest's values, as a new object does.

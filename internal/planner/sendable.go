@@ -2,6 +2,9 @@ package planner
 
 import (
 	"slices"
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/ownership"
@@ -27,10 +30,25 @@ func (d *decider) sendable() tree.Map {
 		}
 	}
 	for _, path := range d.Absent {
-		tree.PruneAll(manifest, path.Find(manifest))
+		tree.PruneAll(manifest, d.find(path, manifest))
 	}
 	d.addBookkeeping(manifest)
 	return manifest
+}
+
+// find returns the places in a manifest that a path names. The path may select an
+// item by a key that the manifest leaves to its default, as the paths that we print do.
+func (d *decider) find(path ownership.Path, manifest tree.Map) []fieldpath.Path {
+	if !strings.Contains(path.String(), "=") {
+		return path.Find(manifest)
+	}
+	spelled := tree.Copy(manifest)
+	if published, err := d.server.Model(); err == nil {
+		published.Shape().SpellKeys(spelled)
+	} else {
+		d.loadModel() // It tells a missing schema from a failed request.
+	}
+	return slices.DeleteFunc(path.Find(spelled), func(place fieldpath.Path) bool { return !tree.Has(manifest, place) })
 }
 
 func (d *decider) addBookkeeping(manifest tree.Map) {

@@ -51,9 +51,9 @@ func (d *decider) lostSiblings(t trial) []fieldpath.Path {
 			return false
 		}
 		for n := 1; n < len(field); n++ {
-			// It goes with its list item, or with a value that the manifest replaces.
-			around := merged.Value(field[:n])
-			if around == nil && field[n-1].FieldName == nil || around != nil && !tree.Equal(emptyLike(around), emptyLike(base.Value(field[:n]))) {
+			// It goes with its item of a list or map, or with a value that the manifest replaces.
+			around, isItem := merged.Value(field[:n]), field[n-1].FieldName == nil || d.liveFields.Has(field[:n]) && owned.Has(field[:n])
+			if around == nil && isItem || around != nil && !tree.Equal(emptyLike(around), emptyLike(base.Value(field[:n]))) {
 				return false
 			}
 		}

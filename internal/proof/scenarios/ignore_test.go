@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -119,9 +120,21 @@ func TestAnIgnoredPathKeepsItsLiveValue(t *testing.T) {
 	}})
 }
 
+func TestAPathFindsAnItemByAKeyThatTheManifestLeavesToItsDefault(t *testing.T) {
+	const second = ".spec.ports[port=2,protocol=TCP]"
+	one, both := service("ports: [{name: a, port: 1}]"), service("ports: [{name: a, port: 1}, {name: b, port: 2}]")
+	absent := options{Rules: []fieldwarden.Rule{{Absent: texts{second}}}}
+	play(t, []scenario{
+		{name: "to ignore it", history: history{deployed(us, one)}, manifest: both, options: ignore(second), action: plan.Unchanged},
+		{name: "to leave it out", manifest: both, options: absent, action: plan.Create, want: paths{".spec.ports[*].port": "1"}},
+		{name: "to remove it", history: history{deployed(us, both)}, manifest: both, options: absent, action: plan.Rewrite, want: paths{".spec.ports[*].port": "1"}},
+	})
+}
+
 func TestAnIgnoredPathThatMatchesNothingIsAWarning(t *testing.T) {
 	w := newWorld(t)
-	result := w.apply(w.client(ignore(".data.a", ".data.typo")), w.parse(configMap("data: {a: b}")))
+	result := w.apply(w.client(ignore(".data.a", ".data.typo", ".spec.ports[port=1,protocol=TCP]")),
+		w.parse(configMap("data: {a: b}")), w.parse(service("ports: [{port: 1}]")))
 	if len(result.Warnings) != 1 || !strings.Contains(result.Warnings[0], ".data.typo") {
 		t.Errorf("the warnings are %q", result.Warnings)
 	}
