@@ -53,7 +53,7 @@ func translate(types *smd.Schema, ref smd.TypeRef, ancestors []string) apiextens
 		}
 	case atom.Map != nil:
 		props.Type, props.Properties = "object", map[string]apiextensionsv1.JSONSchemaProps{}
-		for _, field := range atom.Map.Fields {
+		for _, field := range atom.Fields {
 			props.Properties[field.Name] = translate(types, field.Type, ancestors)
 		}
 		if values := translate(types, atom.Map.ElementType, ancestors); len(props.Properties) == 0 && values.Type != "" {

@@ -57,7 +57,9 @@ func TestAPipelineThatKeepsRevertingAnEditIsInAFight(t *testing.T) {
 	l.apply("platform", configMap("data: {a: '1', b: '1'}"))
 	next, stop := iter.Pull2(l.Watch(t.Context(), l.selection(), inspect.BlameOptions{Paths: []string{".data"}}))
 	defer stop()
-	next()
+	if event, err, _ := next(); err != nil || event.Type != inspect.Existing {
+		t.Fatalf("the first event is %v, %v", event, err)
+	}
 	pipeline := must(fieldwarden.New(l.config, fieldwarden.Options{FieldManager: "platform", Namespace: l.namespace, Revert: fieldwarden.RevertManual}))
 	for range 2 {
 		l.patch("kubectl-edit", "data: {a: '2'}")

@@ -69,10 +69,11 @@ func putBack(merged tree.Map, f draft) {
 	base := tree.NewFinder(f.base.Content)
 	for _, field := range f.putBack {
 		v, last := tree.Copy(base.Value(field)), len(field)-1
-		if field[last].FieldName == nil {
-			list, _ := valueAt(merged, field[:last]).([]any)
-			field, v = field[:last], append(list, v)
+		if field[last].FieldName != nil {
+			tree.Set(merged, field, v)
+			continue
 		}
-		tree.Set(merged, field, v)
+		list, _ := valueAt(merged, field[:last]).([]any)
+		tree.Set(merged, field[:last], append(list, v))
 	}
 }
