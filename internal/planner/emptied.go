@@ -98,7 +98,7 @@ func emptyLike(v any) any {
 // emptied object or list stays only if somebody owns it or the schema requires it.
 func (d *decider) restore(merged *ownership.Object, f draft) {
 	found := d.restoreEmptied(merged.Content, f.base.Content, f.manifest)
-	putBack(merged.Content, f)
+	d.putBack(merged.Content, f)
 	var useless []fieldpath.Path
 	owned := allFields(merged.Entries)
 	for _, one := range found {

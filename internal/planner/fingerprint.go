@@ -224,6 +224,10 @@ func (w *stateWalk) visit(v any, at fieldpath.Path, parentOurs *fieldpath.Set, p
 		// No entry records a list that is applied empty, yet an apply brings it back.
 		w.buffer = append(append(w.buffer, w.trail...), '+')
 	}
+	if foreign && container && theirs && whole && !tree.Empty(v) {
+		// If its owner's entry goes, the same value is a leftover.
+		w.buffer = append(append(w.buffer, w.trail...), '~')
+	}
 	switch {
 	// Another's record of a container does not say that it is atomic. It may
 	// hold parts that nobody owns.

@@ -65,7 +65,7 @@ func (d *decider) lostSiblings(t trial) []fieldpath.Path {
 }
 
 // putBack adds to the result of a merge the fields that a draft keeps in spite of it.
-func putBack(merged tree.Map, f draft) {
+func (d *decider) putBack(merged tree.Map, f draft) {
 	base := tree.NewFinder(f.base.Content)
 	for _, field := range f.putBack {
 		v, last := tree.Copy(base.Value(field)), len(field)-1
@@ -74,6 +74,12 @@ func putBack(merged tree.Map, f draft) {
 			continue
 		}
 		list, _ := valueAt(merged, field[:last]).([]any)
-		tree.Set(merged, field[:last], append(list, v))
+		// An item follows the nearest one that it followed before.
+		old, _ := base.Value(field[:last]).([]any)
+		keys, at := tree.Below(d.liveFields, field[:last]...), 0
+		for i := base.Index(old, field[last]) - 1; i >= 0 && at == 0; i-- {
+			at = tree.Index(list, keyOf(old, i, keys)) + 1
+		}
+		tree.Set(merged, field[:last], slices.Insert(list, at, v))
 	}
 }

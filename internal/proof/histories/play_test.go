@@ -218,6 +218,9 @@ func (p *player) checkShortcut(e event, r reply) error {
 			if cmp.Or(p.live.nodes[path], applied[path]).isDefault() && p.nodes(stored(e.Object))[path] == nil && e.Flags.values("ignore") != nil {
 				continue // The server's own fields may follow an ignored one.
 			}
+			if n := p.live.nodes[path]; n != nil && slices.ContainsFunc(n.order(), func(step string) bool { return ignored.MatchString(path + step) }) {
+				continue // An ignored item keeps its place in the order.
+			}
 			if !slices.ContainsFunc(e.Flags.values("ignore"), func(ignore string) bool { return within(ignore, path) }) && !ignored.MatchString(path) {
 				return broken("shortcut, dry run", "an apply would change %s", path)
 			}
