@@ -42,7 +42,7 @@ demo:
 
 ## api: record the exported Go API after adding to it
 api:
-	go test ./internal/repotest -run TestTheExportedAPI -update
+	go test ./internal/testing/repotest -run TestTheExportedAPI -update
 
 clean:
 	rm -rf bin dist .tools

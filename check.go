@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 

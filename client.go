@@ -16,8 +16,8 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/applyset"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fieldwarden/fieldwarden"
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 // localCluster returns the config of a server that has a new namespace.

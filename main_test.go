@@ -3,7 +3,7 @@ package fieldwarden_test
 import (
 	"testing"
 
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 func TestMain(m *testing.M) { testserver.Main(m) }

@@ -36,7 +36,7 @@ type Options struct {
 	Revert Revert
 	// Trust names managers whose fields are never drift.
 	Trust []string
-	// Ignore lists paths, in the syntax of [ownership.Path], that keep their
+	// Ignore lists paths, such as .spec.containers[name=app].image, that keep their
 	// live value. A create uses the manifest's.
 	Ignore []string
 	// Recreate deletes an object and creates it again when only immutable

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/fieldwarden/fieldwarden/internal/applyset"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -14,7 +13,7 @@ func (r *run) nameSets() {
 	found := map[string]*applyset.Set{}
 	for _, it := range r.items {
 		refusal := it.Step.Refusal
-		if refusal == nil || refusal.Owner == nil || refusal.Owner.Type != ownership.SetOwner {
+		if refusal == nil || refusal.Owner == nil || refusal.Owner.Type != plan.SetOwner {
 			continue
 		}
 		set, known := found[refusal.Owner.Name]

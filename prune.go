@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
-	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -146,16 +146,16 @@ func (r *run) resourceOfKind(kind schema.GroupKind) (cluster.Resource, error) {
 // lookalike is worth a word to the user, which a controller's copy is not.
 func (r *run) membership(it *item, live *ownership.Object) (member, lookalike bool) {
 	marks := live.Marks()
-	has := func(sort ownership.OwnerType) bool {
-		return slices.ContainsFunc(marks, func(mark ownership.Owner) bool { return mark.Type == sort })
+	has := func(sort plan.OwnerType) bool {
+		return slices.ContainsFunc(marks, func(mark plan.Owner) bool { return mark.Type == sort })
 	}
-	if !has(ownership.SetOwner) || marks[0].Name != r.set.ID() {
+	if !has(plan.SetOwner) || marks[0].Name != r.set.ID() {
 		return false, false
 	}
 	label := marks[0]
 	// A bare Adopt is not enough here: it would make every copy a member.
 	named := slices.Concat([]string{it.policy.Manager}, it.policy.AdoptFrom, it.policy.TakeOver)
-	lookalike = has(ownership.ManagerOwner) && !has(ownership.ControllerOwner)
+	lookalike = has(plan.ManagerOwner) && !has(plan.ControllerOwner)
 	return slices.ContainsFunc(named, label.Is) || len(live.Entries) == 0 && lookalike, lookalike
 }
 

@@ -17,6 +17,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -56,7 +57,7 @@ func (r *run) add(object runtime.Object, source plan.Source) error {
 	if err != nil {
 		return err
 	}
-	it := &item{ref: plan.RefOf(&unstructured.Unstructured{Object: manifest}), source: source, manifest: manifest}
+	it := &item{ref: ownership.RefOf(manifest), source: source, manifest: manifest}
 	r.items = append(r.items, it)
 	if problems := identityProblems(it.ref, manifest); problems != nil {
 		r.fail(it, planner.Invalid(strings.Join(problems, "\n")))

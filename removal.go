@@ -10,9 +10,9 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -127,7 +127,7 @@ func (r *run) decideRemoval(it *item) {
 // deletionGuard is the guard, and stricter in one way: a tool or a controller
 // that adopts an object leaves our annotation on it, so a mark counts that its
 // writer has touched since our last write.
-func deletionGuard(live *ownership.Object, policy planner.Policy) (owner ownership.Owner, ours bool) {
+func deletionGuard(live *ownership.Object, policy planner.Policy) (owner plan.Owner, ours bool) {
 	owner, ours = live.Owner(ownership.Claim{Manager: policy.Manager, Set: policy.Set})
 	if !ours {
 		return owner, consents(policy, owner)
@@ -139,7 +139,7 @@ func deletionGuard(live *ownership.Object, policy planner.Policy) (owner ownersh
 		}
 	}
 	for _, mark := range live.Marks() {
-		adopter := mark.Type == ownership.ToolOwner || mark.Type == ownership.ControllerOwner
+		adopter := mark.Type == plan.ToolOwner || mark.Type == plan.ControllerOwner
 		if adopter && !mark.Time.IsZero() && !mark.Time.Before(written) && !slices.Contains(mark.Managers, policy.Manager) && !consents(policy, mark) {
 			return mark, false
 		}

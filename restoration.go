@@ -11,11 +11,11 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/backup"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -102,7 +102,7 @@ func (s *restoration) changeSince(live *ownership.Object, asBefore bool) string 
 		known = append(known, entry.Manager)
 	}
 	for _, entry := range live.Entries {
-		if entry.Kind() != ownership.Controller && !slices.Contains(known, entry.Manager) {
+		if entry.Kind() != plan.Controller && !slices.Contains(known, entry.Manager) {
 			return fmt.Sprintf("has gained the owner %q since it was saved", entry.Manager)
 		}
 	}
@@ -142,7 +142,7 @@ func (s *restoration) content(live *ownership.Object, same bool) tree.Map {
 func (s *restoration) owners(live *ownership.Object, content tree.Map) []ownership.Entry {
 	var controllers []ownership.Entry
 	for _, entry := range live.Entries {
-		if entry.Kind() != ownership.Controller {
+		if entry.Kind() != plan.Controller {
 			continue
 		}
 		if entry.Subresource != "status" {

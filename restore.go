@@ -8,9 +8,9 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/applyset"
 	"github.com/fieldwarden/fieldwarden/internal/backup"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/applyset"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -73,7 +73,7 @@ func (r *run) guardParent(it *item) (live *ownership.Object, ours bool) {
 	record := r.set.Read(live.Content)
 	owner, ours := live.Owner(ownership.Claim{Manager: it.policy.Manager})
 	if record.Tool != applyset.Tool && record.Tool != "" {
-		owner, ours = ownership.Owner{Type: ownership.ToolOwner, Name: record.Tool, Evidence: "keeps this set"}, false
+		owner, ours = plan.Owner{Type: plan.ToolOwner, Name: record.Tool, Evidence: "keeps this set"}, false
 	}
 	refusal := planner.Terminating(live)
 	switch {
@@ -89,7 +89,7 @@ func (r *run) guardParent(it *item) (live *ownership.Object, ours bool) {
 	return live, refusal == nil
 }
 
-func consents(policy planner.Policy, owner ownership.Owner) bool {
+func consents(policy planner.Policy, owner plan.Owner) bool {
 	return policy.Adopt || slices.ContainsFunc(slices.Concat(policy.AdoptFrom, policy.TakeOver), owner.Is)
 }
 

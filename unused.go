@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
 )
 
 // unusedIgnores warns of each ignored path that names nothing in any object.
@@ -79,7 +80,7 @@ func (r *run) misspeltManagers() (warnings []string) {
 	}
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(present)), func(name string) bool { return named[name] || name == r.policy.Manager })
 	for _, name := range slices.Sorted(maps.Keys(named)) {
-		if present[name] || (ownership.Entry{Manager: name}).Kind() != ownership.Unknown {
+		if present[name] || (ownership.Entry{Manager: name}).Kind() != plan.UnknownManager {
 			continue // A well-known name is no slip, although helm is much like helm-controller.
 		}
 		if i := slices.IndexFunc(others, func(other string) bool { return resembles(name, other) }); i >= 0 {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 // job is what a tool is asked to deploy.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/conformance"
 	"github.com/fieldwarden/fieldwarden/fakecluster"
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 func TestMain(m *testing.M) { testserver.Main(m) }

@@ -64,7 +64,7 @@ func compareSchemas(t *testing.T, j judge) {
 		}
 		for name, want := range schemas[0] {
 			if strings.HasPrefix(name, "io.k8s.api.") && schemas[1][name] != nil && !covers(schemas[1][name], want) {
-				t.Errorf("%s differs: run go generate ./internal/builtin/recorded", name)
+				t.Errorf("%s differs: run go generate ./internal/server/builtin/recorded", name)
 			}
 		}
 		if len(schemas[1]) < len(schemas[0])*9/10 {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/conformance"
 	"github.com/fieldwarden/fieldwarden/fakecluster"
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 

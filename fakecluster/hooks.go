@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/endpoints/responsewriter"
 
-	"github.com/fieldwarden/fieldwarden/internal/crdserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 )
 
 // Always is the [Match.Times] that keeps a hook in force until it is removed.

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/fieldwarden/fieldwarden/internal/builtin"
-	"github.com/fieldwarden/fieldwarden/internal/fakeserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/builtin"
+	"github.com/fieldwarden/fieldwarden/internal/server/fakeserver"
 )
 
 var crdKind = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fieldwarden/fieldwarden/internal/crdserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 )
 
 // Request is a request that the cluster received.

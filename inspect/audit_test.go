@@ -14,7 +14,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 	"github.com/fieldwarden/fieldwarden/load"
 	"github.com/fieldwarden/fieldwarden/plan"
 )

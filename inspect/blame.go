@@ -13,15 +13,15 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
 // BlameOptions narrow a blame or a watch. A field has to pass both.
 type BlameOptions struct {
-	// Paths, in the syntax of [ownership.Path], keep only what lies below them.
+	// Paths, such as .spec.containers[name=app].image, keep only what lies below them.
 	Paths []string
 	// Managers keep only the fields that one of them owns.
 	Managers []string
@@ -126,7 +126,7 @@ func (f filter) blame(object *ownership.Object, shape model.Shape) *Blame {
 	for _, entry := range object.Entries {
 		if entry.APIVersion != blame.Object.APIVersion {
 			blame.Warnings = append(blame.Warnings, fmt.Sprintf(
-				"%s wrote %s: a field that has another name there shows as nobody's", plan.ManagerOf(entry), cmp.Or(entry.APIVersion, "no API version")))
+				"%s wrote %s: a field that has another name there shows as nobody's", ownership.ManagerOf(entry), cmp.Or(entry.APIVersion, "no API version")))
 		}
 	}
 	return blame
@@ -189,7 +189,7 @@ func encodeValue(v any) json.RawMessage {
 func managersOf(entries []ownership.Entry) []plan.Manager {
 	managers := make([]plan.Manager, len(entries))
 	for i, entry := range entries {
-		managers[i] = plan.ManagerOf(entry)
+		managers[i] = ownership.ManagerOf(entry)
 	}
 	return managers
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
 )
 
 // minorShare is how many times smaller than another a stake is to be a mere part
@@ -31,7 +31,7 @@ func (s *subject) findDeployer(options AuditOptions) {
 		return h.Manager == named || !trusted(h) && (h.isTool() || slices.Contains(options.Deployers, h.Manager))
 	})
 	appliers := s.main(func(h *holder) bool {
-		return h.Applied() && h.Kind() == ownership.Unknown && !h.auxiliary() && !trusted(h) && !slices.Contains(pool, h) && !h.partial()
+		return h.Applied() && h.Kind() == plan.UnknownManager && !h.auxiliary() && !trusted(h) && !slices.Contains(pool, h) && !h.partial()
 	})
 	if len(pool) == 0 && len(appliers) > 0 && named == "" {
 		pool = append(pool, slices.MaxFunc(appliers, func(a, b *holder) int { return a.stake().Size() - b.stake().Size() }))
@@ -63,7 +63,7 @@ func (s *subject) namedDeployer(deployers []string) string {
 		}
 	}
 	for _, mark := range s.marks {
-		if mark.Type == ownership.ManagerOwner && !s.copied(mark) {
+		if mark.Type == plan.ManagerOwner && !s.copied(mark) {
 			return mark.Name
 		}
 	}
@@ -72,7 +72,7 @@ func (s *subject) namedDeployer(deployers []string) string {
 
 // copied reports whether a controller put the owner annotation of another
 // object on this one.
-func (s *subject) copied(mark ownership.Owner) bool {
+func (s *subject) copied(mark plan.Owner) bool {
 	return s.controlled() && !slices.Contains(mark.Managers, mark.Name) && s.applyEntry(mark.Name) == nil
 }
 
@@ -80,13 +80,13 @@ func (s *subject) copied(mark ownership.Owner) bool {
 // that it wrote. Controllers copy marks to the objects that they control.
 func (h *holder) isTool() bool {
 	switch kind := h.Kind(); {
-	case kind == ownership.DeployTool || kind == ownership.KubectlApply:
+	case kind == plan.DeployTool || kind == plan.KubectlApply:
 		return true
-	case kind != ownership.Unknown || h.auxiliary() || h.standIn() || h.of.controlled():
+	case kind != plan.UnknownManager || h.auxiliary() || h.standIn() || h.of.controlled():
 		return false
 	}
-	return !h.Applied() && h.Fields.Has(lastAppliedPath) || slices.ContainsFunc(h.of.marks, func(mark ownership.Owner) bool {
-		return (mark.Type == ownership.ToolOwner || mark.Type == ownership.SetOwner) && slices.Contains(mark.Managers, h.Manager)
+	return !h.Applied() && h.Fields.Has(lastAppliedPath) || slices.ContainsFunc(h.of.marks, func(mark plan.Owner) bool {
+		return (mark.Type == plan.ToolOwner || mark.Type == plan.SetOwner) && slices.Contains(mark.Managers, h.Manager)
 	})
 }
 
@@ -97,7 +97,7 @@ func (h *holder) partial() bool {
 	}
 	content := h.content()
 	return len(h.of.main(func(other *holder) bool {
-		if other.Manager == h.Manager || other.Applied() || other.Kind() == ownership.Person || other.content().Empty() || h.doubles(other) {
+		if other.Manager == h.Manager || other.Applied() || other.Kind() == plan.Person || other.content().Empty() || h.doubles(other) {
 			return false
 		}
 		return content.Empty() || other.content().Size() > content.Size() && other.madeParentOf(content)
@@ -150,11 +150,11 @@ func current(pool []*holder) *holder {
 	for _, h := range pool {
 		biggest = max(biggest, h.stake().Size())
 	}
-	hasTool := slices.ContainsFunc(pool, func(h *holder) bool { return h.Kind() == ownership.DeployTool })
+	hasTool := slices.ContainsFunc(pool, func(h *holder) bool { return h.Kind() == plan.DeployTool })
 	// Earlier tests outrank later ones.
 	tests := []func(*holder) bool{
 		func(h *holder) bool { return h.Manager != clientSideApply },
-		func(h *holder) bool { return !hasTool || h.Kind() != ownership.KubectlApply },
+		func(h *holder) bool { return !hasTool || h.Kind() != plan.KubectlApply },
 		func(h *holder) bool {
 			spine := kinds.Spine(h.of.GroupKind())
 			return h.stake().Size()*minorShare >= biggest || spine != nil && tree.Touches(h.Fields, spine)

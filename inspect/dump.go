@@ -15,8 +15,8 @@ import (
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -57,7 +57,7 @@ func readDump(saved []fieldwarden.Manifest, selection Selection) (*dump, error) 
 	for _, m := range chosen {
 		object, err := readSaved(m)
 		if err != nil {
-			where := plan.RefOf(m.Unstructured).String()
+			where := ownership.RefOf(m.Unstructured.Object).String()
 			if m.Source.File != "" {
 				where += " (" + m.Source.String() + ")"
 			}

@@ -11,7 +11,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 	"github.com/fieldwarden/fieldwarden/load"
 )
 

@@ -9,10 +9,10 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -105,7 +105,7 @@ func (h handover) move(e *edit, unowned *fieldpath.Set, sameIn translator) {
 		if position < 0 && total.Empty() {
 			to.APIVersion, to.Time = entry.APIVersion, entry.Time
 		}
-		if moved := take(new(plan.ManagerOf(entry)), entry.APIVersion, entry.Fields); !moved.Empty() {
+		if moved := take(new(ownership.ManagerOf(entry)), entry.APIVersion, entry.Fields); !moved.Empty() {
 			e.entries[i].Fields = entry.Fields.Difference(moved)
 		}
 	}
@@ -117,7 +117,7 @@ func (h handover) move(e *edit, unowned *fieldpath.Set, sameIn translator) {
 		} else {
 			e.entries[position] = to
 		}
-		e.explain("transfer", "hands %s to %s", phrase.Count(total.Leaves().Size(), "field"), plan.ManagerOf(to))
+		e.explain("transfer", "hands %s to %s", phrase.Count(total.Leaves().Size(), "field"), ownership.ManagerOf(to))
 		if !to.Applied() {
 			e.warn("%q writes with Update, so it will not remove these fields as an apply would", h.to)
 		}

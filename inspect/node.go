@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 )
 
 // A node is one value of an object, with its owners. It has no children if the

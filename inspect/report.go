@@ -3,7 +3,6 @@ package inspect
 import (
 	"slices"
 
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -71,9 +70,9 @@ type Finding struct {
 
 // A Presence is one manager across a scan. Writes to status are left out.
 type Presence struct {
-	Name    string         `json:"name"`
-	Kind    ownership.Kind `json:"kind"`
-	Objects int            `json:"objects"`
+	Name    string           `json:"name"`
+	Kind    plan.ManagerKind `json:"kind"`
+	Objects int              `json:"objects"`
 }
 
 // An Overlap is two managers that write to the same objects of one kind. Writes

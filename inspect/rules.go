@@ -8,9 +8,10 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
 )
 
 // A rule is one sort of finding.
@@ -115,7 +116,7 @@ func handEdits(s *subject) (found []problem) {
 	if !s.deployedByTool() {
 		return nil
 	}
-	for _, h := range s.main(func(h *holder) bool { return h.Kind() == ownership.Person && h.Manager != s.deployer }) {
+	for _, h := range s.main(func(h *holder) bool { return h.Kind() == plan.Person && h.Manager != s.deployer }) {
 		p := handOver(h, s.deployer, "%q set %s by hand on an object that %q deploys, and such an edit outlives a deploy or is in its way",
 			h.Manager, fieldCount(h), s.deployer)
 		if s.applyEntry(s.deployer) == nil {
@@ -131,7 +132,7 @@ var replicasPath = tree.Path("spec", "replicas")
 // handScaled stands apart from hand edits because a transfer keeps the count.
 func handScaled(s *subject) (found []problem) {
 	for _, h := range s.holders {
-		byHand := h.Kind() == ownership.Person && (h.Manager != s.deployer || h.Subresource != "")
+		byHand := h.Kind() == plan.Person && (h.Manager != s.deployer || h.Subresource != "")
 		if byHand && s.deployedByTool() && h.Fields.Has(replicasPath) {
 			found = append(found, problem{
 				message: fmt.Sprintf("%q set the replica count by hand, which conflicts with any other in the manifest of %q; "+
@@ -210,8 +211,8 @@ func (s *subject) likelyDeployer() string {
 		return s.deployer
 	}
 	for _, mark := range s.marks {
-		if name := toolManagers[mark.Name]; mark.Type == ownership.ToolOwner && name != "" {
-			if mark.Name == "flux" && slices.ContainsFunc(s.marks, func(other ownership.Owner) bool { return other.Name == "helm" }) {
+		if name := toolManagers[mark.Name]; mark.Type == plan.ToolOwner && name != "" {
+			if mark.Name == "flux" && slices.ContainsFunc(s.marks, func(other plan.Owner) bool { return other.Name == "helm" }) {
 				return "helm-controller"
 			}
 			return name

@@ -15,7 +15,7 @@ import (
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
-	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 )
 
 // listsAtOnce bounds the pages that are in memory.

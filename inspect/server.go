@@ -12,9 +12,9 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -98,18 +98,18 @@ func differingValues(a, b tree.Map) []string {
 func differingOwner(sent, stored []ownership.Entry) *plan.Manager {
 	for _, entry := range stored {
 		if !slices.ContainsFunc(sent, entry.SameOwner) {
-			return new(plan.ManagerOf(entry))
+			return new(ownership.ManagerOf(entry))
 		}
 	}
 	for _, entry := range sent {
 		i := slices.IndexFunc(stored, entry.SameOwner)
 		if i < 0 || stored[i].APIVersion != entry.APIVersion {
-			return new(plan.ManagerOf(entry))
+			return new(ownership.ManagerOf(entry))
 		}
 		lost, gained := entry.Fields.Difference(stored[i].Fields), stored[i].Fields.Difference(entry.Fields)
 		folded := tree.Filter(stored[i].Fields.Leaves(), func(field fieldpath.Path) bool { return tree.Below(lost, field...) != nil })
 		if !lost.RecursiveDifference(folded).Empty() || !gained.Difference(folded).Empty() {
-			return new(plan.ManagerOf(entry))
+			return new(ownership.ManagerOf(entry))
 		}
 	}
 	return nil

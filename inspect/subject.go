@@ -8,9 +8,10 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
 )
 
 // Names that the server and kubectl write under.
@@ -33,7 +34,7 @@ var (
 type subject struct {
 	*ownership.Object
 	facts
-	marks []ownership.Owner
+	marks []plan.Owner
 	// holders are the entries, apart from those of trusted managers.
 	holders []*holder
 
@@ -122,7 +123,7 @@ func (s *subject) applyEntry(manager string) *holder {
 }
 
 func (s *subject) controlled() bool {
-	return slices.ContainsFunc(s.marks, func(mark ownership.Owner) bool { return mark.Type == ownership.ControllerOwner })
+	return slices.ContainsFunc(s.marks, func(mark plan.Owner) bool { return mark.Type == plan.ControllerOwner })
 }
 
 // interrupted returns the manager whose rewrite left this entry behind.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/shell"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -73,7 +73,7 @@ func (t *tally) judge(s *subject, source plan.Source) (findings []Finding) {
 				finding.Severity = SeverityInfo
 			}
 			for _, h := range p.culprit {
-				finding.Managers = append(finding.Managers, plan.ManagerOf(h.Entry))
+				finding.Managers = append(finding.Managers, ownership.ManagerOf(h.Entry))
 			}
 			if i := slices.Index(p.fix, unknownDeployer); i >= 0 && len(t.options.Deployers) > 0 {
 				p.fix[i] = t.options.Deployers[0]

@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -30,7 +30,7 @@ type TransferOptions struct {
 	// To is the manager that gets them. Its next apply removes those that its
 	// manifest lacks.
 	To string
-	// Paths, in the syntax of [ownership.Path], limit it to what lies below them.
+	// Paths, such as .spec.containers[name=app].image, limit it to what lies below them.
 	Paths []string
 	// DryRun has the server check each write, and stores nothing.
 	DryRun bool

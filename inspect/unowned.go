@@ -5,9 +5,9 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 )
 
 // defaultProbes bounds the dry runs that look for defaults in a wiped object.

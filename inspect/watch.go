@@ -13,10 +13,10 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
 )
 
 // wedges finds the list items and union arms of the deployer's that another
@@ -32,7 +32,7 @@ func wedges(s *subject) (found []problem) {
 			h.Manager, h.Operation, describeStuck(stuck), s.deployer)
 		p.fields = stuck
 		// A manager that may still be at work keeps what is not in the way.
-		if !slices.Contains(s.rivals, h) && !h.standIn() && h.Kind() != ownership.Person && h.Manager != s.deployer {
+		if !slices.Contains(s.rivals, h) && !h.standIn() && h.Kind() != plan.Person && h.Manager != s.deployer {
 			for _, path := range paths {
 				p.fix = append(p.fix, "--path", path)
 			}

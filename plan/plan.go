@@ -8,8 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/fieldwarden/fieldwarden/ownership"
 )
 
 // A Plan is the steps of one run, in the order of its manifests.
@@ -113,11 +111,6 @@ type Ref struct {
 	Name       string `json:"name"`
 }
 
-// RefOf returns the Ref of an object.
-func RefOf(object *unstructured.Unstructured) Ref {
-	return Ref{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
 // GroupVersionKind returns the object's type.
 func (r Ref) GroupVersionKind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
@@ -165,16 +158,11 @@ type Change struct {
 type Manager struct {
 	Name string `json:"name"`
 	// Operation is Apply or Update.
-	Operation   string         `json:"operation"`
-	Subresource string         `json:"subresource,omitempty"`
-	Kind        ownership.Kind `json:"kind"`
+	Operation   string      `json:"operation"`
+	Subresource string      `json:"subresource,omitempty"`
+	Kind        ManagerKind `json:"kind"`
 	// Time is its last write, or zero.
 	Time time.Time `json:"time,omitzero"`
-}
-
-// ManagerOf returns the Manager behind an entry.
-func ManagerOf(entry ownership.Entry) Manager {
-	return Manager{Name: entry.Manager, Operation: string(entry.Operation), Subresource: entry.Subresource, Kind: entry.Kind(), Time: entry.Time}
 }
 
 // String returns the quoted name, the operation and any subresource.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/fieldwarden/fieldwarden/internal/shell"
-	"github.com/fieldwarden/fieldwarden/ownership"
 )
 
 // A RefusalReason says which rule of ownership stopped a step.
@@ -29,7 +28,7 @@ type Refusal struct {
 	// Message says it in one line.
 	Message string `json:"message"`
 	// Owner is set for Foreign.
-	Owner *ownership.Owner `json:"owner,omitempty"`
+	Owner *Owner `json:"owner,omitempty"`
 	// Conflicts is set for Conflicting.
 	Conflicts []Conflict `json:"conflicts,omitempty"`
 	// Finalizers is set for Terminating.

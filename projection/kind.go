@@ -16,7 +16,7 @@ import (
 	namevalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/fieldwarden/fieldwarden/internal/crdserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 )
 
 // Kind is one projected kind: a view, the objects behind it, and how they correspond.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/fieldwarden/fieldwarden/internal/fakeserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/fakeserver"
 	"github.com/fieldwarden/fieldwarden/projection"
 )
 

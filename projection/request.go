@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/fieldwarden/fieldwarden/internal/crdserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 )
 
 // requestState is what the storage knows of one request, beyond what the registry tells it.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
 
-	"github.com/fieldwarden/fieldwarden/internal/crdserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 )
 
 // viewStorage stands where etcd would, under upstream's registry. It keeps nothing between requests.

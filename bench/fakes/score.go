@@ -11,7 +11,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/conformance"
 	"github.com/fieldwarden/fieldwarden/fakecluster"
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 // entrant is a server with its results.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/conformance"
 	"github.com/fieldwarden/fieldwarden/fakecluster"
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 const clustersPerRound = 20

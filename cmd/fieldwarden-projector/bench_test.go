@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 const (

@@ -33,7 +33,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/fieldwarden/fieldwarden/internal/cli"
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 const (

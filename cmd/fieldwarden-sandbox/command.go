@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fieldwarden/fieldwarden/internal/fakeserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/fakeserver"
 )
 
 type sandbox struct {

@@ -7,8 +7,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/fieldwarden/fieldwarden/internal/crdserver"
-	"github.com/fieldwarden/fieldwarden/internal/fakeserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/fakeserver"
 	"github.com/fieldwarden/fieldwarden/projection"
 )
 

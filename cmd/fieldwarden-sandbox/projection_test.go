@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/fieldwarden/fieldwarden/conformance"
-	"github.com/fieldwarden/fieldwarden/internal/fakeserver"
+	"github.com/fieldwarden/fieldwarden/internal/server/fakeserver"
 )
 
 const redisExample = "../../examples/redis/"

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 // announcement closes when the sandbox says that it is ready.

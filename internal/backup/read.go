@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -110,14 +111,14 @@ func (r *reader) record(number int, line []byte) error {
 		// An object is saved again when it moved before our write. The later
 		// state is the one that the write replaced.
 		entry := Entry{Line: number, Action: read.Action, Before: read.Before, After: read.Expected}
-		if i, ok := r.positions[plan.RefOf(read.Before)]; ok {
+		if i, ok := r.positions[ownership.RefOf(read.Before.Object)]; ok {
 			r.Entries[i] = entry
 		} else {
-			r.positions[plan.RefOf(read.Before)] = len(r.Entries)
+			r.positions[ownership.RefOf(read.Before.Object)] = len(r.Entries)
 			r.Entries = append(r.Entries, entry)
 		}
 	case read.Before == nil && read.After != nil:
-		if i, ok := r.positions[plan.RefOf(read.After)]; ok {
+		if i, ok := r.positions[ownership.RefOf(read.After.Object)]; ok {
 			r.Entries[i].After = read.After
 		}
 	default:

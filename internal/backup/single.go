@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fieldwarden/fieldwarden/plan"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 )
 
 // longestName leaves room for a suffix within the limit of file systems.
@@ -37,7 +37,7 @@ func SaveSingle(dir string, object *unstructured.Unstructured) (file string, err
 			return r
 		}
 		return '-'
-	}, strings.ToLower(plan.RefOf(object).String()))
+	}, strings.ToLower(ownership.RefOf(object.Object).String()))
 	f, err := os.CreateTemp(dir, name[:min(len(name), longestName)]+"-*.yaml")
 	if err != nil {
 		return "", err

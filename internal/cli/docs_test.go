@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/fieldwarden/fieldwarden/internal/doctest"
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/doctest"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 // TestDocs runs the sessions of every page that asks for it.

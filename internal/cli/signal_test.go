@@ -25,11 +25,10 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fieldwarden/fieldwarden/internal/applyset"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
-	"github.com/fieldwarden/fieldwarden/internal/testproxy"
-	"github.com/fieldwarden/fieldwarden/internal/testserver"
-	"github.com/fieldwarden/fieldwarden/ownership"
-	"github.com/fieldwarden/fieldwarden/plan"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testproxy"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 // From the first release to the second, a kind comes and a kind goes.
@@ -155,12 +154,12 @@ func (s *site) checkNoMemberIsForgotten() {
 	s.must(err)
 	objects := s.objects()
 	record := set.Read(nil)
-	if i := slices.IndexFunc(objects, func(object unstructured.Unstructured) bool { return plan.RefOf(&object) == set.Parent }); i >= 0 {
+	if i := slices.IndexFunc(objects, func(object unstructured.Unstructured) bool { return ownership.RefOf(object.Object) == set.Parent }); i >= 0 {
 		record = set.Read(objects[i].Object)
 	}
 	for _, object := range objects {
 		if object.GetLabels()[ownership.SetLabel] == set.ID() && !record.Kinds.Has(object.GroupVersionKind().GroupKind()) {
-			s.Errorf("the set has forgotten %s", plan.RefOf(&object))
+			s.Errorf("the set has forgotten %s", ownership.RefOf(object.Object))
 		}
 	}
 }

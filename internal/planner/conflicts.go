@@ -6,10 +6,10 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -92,7 +92,7 @@ func (d *decider) conflicts(t trial) (conflicts []plan.Conflict) {
 			live, wanted = tree.NewFinder(before), tree.NewFinder(after)
 		}
 		conflict := plan.Conflict{
-			Path: pathString(lost.field), Manager: plan.ManagerOf(lost.owner),
+			Path: pathString(lost.field), Manager: ownership.ManagerOf(lost.owner),
 			Live: rawAt(live, lost.field), Wanted: rawAt(wanted, lost.field),
 		}
 		if conflict.Wanted == nil && d.sets(lost.field) { // The server stores no empty value.
@@ -134,15 +134,15 @@ func (d *decider) refuseConflicts(conflicts []plan.Conflict) (refused bool) {
 // a field that a controller keeps would only start a fight.
 func (d *decider) remedyFor(conflict plan.Conflict) plan.Remedy {
 	manager := conflict.Manager
-	byHand := manager.Kind == ownership.Person || manager.Kind == ownership.KubectlApply
-	kept := manager.Kind == ownership.Controller || manager.Subresource == "scale" || strings.HasSuffix(manager.Name, "-controller") && manager.Kind == ownership.Unknown
+	byHand := manager.Kind == plan.Person || manager.Kind == plan.KubectlApply
+	kept := manager.Kind == plan.Controller || manager.Subresource == "scale" || strings.HasSuffix(manager.Name, "-controller") && manager.Kind == plan.UnknownManager
 	switch {
 	case kept && !byHand && conflict.Wanted != nil:
 		return plan.Remedy{Flag: "ignore", Value: conflict.Path}
 	case d.Share || slices.Contains(d.Trust, manager.Name) || conflict.Wanted == nil && !byHand:
 	case byHand:
 		return plan.Remedy{Flag: "revert", Value: "manual"}
-	case manager.Kind == ownership.DeployTool || manager.Name == ownership.BeforeFirstApply:
+	case manager.Kind == plan.DeployTool || manager.Name == ownership.BeforeFirstApply:
 		return plan.Remedy{Flag: "take-over", Value: manager.Name}
 	}
 	return plan.Remedy{Flag: "force-conflicts"}

@@ -6,9 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -24,7 +24,7 @@ func (d *decider) takesOver(entry ownership.Entry, consent Policy) bool {
 // byHand reports whether an entry is a person's, on an object that is ours.
 func (d *decider) byHand(entry ownership.Entry) bool {
 	kind := entry.Kind()
-	return (kind == ownership.Person || kind == ownership.KubectlApply) && d.claimable(entry) && !slices.Contains(d.Trust, entry.Manager)
+	return (kind == plan.Person || kind == plan.KubectlApply) && d.claimable(entry) && !slices.Contains(d.Trust, entry.Manager)
 }
 
 // movable returns the fields of an entry that would become ours, or nil if it
@@ -95,14 +95,14 @@ func (d *decider) isMereDefault(field fieldpath.Path) bool {
 
 func (d *decider) takeOver(f *draft, consent Policy) {
 	for _, entry := range d.claimFrom(f, func(entry ownership.Entry) bool { return d.takesOver(entry, consent) }) {
-		f.because("take-over", "takes over the fields of %s", plan.ManagerOf(entry))
+		f.because("take-over", "takes over the fields of %s", ownership.ManagerOf(entry))
 	}
 }
 
 func (d *decider) revert(f *draft, consent Policy) {
 	if consent.RevertManual {
 		for _, entry := range d.claimFrom(f, d.byHand) {
-			f.because("revert", "reverts the edits of %s", plan.ManagerOf(entry))
+			f.because("revert", "reverts the edits of %s", ownership.ManagerOf(entry))
 		}
 	}
 	if consent.RevertUnowned {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -73,7 +73,7 @@ func Decide(in Input, server Server) Decision {
 }
 
 func newDecider(in Input, server Server) *decider {
-	ref := plan.RefOf(&unstructured.Unstructured{Object: in.Manifest})
+	ref := ownership.RefOf(in.Manifest)
 	d := &decider{Policy: in.Policy, server: server, manifest: in.Manifest, inManifest: tree.NewFinder(in.Manifest), live: in.Live, now: in.Now}
 	d.kind = kinds.Of(ref.GroupVersionKind().GroupKind()).Under(in.Manifest)
 	d.Step = plan.Step{Object: ref, Outcome: plan.NotWritten}

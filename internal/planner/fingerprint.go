@@ -14,9 +14,9 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 )
 
 // AppliedAnnotation holds the fingerprint of our last write: "v1:", a digest of

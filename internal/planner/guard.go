@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -25,7 +25,7 @@ func (d *decider) guard() (start draft, proceed bool) {
 		return start, true
 	}
 	owner, ours := d.live.Owner(ownership.Claim{Manager: d.Manager, Set: d.Set, Manifest: d.manifest})
-	if ours || owner.Type == ownership.ManagerOwner && owner.Name == ownership.BeforeFirstApply && d.keepsNoEntries() {
+	if ours || owner.Type == plan.ManagerOwner && owner.Name == ownership.BeforeFirstApply && d.keepsNoEntries() {
 		return start, true
 	}
 	if !d.Adopt && !slices.ContainsFunc(slices.Concat(d.AdoptFrom, d.TakeOver), owner.Is) {
@@ -66,7 +66,7 @@ func finalizers(content tree.Map) (names []string) {
 }
 
 // Foreign returns the refusal of an object that is another owner's.
-func Foreign(owner ownership.Owner) *plan.Refusal {
+func Foreign(owner plan.Owner) *plan.Refusal {
 	return &plan.Refusal{
 		Reason:   plan.Foreign,
 		Message:  "belongs to " + describeOwner(owner) + ", which " + owner.Evidence,
@@ -75,7 +75,7 @@ func Foreign(owner ownership.Owner) *plan.Refusal {
 	}
 }
 
-func (d *decider) refuseForeign(start draft, owner ownership.Owner) {
+func (d *decider) refuseForeign(start draft, owner plan.Owner) {
 	refusal := Foreign(owner)
 	// Adopting a deploy tool's object would leave the tool behind as a co-owner,
 	// which is how objects get wedged.
@@ -88,12 +88,12 @@ func (d *decider) refuseForeign(start draft, owner ownership.Owner) {
 }
 
 // deployerOf returns the manager of an owner that is kubectl or a deploy tool.
-func (d *decider) deployerOf(owner ownership.Owner) (manager string, ok bool) {
+func (d *decider) deployerOf(owner plan.Owner) (manager string, ok bool) {
 	for _, entry := range d.live.Entries {
 		if entry.Manager == d.Manager || !slices.Contains(owner.Managers, entry.Manager) {
 			continue
 		}
-		if owner.Type == ownership.ToolOwner || entry.Kind() == ownership.DeployTool || strings.HasPrefix(entry.Manager+"-", "kubectl-") {
+		if owner.Type == plan.ToolOwner || entry.Kind() == plan.DeployTool || strings.HasPrefix(entry.Manager+"-", "kubectl-") {
 			return entry.Manager, true
 		}
 	}
@@ -120,17 +120,17 @@ func (d *decider) wouldRemove(start draft, manager string) []string {
 	return removed
 }
 
-func (d *decider) warnOfDeletion(owner ownership.Owner) {
+func (d *decider) warnOfDeletion(owner plan.Owner) {
 	switch tool, deployer := d.deployerOf(owner); {
 	case deployer && strings.HasPrefix(tool, "kubectl"):
 		d.warn("kubectl delete and kubectl apply --prune may still delete this object after it becomes yours: stop the jobs that run them")
-	case deployer || owner.Type != ownership.ManagerOwner:
+	case deployer || owner.Type != plan.ManagerOwner:
 		d.warn(describeOwner(owner) + " may still delete this object after it becomes yours: make it let go first")
 	}
 }
 
-func describeOwner(owner ownership.Owner) string {
-	if owner.Type == ownership.SetOwner {
+func describeOwner(owner plan.Owner) string {
+	if owner.Type == plan.SetOwner {
 		return fmt.Sprintf("the set %q", owner.Name)
 	}
 	return fmt.Sprintf("%q", owner.Name)

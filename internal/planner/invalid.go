@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -97,7 +97,7 @@ func (d *decider) blameLeftovers(start draft, t trial, causes []cause) bool {
 		d.Step.Failure.Hints = append(d.Step.Failure.Hints, d.hint(s, changes, causes))
 		d.Step.Failure.Remedies = append(d.Step.Failure.Remedies, s.remedy())
 		if s.entry.Manager != "" {
-			d.Step.Failure.Managers = append(d.Step.Failure.Managers, plan.ManagerOf(s.entry))
+			d.Step.Failure.Managers = append(d.Step.Failure.Managers, ownership.ManagerOf(s.entry))
 		}
 	}
 	return true
@@ -126,7 +126,7 @@ func (d *decider) hint(s suspect, changes []change, causes []cause) string {
 	case s.entry.Manager == "":
 		return fmt.Sprintf("the object has %s, which the manifest lacks and nobody owns", what)
 	case kept != nil && tree.Touches(d.ours(d.live), kept):
-		return fmt.Sprintf("the manifest drops %s, but %s still co-owns it", what, plan.ManagerOf(s.entry))
+		return fmt.Sprintf("the manifest drops %s, but %s still co-owns it", what, ownership.ManagerOf(s.entry))
 	}
-	return fmt.Sprintf("%s keeps %s, which the manifest lacks", plan.ManagerOf(s.entry), what)
+	return fmt.Sprintf("%s keeps %s, which the manifest lacks", ownership.ManagerOf(s.entry), what)
 }

@@ -5,8 +5,8 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -22,7 +22,7 @@ func (d *decider) blameLaterChange(start draft, t trial, causes []cause) {
 			return blamed && !d.isOurs(entry) && d.sets(field) && !tree.Same(d.live.Content, t.merged.Content, field)
 		})
 		if !theirs.Empty() {
-			changed, owners = changed.Union(theirs), append(owners, plan.ManagerOf(entry))
+			changed, owners = changed.Union(theirs), append(owners, ownership.ManagerOf(entry))
 		}
 	}
 	if changed.Empty() {

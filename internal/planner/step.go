@@ -6,9 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -113,13 +113,13 @@ func (d *decider) transfers(t trial) (transfers []plan.Transfer) {
 		}
 		lost := tree.Filter(valued(entry.Fields.Leaves()), func(field fieldpath.Path) bool { return !tree.Touches(after, field) })
 		if d.isOurs(entry) {
-			add(new(plan.ManagerOf(entry)), "", tree.Filter(lost, func(field fieldpath.Path) bool {
+			add(new(ownership.ManagerOf(entry)), "", tree.Filter(lost, func(field fieldpath.Path) bool {
 				return stays(field) && tree.Below(d.liveFields, field...) == nil
 			}))
 			continue
 		}
-		add(new(plan.ManagerOf(entry)), d.Manager, lost.Intersection(oursAfter))
-		add(new(plan.ManagerOf(entry)), "", lost.Difference(oursAfter))
+		add(new(ownership.ManagerOf(entry)), d.Manager, lost.Intersection(oursAfter))
+		add(new(ownership.ManagerOf(entry)), "", lost.Difference(oursAfter))
 		gained = gained.Difference(lost)
 	}
 	add(nil, d.Manager, gained)

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/fieldwarden/fieldwarden/ownership"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -105,7 +104,7 @@ func (p page) refusedTogether(steps []plan.Step) {
 	var remedies []plan.Remedy
 	for _, step := range steps {
 		owner, subject := *step.Refusal.Owner, "it"
-		if owner.Type == ownership.SetOwner {
+		if owner.Type == plan.SetOwner {
 			subject = "the set" // The evidence calls the object "it".
 		}
 		p.detail(p.object(step) + "  " + subject + " " + Safe(owner.Evidence) + p.since(owner))
@@ -117,15 +116,15 @@ func (p page) refusedTogether(steps []plan.Step) {
 	p.remedies("to make them yours", remedies)
 }
 
-func ownerName(owner ownership.Owner) string {
-	if owner.Type == ownership.SetOwner {
+func ownerName(owner plan.Owner) string {
+	if owner.Type == plan.SetOwner {
 		return fmt.Sprintf("the set %q", owner.Name)
 	}
 	return fmt.Sprintf("%q", owner.Name)
 }
 
 // since dates an owner's evidence, which may tell of a deed or of a state.
-func (p page) since(owner ownership.Owner) string {
+func (p page) since(owner plan.Owner) string {
 	age := Age(p.Now, owner.Time)
 	switch verb, _, _ := strings.Cut(owner.Evidence, " "); {
 	case age == "":

@@ -1,0 +1,86 @@
+package ownership
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// A Claim describes the deployer that asks whether an object is its own.
+type Claim struct {
+	Manager string
+	// Set is the id of the deployer's ApplySet, if it has one.
+	Set string
+	// Manifest is the content that it means to apply, if any.
+	Manifest map[string]any
+}
+
+// Owner is the guard. It says whose object this is, and whether that is the
+// claimant. The first of these that holds decides:
+//
+//  1. The manifest names a different controller than the object has.
+//  2. The object is a member of another ApplySet.
+//  3. The owner annotation names a manager.
+//  4. It has a controller or a tool's mark that the claimant did not write.
+//  5. The claimant has an entry on it, other than on a subresource.
+//  6. Some manager owns most of the manifest's fields, or else most of the
+//     object's. With no entries, that is [BeforeFirstApply].
+func (o *Object) Owner(claim Claim) (owner plan.Owner, ours bool) {
+	marks := o.Marks()
+	first := func(test func(plan.Owner) bool) bool {
+		i := slices.IndexFunc(marks, test)
+		if i >= 0 {
+			owner = marks[i]
+		}
+		return i >= 0
+	}
+	wanted, actual := controllerOf(claim.Manifest), controllerOf(o.Content)
+	switch {
+	case first(func(m plan.Owner) bool {
+		return m.Type == plan.ControllerOwner && wanted != nil && !tree.Equal(wanted["uid"], actual["uid"])
+	}):
+		return owner, false
+	case first(func(m plan.Owner) bool { return m.Type == plan.SetOwner && m.Name != claim.Set }):
+		return owner, false
+	case first(func(m plan.Owner) bool { return m.Type == plan.ManagerOwner }):
+		return owner, owner.Name == claim.Manager
+	case first(func(m plan.Owner) bool { return m.Type != plan.SetOwner && !slices.Contains(m.Managers, claim.Manager) }):
+		return owner, false
+	}
+	for _, entry := range o.Entries {
+		if entry.Manager == claim.Manager && entry.Subresource == "" {
+			return managerOwner(entry, "has an entry on it"), true
+		}
+	}
+	return o.mainManager(claim.Manifest), false
+}
+
+// mainManager returns the manager that owns most of the manifest's fields, or
+// else most of the object's.
+func (o *Object) mainManager(manifest tree.Map) plan.Owner {
+	owner := plan.Owner{Type: plan.ManagerOwner, Name: BeforeFirstApply, Evidence: "stands for whoever wrote it without leaving a record"}
+	var best [2]int
+	for _, entry := range o.Entries {
+		if entry.Subresource != "" || strings.HasSuffix(entry.Manager, SharedSuffix) {
+			continue
+		}
+		fields := entry.Fields.Leaves()
+		score := [2]int{tree.Present(fields, manifest).Size(), fields.Size()}
+		if slices.Compare(score[:], best[:]) <= 0 {
+			continue
+		}
+		verb := "wrote"
+		if entry.Applied() {
+			verb = "applied"
+		}
+		best, owner = score, managerOwner(entry, fmt.Sprintf("%s %d of its fields", verb, fields.Size()))
+	}
+	return owner
+}
+
+func managerOwner(entry Entry, evidence string) plan.Owner {
+	return plan.Owner{Type: plan.ManagerOwner, Name: entry.Manager, Managers: []string{entry.Manager}, Evidence: evidence, Time: entry.Time}
+}

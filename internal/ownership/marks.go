@@ -1,0 +1,127 @@
+package ownership
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+const (
+	// OwnerAnnotation names the manager whose object this is. It outlasts that
+	// manager's entry, which vanishes when others take its last field.
+	OwnerAnnotation = "fieldwarden.io/owner"
+	// SetLabel holds the id of the ApplySet that an object is a member of.
+	SetLabel = "applyset.kubernetes.io/part-of"
+)
+
+// A toolMark is a label or annotation that a deploy tool puts on its objects.
+type toolMark struct {
+	tool     string
+	in, key  string
+	evidence string // a format for the mark's value
+	// valid, if set, tells a mark from a copy of another object's.
+	valid func(o *Object, value string) bool
+}
+
+// toolMarks leaves out app.kubernetes.io/managed-by: helm template prints it too.
+var toolMarks = []toolMark{
+	{tool: "flux", in: "labels", key: "helm.toolkit.fluxcd.io/name", evidence: "marked it as part of HelmRelease %q"},
+	{tool: "helm", in: "annotations", key: "meta.helm.sh/release-name", evidence: "marked it as part of release %q"},
+	{tool: "flux", in: "labels", key: "kustomize.toolkit.fluxcd.io/name", evidence: "marked it as part of Kustomization %q"},
+	{tool: "argocd", in: "annotations", key: "argocd.argoproj.io/tracking-id", evidence: "tracks it as %q", valid: tracksThisObject},
+	{tool: "kapp", in: "labels", key: "kapp.k14s.io/app", evidence: "marked it as part of app %q"},
+	{tool: "kpt", in: "annotations", key: "config.k8s.io/owning-inventory", evidence: "marked it as part of inventory %q"},
+}
+
+// tracksThisObject checks an id of the form APP:GROUP/KIND:NAMESPACE/NAME. For
+// a cluster-scoped object Argo CD writes the application's namespace.
+func tracksThisObject(o *Object, id string) bool {
+	parts := strings.SplitN(id, ":", 3)
+	if len(parts) != 3 {
+		return false
+	}
+	kind := o.GroupKind()
+	namespace, name, _ := strings.Cut(parts[2], "/")
+	own := o.metadata("namespace")
+	return parts[1] == kind.Group+"/"+kind.Kind && name == o.metadata("name") && (own == "" || namespace == own)
+}
+
+// copiers put a Service's labels on its Endpoints, and a Deployment's
+// annotations on its ReplicaSets.
+var copiers = []string{"kube-controller-manager", "k3s"}
+
+// Marks returns an Owner for each sign on the object that says whose it is: an
+// ApplySet's label, the owner annotation, a controller reference and the marks
+// of deploy tools, in that order. Signs that the control plane merely copied
+// from another object are left out.
+func (o *Object) Marks() []plan.Owner {
+	var marks []plan.Owner
+	add := func(in, key string, owner func(value string) plan.Owner) {
+		value := o.metadata(in, key)
+		if value == "" {
+			return
+		}
+		mark := o.signed(owner(value), tree.Path("metadata", in, key))
+		copied := len(mark.Managers) > 0 && !slices.ContainsFunc(mark.Managers, func(name string) bool {
+			return !slices.Contains(copiers, name)
+		})
+		if !copied {
+			marks = append(marks, mark)
+		}
+	}
+	add("labels", SetLabel, func(id string) plan.Owner {
+		return plan.Owner{Type: plan.SetOwner, Name: id, Evidence: "has it as a member"}
+	})
+	add("annotations", OwnerAnnotation, func(manager string) plan.Owner {
+		return plan.Owner{Type: plan.ManagerOwner, Name: manager, Evidence: "is named in its " + OwnerAnnotation + " annotation"}
+	})
+	if reference := controllerOf(o.Content); reference != nil {
+		uid := fieldpath.KeyElementByFields("uid", tree.Field[string](reference, "uid"))
+		marks = append(marks, o.signed(plan.Owner{
+			Type:     plan.ControllerOwner,
+			Name:     tree.Field[string](reference, "kind") + "/" + tree.Field[string](reference, "name"),
+			Evidence: "is its controller",
+		}, tree.Join(tree.Path("metadata", "ownerReferences"), uid)))
+	}
+	for _, mark := range toolMarks {
+		if value := o.metadata(mark.in, mark.key); value != "" && (mark.valid == nil || mark.valid(o, value)) {
+			add(mark.in, mark.key, func(value string) plan.Owner {
+				return plan.Owner{Type: plan.ToolOwner, Name: mark.tool, Evidence: fmt.Sprintf(mark.evidence, value)}
+			})
+		}
+	}
+	return marks
+}
+
+// signed fills in who wrote the field that is owner's evidence.
+func (o *Object) signed(owner plan.Owner, field fieldpath.Path) plan.Owner {
+	for _, entry := range o.Entries {
+		if !tree.Touches(entry.Fields, field) {
+			continue
+		}
+		if !slices.Contains(owner.Managers, entry.Manager) {
+			owner.Managers = append(owner.Managers, entry.Manager)
+		}
+		if entry.Time.After(owner.Time) {
+			owner.Time = entry.Time
+		}
+	}
+	if len(o.Entries) == 0 {
+		owner.Managers = []string{BeforeFirstApply}
+	}
+	return owner
+}
+
+func controllerOf(content tree.Map) tree.Map {
+	for _, item := range tree.Field[[]any](content, "metadata", "ownerReferences") {
+		if reference, _ := item.(tree.Map); tree.Field[bool](reference, "controller") {
+			return reference
+		}
+	}
+	return nil
+}

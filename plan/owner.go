@@ -1,0 +1,55 @@
+package plan
+
+import (
+	"slices"
+	"time"
+)
+
+// An OwnerType says what sort of thing owns an object.
+type OwnerType string
+
+// The types of owner.
+const (
+	// ManagerOwner is a field manager. Its name is the manager's.
+	ManagerOwner OwnerType = "manager"
+	// ControllerOwner is the target of a controller reference, as Kind/name.
+	ControllerOwner OwnerType = "controller"
+	// ToolOwner is a deploy tool that left its mark: helm, flux, argocd, kapp
+	// or kpt.
+	ToolOwner OwnerType = "tool"
+	// SetOwner is an ApplySet. Its name is the set's id.
+	SetOwner OwnerType = "set"
+)
+
+// An Owner is the one whose object it is, as a whole.
+type Owner struct {
+	Type OwnerType `json:"type"`
+	Name string    `json:"name"`
+	// Managers wrote the evidence. The object counts as theirs too.
+	Managers []string `json:"managers,omitempty"`
+	// Evidence is a clause to follow the name: "applied 7 of its fields".
+	Evidence string `json:"evidence"`
+	// Time is the last write of Managers, or zero.
+	Time time.Time `json:"time,omitzero"`
+}
+
+// Is reports whether name is the owner's, or that of one of its managers.
+func (o Owner) Is(name string) bool { return o.Name == name || slices.Contains(o.Managers, name) }
+
+// A ManagerKind says what stands behind a manager's name.
+type ManagerKind string
+
+// The kinds of manager.
+const (
+	// Person is an edit by hand. Its fields are drift.
+	Person ManagerKind = "person"
+	// KubectlApply is a deploy tool on its own objects, and a person on those
+	// of another deployer.
+	KubectlApply ManagerKind = "kubectl-apply"
+	// DeployTool is Helm, Flux, Argo CD or the like.
+	DeployTool ManagerKind = "deploy-tool"
+	// Controller is a well-known controller, or any writer of status.
+	Controller ManagerKind = "controller"
+	// UnknownManager is every other name. It is treated as a controller is.
+	UnknownManager ManagerKind = "unknown"
+)
