@@ -10,6 +10,7 @@ import (
 // ends in "/..." places a whole folder, within which any import is allowed.
 var order = []string{
 	"internal/testing/proof/...",
+	"internal/testing/released",
 	"examples/...",
 	"cmd/...",
 	"internal/cli",

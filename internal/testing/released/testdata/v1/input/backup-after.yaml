@@ -1,0 +1,15 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: reverted}
+data: {timeout: 5s}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: changed}
+stringData: {password: second}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: recreated}
+immutable: true
+data: {color: red}
