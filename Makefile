@@ -4,7 +4,7 @@ MODULES   := . bench
 TESTFLAGS ?=
 TOOLS     := $(CURDIR)/.tools/bin
 
-.PHONY: build test lint bench compare demo api clean
+.PHONY: build test lint bench compare demo clean
 
 ## build: the three programs, in bin/
 build:
@@ -39,10 +39,6 @@ compare:
 demo:
 	go build -o bin/ ./cmd/fieldwarden ./cmd/fieldwarden-sandbox ./examples/demo
 	bin/demo
-
-## api: record the exported Go API after adding to it
-api:
-	go test ./internal/testing/repotest -run TestTheExportedAPI -update
 
 clean:
 	rm -rf bin dist .tools

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -14,23 +13,18 @@ import (
 // TestDocs runs the sessions of every page that asks for it.
 func TestDocs(t *testing.T) {
 	t.Parallel()
-	pages, err := filepath.Glob("../../docs/*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	top, _ := filepath.Glob("../../*.md") // The pattern is as good as the first.
-	for _, path := range append(pages, top...) {
-		page, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if doctest.Wanted(string(page)) {
-			t.Run(filepath.Base(path), func(t *testing.T) {
+	for _, page := range doctest.Pages(t, "../..") {
+		if doctest.Wanted(page.Text) {
+			t.Run(filepath.Base(page.Path), func(t *testing.T) {
 				t.Parallel()
-				doctest.Run(t, path, string(page), newNamespace)
+				doctest.Run(t, page.Path, page.Text, newNamespace)
 			})
 		}
 	}
+}
+
+func TestDocsShowOnlyCommandsThatParse(t *testing.T) {
+	doctest.ParseCommands(t, "../..", testRoot)
 }
 
 func newNamespace(t *testing.T) (namespace string, env []string) {

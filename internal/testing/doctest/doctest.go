@@ -1,5 +1,6 @@
-// Package doctest runs the terminal sessions that a Markdown page shows, and
-// checks that the program still answers as the page says.
+// Package doctest finds the code that the user docs show. It runs their terminal
+// sessions, and checks that the program still answers as the page says. Commands
+// that are not run are parsed: see [ParseCommands].
 //
 // A page asks to be run with a comment, and steers the run with more:
 //
@@ -76,6 +77,20 @@ func Run(t *testing.T, path, page string, cluster Cluster) {
 	}
 	if s.commands == 0 {
 		t.Errorf("%s shows no command to run", path)
+	}
+}
+
+// Play runs every session of a page that has no directives, in a given folder and environment.
+func Play(t *testing.T, page Page, dir string, env []string) {
+	t.Helper()
+	s := &session{t: t, path: page.Path, dir: dir, env: env}
+	for _, code := range page.Code() {
+		if code.Language == "console" {
+			s.play(code.Line-1, strings.Split(code.Text, "\n"))
+		}
+	}
+	if s.commands == 0 {
+		t.Errorf("%s shows no command to run", page.Path)
 	}
 }
 

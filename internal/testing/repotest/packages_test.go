@@ -10,12 +10,15 @@ import (
 	"testing"
 )
 
-const module = "github.com/fieldwarden/fieldwarden"
+const (
+	module = "github.com/fieldwarden/fieldwarden"
+	root   = "../../.."
+)
 
 // listed is a package as "go list" describes it.
 type listed struct {
-	ImportPath, Name, Export string
-	GoFiles, Imports, Deps   []string
+	ImportPath, Name, Dir, Export string
+	GoFiles, Imports, Deps        []string
 }
 
 // short is an import path within the module, with "." for the root package.
@@ -28,8 +31,8 @@ func short(importPath string) (path string, isOurs bool) {
 
 func goList(t *testing.T, args ...string) []listed {
 	t.Helper()
-	cmd := exec.Command("go", append([]string{"list", "-json=ImportPath,Name,Export,GoFiles,Imports,Deps"}, args...)...)
-	cmd.Dir, cmd.Stderr = "../../..", os.Stderr
+	cmd := exec.Command("go", append([]string{"list", "-json=ImportPath,Name,Dir,Export,GoFiles,Imports,Deps"}, args...)...)
+	cmd.Dir, cmd.Stderr = root, os.Stderr
 	output, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%s: %v", cmd, err)
@@ -49,7 +52,7 @@ func goList(t *testing.T, args ...string) []listed {
 // otherwise serve a cached result after the code changed.
 func ourPackages(t *testing.T) []listed {
 	t.Helper()
-	err := fs.WalkDir(os.DirFS("../../.."), ".", func(path string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
 		}
