@@ -73,7 +73,8 @@ func TestInputPastALimitIsRefusedUnderACap(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var err error
-			underCap(512<<20, time.Minute, func() { _, err = Read(Sources{Paths: []string{"-"}, Stdin: c.input}) })
+			// io.ReadAll holds an endless stream twice for a moment: in blocks, and joined.
+			underCap(768<<20, time.Minute, func() { _, err = Read(Sources{Paths: []string{"-"}, Stdin: c.input}) })
 			if !errors.Is(err, yamlfile.ErrLimit) || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("error = %.200v, want %s", err, c.want)
 			}

@@ -11,10 +11,9 @@ import (
 	"bytes"
 	"runtime"
 	"strconv"
-	"sync"
-	"sync/atomic"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/sync/errgroup"
 )
 
 // Document is one YAML document, or one value of a JSON stream.
@@ -193,18 +192,15 @@ func unalias(node *yaml.Node) *yaml.Node {
 
 // Parallel calls do(0) to do(n-1) on all processors, and waits for them.
 func Parallel(n int, do func(i int)) {
-	var next atomic.Int64
-	work := func() {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+	var workers errgroup.Group
+	workers.SetLimit(min(runtime.GOMAXPROCS(0), maxWorkers))
+	for i := range n {
+		workers.Go(func() error {
 			do(i)
-		}
+			return nil
+		})
 	}
-	var workers sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0), maxWorkers) - 1 {
-		workers.Go(work)
-	}
-	work()
-	workers.Wait()
+	_ = workers.Wait() // No worker returns an error.
 }
 
 func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }

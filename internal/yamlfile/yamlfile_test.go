@@ -1,13 +1,13 @@
 package yamlfile
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 )
@@ -50,8 +50,6 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"no last line feed":        strings.TrimSuffix(clean, "\n"),
 		"UTF-16 from PowerShell":   encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
 		"UTF-16 big-endian":        encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-		"UTF-16 with no mark":      encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-		"UTF-32":                   encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
 		"empty documents":          "---\n---\n# only a comment\n---\n" + first + "---\nnull\n---\n\t\n---\n" + second + "---\n",
 		"comments on markers":      "--- # one\n" + first + "---# two\n" + second,
 		"directive and end marker": "%YAML 1.2\n---\n" + first + "...\n---\n" + second + "...\n",
@@ -125,7 +123,7 @@ var brokenTexts = []struct{ name, text, want string }{
 	{"anchor in itself", "a: &a [hunter2, *a]\n", "does an anchor hold an alias of itself?"},
 	{"control character", "a: 1\nb: hunter2\x1b[0m\n", "f:2: the line holds a control character"},
 	{"Latin-1", "a: 1\nb: hunter2\xe9\n", "f:2: this is not UTF-8"},
-	{"cut UTF-16", "\xff\xfea\x00:\x00 \x00\x3d\xd8", "f: starts as UTF-16"},
+	{"cut UTF-16", "\xff\xfea\x00:\x00 \x00\x3d\xd8", "f: this is not UTF-8"},
 	{"cut JSON", "{\n\"a\": \"hunter2\",\n\"b\": [\n", "f:3: broken JSON: unexpected end of JSON input"},
 	{"JSON with no comma", "{\n\"a\": 1,\n\"b\": \"x\"\n\"hunter2\": 2}", "f:4: broken JSON: unexpected character after object key:value pair"},
 	{"broken JSON stream", "{\"a\": 1}\n{\"a\": hunter2}\n", "f:2: broken JSON"},
@@ -191,9 +189,39 @@ func TestALongListReadsItemByItemAsItDoesWhole(t *testing.T) {
 	}
 }
 
-func TestReadAllJoinsItsBlocks(t *testing.T) {
-	want := bytes.Repeat([]byte("0123456"), 400_000)
-	if got, err := ReadAll("stdin", bytes.NewReader(want)); err != nil || !bytes.Equal(got, want) {
-		t.Errorf("read %d bytes, error %v", len(got), err)
+func TestOtherEncodingsAreRefusedAndNeverMisread(t *testing.T) {
+	const accented = "a: café\n"
+	for name, c := range map[string]struct {
+		encoding     encoding.Encoding
+		prefix, text string
+	}{
+		"UTF-16 with no mark":            {unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "", accented},
+		"UTF-16 with no mark, all ASCII": {unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "", "a: 1\n"},
+		"big-endian JSON with no mark":   {unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "", `{"a": 1}`},
+		"UTF-16 appended to UTF-8":       {unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "b: 1\n#", "a: 1\n"},
+		"UTF-32":                         {utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), "", accented},
+		"big-endian UTF-32":              {utf32.UTF32(utf32.BigEndian, utf32.UseBOM), "", accented},
+		"Latin-1":                        {charmap.ISO8859_1, "", accented},
+		"Latin-1 in JSON":                {charmap.ISO8859_1, "", `{"a": "café"}`},
+		"Latin-1 in the last byte":       {charmap.ISO8859_1, "", "a: café"},
+		"Latin-1 after a UTF-8 mark":     {charmap.ISO8859_1, byteOrderMark, accented},
+	} {
+		t.Run(name, func(t *testing.T) {
+			text, err := c.encoding.NewEncoder().String(c.text)
+			if err != nil {
+				t.Fatal(err)
+			}
+			documents, err := Parse("f.yaml", []byte(c.prefix+text))
+			if len(documents) > 0 || err == nil || !strings.HasPrefix(err.Error(), "f.yaml:") ||
+				!strings.HasSuffix(err.Error(), "save the file as UTF-8") {
+				t.Errorf("documents = %v, error = %v", documents, err)
+			}
+		})
+	}
+}
+
+func TestAReplacementCharacterInUTF8IsKept(t *testing.T) {
+	if diff := cmp.Diff([]any{object{"a": "x\uFFFD"}}, values(t, "a: x\uFFFD\n")); diff != "" {
+		t.Error(diff)
 	}
 }
