@@ -3,23 +3,16 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
-	"sync"
 
-	discoveryv2 "k8s.io/api/apidiscovery/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 )
-
-// acceptAggregated asks for every group's resources in one answer. A server
-// that cannot give that names only its groups.
-const acceptAggregated = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
 
 // A Served is one kind in one version, with the names that people call it by.
 type Served struct {
@@ -43,11 +36,22 @@ type Catalog struct {
 
 // Catalog discovers every kind. A broken API version is no error.
 func (c *Cluster) Catalog(ctx context.Context) (*Catalog, error) {
-	catalog := &Catalog{Broken: map[schema.GroupVersion]error{}}
-	for _, root := range []string{"/api", "/apis"} {
-		if err := c.addRoot(ctx, catalog, root); err != nil {
-			return nil, fmt.Errorf("discovering the server's kinds: %w", err)
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.clientGoConfig(), c.client)
+	if err != nil {
+		return nil, fmt.Errorf("setting up discovery: %w", err)
+	}
+	var catalog *Catalog
+	err = c.callClientGo(ctx, func(ctx context.Context) error {
+		groups, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, client)
+		failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+		if err != nil && !partial {
+			return err
 		}
+		catalog = newCatalog(groups, lists, failed)
+		return nil
+	})
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return nil, fmt.Errorf("discovering the server's kinds: %w", err)
 	}
 	if len(catalog.all) == 0 && len(catalog.Broken) == 0 {
 		return nil, fmt.Errorf("the server at %s serves no kinds", c.base.Host)
@@ -55,84 +59,39 @@ func (c *Cluster) Catalog(ctx context.Context) (*Catalog, error) {
 	return catalog, nil
 }
 
-func (c *Cluster) addRoot(ctx context.Context, catalog *Catalog, root string) error {
-	reply, err := c.do(ctx, request{method: http.MethodGet, path: root, accept: acceptAggregated})
-	if apierrors.IsNotFound(err) {
-		return nil // An aggregated server on its own has no core group.
-	} else if err != nil {
-		return err
-	}
-	// The answer is of one of three types, whose fields do not clash.
-	var answer struct {
-		Items    []discoveryv2.APIGroupDiscovery `json:"items"`
-		Versions []string                        `json:"versions"`
-		Groups   []metav1.APIGroup               `json:"groups"`
-	}
-	if err := json.Unmarshal(reply.Body, &answer); err != nil {
-		return fmt.Errorf("the answer to GET %s is not an API server's: %w", root, err)
-	}
-	for _, group := range answer.Items {
-		catalog.addAggregated(group)
-	}
-	var versions []schema.GroupVersion
-	for _, version := range answer.Versions {
-		versions = append(versions, schema.GroupVersion{Version: version})
-	}
-	for _, group := range answer.Groups {
-		for _, version := range group.Versions {
-			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList, failed map[schema.GroupVersion]error) *Catalog {
+	catalog := &Catalog{Broken: map[schema.GroupVersion]error{}}
+	for version, cause := range failed {
+		if _, stale := errors.AsType[discovery.StaleGroupVersionError](cause); stale {
+			catalog.Broken[version] = errors.New("its API server does not answer")
+		} else if !apierrors.IsNotFound(cause) {
+			catalog.Broken[version] = cause
 		}
 	}
-	c.addOneByOne(ctx, catalog, versions)
-	return context.Cause(ctx)
-}
-
-func (c *Catalog) addAggregated(group discoveryv2.APIGroupDiscovery) {
-	for _, served := range group.Versions {
-		version := schema.GroupVersion{Group: group.Name, Version: served.Version}
-		if served.Freshness == discoveryv2.DiscoveryFreshnessStale {
-			c.Broken[version] = errors.New("its API server does not answer")
-			continue
-		}
-		for _, resource := range served.Resources {
-			if resource.ResponseKind == nil || resource.ResponseKind.Kind == "" {
-				continue // It has only subresources.
+	// The lists come in any order. The groups come in the server's.
+	byVersion := map[string]*metav1.APIResourceList{}
+	for _, list := range lists {
+		byVersion[list.GroupVersion] = list
+	}
+	for _, group := range groups {
+		for _, listed := range group.Versions {
+			version := schema.GroupVersion{Group: group.Name, Version: listed.Version}
+			if list := byVersion[version.String()]; list != nil {
+				catalog.add(version, *list)
 			}
-			c.all = append(c.all, Served{
-				Resource: Resource{
-					GroupVersionKind: version.WithKind(resource.ResponseKind.Kind),
-					Plural:           resource.Resource,
-					Namespaced:       resource.Scope == discoveryv2.ScopeNamespace,
-					HasStatus: slices.ContainsFunc(resource.Subresources, func(sub discoveryv2.APISubresourceDiscovery) bool {
-						return sub.Subresource == "status"
-					}),
-				},
-				Singular: resource.SingularResource, ShortNames: resource.ShortNames, Categories: resource.Categories, Verbs: resource.Verbs,
-			})
 		}
 	}
+	return catalog
 }
 
-func (c *Cluster) addOneByOne(ctx context.Context, catalog *Catalog, versions []schema.GroupVersion) {
-	lists, errs := make([]metav1.APIResourceList, len(versions)), make([]error, len(versions))
-	var fetches sync.WaitGroup
-	for i, version := range versions {
-		fetches.Go(func() { errs[i] = c.getJSON(ctx, versionPath(version), &lists[i]) })
-	}
-	fetches.Wait()
-	for i, version := range versions {
-		if errs[i] != nil && !apierrors.IsNotFound(errs[i]) {
-			catalog.Broken[version] = errs[i]
-		}
-		for _, resource := range resourcesIn(version, lists[i]) {
-			listed := lists[i].APIResources[slices.IndexFunc(lists[i].APIResources, func(r metav1.APIResource) bool {
-				return r.Name == resource.Plural
-			})]
-			catalog.all = append(catalog.all, Served{
-				Resource: resource,
-				Singular: listed.SingularName, ShortNames: listed.ShortNames, Categories: listed.Categories, Verbs: listed.Verbs,
-			})
-		}
+func (c *Catalog) add(version schema.GroupVersion, list metav1.APIResourceList) {
+	for _, resource := range resourcesIn(version, list) {
+		i := slices.IndexFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Plural })
+		listed := list.APIResources[i]
+		c.all = append(c.all, Served{
+			Resource: resource,
+			Singular: listed.SingularName, ShortNames: listed.ShortNames, Categories: listed.Categories, Verbs: listed.Verbs,
+		})
 	}
 }
 
@@ -157,6 +116,9 @@ func (c *Catalog) Removed(kind schema.GroupVersionKind) bool {
 // Resolve finds the kinds that a name stands for, as kubectl does: a plural,
 // singular, kind or short name in any case, alone or followed by .GROUP or
 // .VERSION.GROUP. Only a category, such as "all", gives more than one.
+//
+// It does not use restmapper, which lets the start of one group's name compete with
+// the full name of another, and so can pick a kind that the user did not name.
 func (c *Catalog) Resolve(text string) ([]Served, error) {
 	name, qualifier, _ := strings.Cut(strings.ToLower(text), ".")
 	// A full name wins over a short one, and a full group over the start of one.
@@ -168,12 +130,14 @@ func (c *Catalog) Resolve(text string) ([]Served, error) {
 		func(s Served) bool { return strings.HasPrefix(s.Group, qualifier+".") },
 	} {
 		for _, names := range []func(Served) []string{Served.fullNames, func(s Served) []string { return s.ShortNames }} {
-			if i := slices.IndexFunc(c.all, func(s Served) bool { return qualifies(s) && slices.Contains(names(s), name) }); i >= 0 {
+			i := slices.IndexFunc(c.all, func(s Served) bool { return qualifies(s) && slices.Contains(names(s), name) })
+			if i >= 0 {
 				return []Served{c.all[i]}, nil
 			}
 		}
 	}
-	if members := slices.DeleteFunc(c.Kinds(), func(s Served) bool { return !slices.Contains(s.Categories, text) }); len(members) > 0 {
+	members := slices.DeleteFunc(c.Kinds(), func(s Served) bool { return !slices.Contains(s.Categories, text) })
+	if len(members) > 0 {
 		return members, nil
 	}
 	for version, cause := range c.Broken {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"maps"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // What a read costs, measured in the objects that a list could carry instead.
@@ -13,9 +15,9 @@ const (
 	fewObjects = 5
 	// fewNamespaces are listed one by one rather than all at once.
 	fewNamespaces = 3
-	// strangersPerObject is how many objects that we do not want a list may
+	// unwantedPerObject is how many objects that we do not want a list may
 	// hold for each one that we do, before GETs are cheaper.
-	strangersPerObject = 10
+	unwantedPerObject = 10
 )
 
 // Read gets many objects in few requests. It lists where it wants a fair share
@@ -76,10 +78,10 @@ func (r *reader) read(ctx context.Context, objects wanted) {
 	namespaces.Wait()
 }
 
-// list takes out of objects those that a list settles. It gives up on a
-// collection that is mostly other objects.
+// list takes out of objects those that a list finds or shows to be missing. It
+// gives up on a collection that is mostly other objects.
 func (r *reader) list(ctx context.Context, namespace string, objects wanted) {
-	budget := int64(len(objects)) * (1 + strangersPerObject)
+	budget := int64(len(objects)) * (1 + unwantedPerObject)
 	complete := false
 	options := ListOptions{Namespace: namespace, FirstPage: 3 * len(objects)}
 	err := r.cluster.List(ctx, r.resource, options, func(page Page) bool {
@@ -94,7 +96,7 @@ func (r *reader) list(ctx context.Context, namespace string, objects wanted) {
 		complete = page.Continue == ""
 		budget -= int64(len(page.Items))
 		if left := page.RemainingItemCount; left != nil {
-			return *left <= int64(len(objects))*(1+strangersPerObject)
+			return *left <= int64(len(objects))*(1+unwantedPerObject)
 		}
 		return len(objects) > 0 && budget > 0
 	})
@@ -108,15 +110,14 @@ func (r *reader) list(ctx context.Context, namespace string, objects wanted) {
 }
 
 func (r *reader) get(ctx context.Context, objects wanted) {
-	var gets sync.WaitGroup
-	slots := make(chan struct{}, r.cluster.Concurrency())
+	var gets errgroup.Group
+	gets.SetLimit(r.cluster.Concurrency())
 	for name, i := range objects {
-		slots <- struct{}{}
-		gets.Go(func() {
-			defer func() { <-slots }()
+		gets.Go(func() error {
 			object, err := r.cluster.Get(ctx, Key{r.resource, name.namespace, name.name})
 			r.found(i, object, err)
+			return nil
 		})
 	}
-	gets.Wait()
+	_ = gets.Wait() // Each error went to found.
 }

@@ -69,14 +69,23 @@ func (e *UnreachableError) Error() string {
 
 func (e *UnreachableError) Unwrap() error { return e.Err }
 
-func (c *Cluster) do(ctx context.Context, r request) (Reply, error) {
+func (c *Cluster) do(ctx context.Context, r request) (reply Reply, err error) {
 	doubt := false
-	for try := 1; ; try++ {
-		reply, err := c.send(ctx, r)
+	err = retry(ctx, func() (err error) {
+		reply, err = c.send(ctx, r)
 		doubt = doubt || reply.Doubt
-		reply.Doubt = doubt
+		return err
+	})
+	reply.Doubt = doubt
+	return reply, err
+}
+
+// retry calls attempt until it succeeds, or its error is not worth another try.
+func retry(ctx context.Context, attempt func() error) error {
+	for try := 1; ; try++ {
+		err := attempt()
 		if err == nil || ctx.Err() != nil || try >= tries(err) {
-			return reply, err
+			return err
 		}
 		pause := firstPause << (try - 1)
 		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
@@ -85,7 +94,7 @@ func (c *Cluster) do(ctx context.Context, r request) (Reply, error) {
 		select {
 		case <-time.After(wait.Jitter(min(pause, longestPause), 0.25)):
 		case <-ctx.Done():
-			return reply, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -150,14 +159,14 @@ func (c *Cluster) send(ctx context.Context, r request) (reply Reply, err error) 
 		return reply, err
 	}
 	if !looksLikeObject(body.Bytes()) && (r.method != http.MethodDelete || body.Len() > 0) {
-		return Reply{Doubt: true}, c.unreachable(ctx, errStranger)
+		return Reply{Doubt: true}, c.unreachable(ctx, errNotAnAPIServer)
 	}
 	reply.Body = body.Bytes()
 	return reply, nil
 }
 
-// errStranger keeps the 200 of a gateway's login page from counting as a write.
-var errStranger = errors.New("what came back is not from an API server; a proxy in between may want you to sign in")
+// errNotAnAPIServer keeps the 200 of a gateway's login page from counting as a write.
+var errNotAnAPIServer = errors.New("what came back is not from an API server; a proxy in between may want you to sign in")
 
 func looksLikeObject(body []byte) bool {
 	body = bytes.TrimSpace(body)

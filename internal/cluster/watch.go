@@ -2,30 +2,34 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
-	"strconv"
+	"maps"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 )
 
 const (
-	// watchLife is how long the server is asked to keep one connection. One that
-	// lasts much longer has died without a word.
-	watchLife = 5 * time.Minute
+	// watchLife is the longest that a Reflector asks the server to keep one
+	// connection. One that lasts much longer has died without a word.
+	watchLife = 10 * time.Minute
 	// watchTries is how many connections in a row may fail. With the pauses
 	// between them, that outlasts a restart of the server.
 	watchTries = 15
 )
+
+// errVisitorDone ends a watch whose visitor has returned false.
+var errVisitorDone = errors.New("the visitor wants no more events")
 
 // WatchOptions say which objects of a resource to watch.
 type WatchOptions struct {
@@ -47,162 +51,164 @@ type WatchEvent struct {
 
 // Watch calls visit with each object that exists, and then with each change,
 // until visit returns false, the context ends or the server stays away. A lost
-// connection is resumed where it broke. When the server no longer has that
-// point, the objects are listed again, and visit gets what differs.
+// connection is resumed where it broke. When the server cannot resume it, the
+// objects are listed again, and visit gets what differs.
 func (c *Cluster) Watch(ctx context.Context, resource Resource, options WatchOptions, visit func(WatchEvent) bool) error {
-	w := &watcher{cluster: c, resource: resource, options: options, visit: visit}
-	if err := w.list(ctx); err != nil {
-		return err
+	connection := *c.client
+	connection.Timeout = watchLife + c.timeout
+	client, err := dynamic.NewForConfigAndClient(c.clientGoConfig(), &connection)
+	if err != nil {
+		return fmt.Errorf("setting up the watch: %w", err)
 	}
-	w.emit(WatchEvent{Synced: true})
-	// away says that the server has failed since it last made progress.
-	for failures, away := 0, false; !w.stopped; {
-		began, from := time.Now(), w.version
-		var err error
-		if from == "" {
-			err = w.list(ctx)
-		} else {
-			err = w.stream(ctx)
+	ctx, stop := context.WithCancelCause(withoutLogs(ctx))
+	defer stop(nil)
+	source := &watchSource{cluster: c, plural: resource.Plural, stop: stop}
+	if !resource.Namespaced {
+		options.Namespace = ""
+	}
+	source.objects = client.Resource(resource.GroupVersion().WithResource(resource.Plural)).Namespace(options.Namespace)
+	source.selection.LabelSelector = options.LabelSelector
+	if options.Name != "" {
+		source.selection.FieldSelector = fields.OneTermEqualSelector("metadata.name", options.Name).String()
+	}
+	source.ListWatch = cache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.watch}
+	store := &eventStore{emit: func(event WatchEvent) {
+		if ctx.Err() == nil && !visit(event) {
+			stop(errVisitorDone)
 		}
-		if w.stopped {
-			break
-		}
-		if from != "" && w.version != from || time.Since(began) > c.timeout {
-			failures, away = 0, false
-		}
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
-			w.version = ""
-		case err == nil:
-		case failures >= watchTries:
-			return err
-		// A server that is starting denies requests until it has read the roles.
-		case tries(err) == 1 && !away, apierrors.IsUnauthorized(err) && failures >= triesWhenSilent && !away:
-			return err
-		case !apierrors.IsUnauthorized(err):
-			away = true
-		}
-		select {
-		case <-time.After(wait.Jitter(min(firstPause<<min(failures, watchTries), longestPause), 0.25)):
-			failures++
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+	}}
+	cache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, store, cache.ReflectorOptions{
+		Name:    resource.Plural,
+		Logger:  &klog.Logger{},
+		Backoff: &wait.Backoff{Duration: firstPause, Factor: 2, Jitter: 0.25, Steps: watchTries, Cap: longestPause},
+	}).RunWithContext(ctx)
+	if err := context.Cause(ctx); !errors.Is(err, errVisitorDone) {
+		return err
 	}
 	return nil
 }
 
-type watcher struct {
-	cluster  *Cluster
-	resource Resource
-	options  WatchOptions
-	visit    func(WatchEvent) bool
-	stopped  bool
-	// version is the point to resume from, or empty when a list is due.
-	version string
-	// seen holds the resourceVersion that visit last got of each object.
+// A watchSource makes a Reflector's requests. It also ends the watch when they
+// keep failing, because a Reflector would try for ever.
+type watchSource struct {
+	cache.ListWatch
+	cluster   *Cluster
+	plural    string
+	objects   dynamic.ResourceInterface
+	selection metav1.ListOptions
+	stop      context.CancelCauseFunc
+
+	listed   bool // a list has succeeded
+	failures int  // requests that failed since a watch last opened
+	away     bool // one of those failed as if the server were down
+}
+
+// IsWatchListSemanticsUnSupported makes the Reflector start with a plain list,
+// which every server answers.
+func (*watchSource) IsWatchListSemanticsUnSupported() bool { return true }
+
+// list ignores the Reflector's options, which allow a stale answer. A wait would
+// then take the state from before our write for a ready one.
+func (s *watchSource) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	var list *unstructured.UnstructuredList
+	err := s.cluster.callClientGo(ctx, func(ctx context.Context) (err error) {
+		list, err = s.objects.List(ctx, s.selection)
+		return err
+	})
+	if err == nil && list.GetResourceVersion() == "" {
+		err = fmt.Errorf("the server cannot watch %s", s.plural)
+	}
+	if err != nil {
+		s.failed(err)
+		return nil, err
+	}
+	s.listed = true
+	return list, nil
+}
+
+func (s *watchSource) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.LabelSelector, options.FieldSelector = s.selection.LabelSelector, s.selection.FieldSelector
+	events, err := s.objects.Watch(ctx, options)
+	if err != nil {
+		s.failed(s.cluster.fromClientGo(ctx, err))
+		return nil, err
+	}
+	s.failures, s.away = 0, false
+	return events, nil
+}
+
+// failed ends the watch unless a later request may succeed.
+func (s *watchSource) failed(err error) {
+	s.failures++
+	switch {
+	case !s.listed || s.failures > watchTries:
+		s.stop(err)
+	case apierrors.IsResourceExpired(err) || apierrors.IsGone(err): // The Reflector lists again.
+	case s.away: // A server that is starting denies requests until it has read the roles.
+	case tries(err) == 1, apierrors.IsUnauthorized(err) && s.failures > triesWhenSilent:
+		s.stop(err)
+	case !apierrors.IsUnauthorized(err):
+		s.away = true
+	}
+}
+
+// An eventStore turns what a Reflector stores into events, and keeps no object.
+type eventStore struct {
+	emit func(WatchEvent)
+	// seen holds the last resourceVersion of each object. It is nil before the first list.
 	seen map[objectName]string
 }
 
-func (w *watcher) emit(event WatchEvent) { w.stopped = w.stopped || !w.visit(event) }
+func (s *eventStore) Add(item any) error { return s.Update(item) }
+func (s *eventStore) Resync() error      { return nil }
 
-func (w *watcher) request() request {
-	r := request{method: http.MethodGet, path: w.resource.path(w.options.Namespace, ""), query: url.Values{}}
-	if w.options.Name != "" {
-		r.query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", w.options.Name).String())
+func (s *eventStore) Update(item any) error {
+	object, name := reflected(item)
+	if s.seen[name] == object.GetResourceVersion() {
+		return nil
 	}
-	if w.options.LabelSelector != "" {
-		r.query.Set("labelSelector", w.options.LabelSelector)
-	}
-	return r
-}
-
-// list reports how the objects differ from those seen. It takes them in one
-// piece, which the server answers from its cache.
-func (w *watcher) list(ctx context.Context) error {
-	reply, err := w.cluster.do(ctx, w.request())
+	raw, err := object.MarshalJSON()
 	if err != nil {
 		return err
 	}
-	page, err := splitList(reply.Body)
-	if err != nil {
-		return fmt.Errorf("the server's answer is not a list of %s: %w", w.resource.Plural, err)
+	s.seen[name] = object.GetResourceVersion()
+	s.emit(WatchEvent{Namespace: name.namespace, Name: name.name, Object: raw})
+	return nil
+}
+
+func (s *eventStore) Delete(item any) error {
+	_, name := reflected(item)
+	s.forget(name)
+	return nil
+}
+
+func (s *eventStore) forget(name objectName) {
+	delete(s.seen, name)
+	s.emit(WatchEvent{Namespace: name.namespace, Name: name.name})
+}
+
+// Replace emits how a new list differs from the objects seen so far.
+func (s *eventStore) Replace(items []any, _ string) error {
+	gone := maps.Clone(s.seen)
+	if s.seen == nil {
+		s.seen = map[objectName]string{}
+		defer s.emit(WatchEvent{Synced: true})
 	}
-	if page.ResourceVersion == "" {
-		return fmt.Errorf("the server cannot watch %s", w.resource.Plural)
-	}
-	before := w.seen
-	w.seen, w.version = make(map[objectName]string, len(page.Items)), page.ResourceVersion
-	for _, item := range page.Items {
-		name, version := identify(item)
-		if w.seen[name] = version; before[name] != version {
-			w.emit(WatchEvent{Namespace: name.namespace, Name: name.name, Object: item})
+	for _, item := range items {
+		if err := s.Update(item); err != nil {
+			return err
 		}
-		delete(before, name)
+		_, name := reflected(item)
+		delete(gone, name)
 	}
-	for name := range before {
-		w.emit(WatchEvent{Namespace: name.namespace, Name: name.name})
+	for name := range gone {
+		s.forget(name)
 	}
 	return nil
 }
 
-// stream follows one connection to its end. It takes no slot of the window,
-// which it would never give back.
-func (w *watcher) stream(ctx context.Context) error {
-	r := w.request()
-	r.query.Set("watch", "true")
-	r.query.Set("allowWatchBookmarks", "true")
-	r.query.Set("resourceVersion", w.version)
-	r.query.Set("timeoutSeconds", strconv.Itoa(int(watchLife.Seconds())))
-	limited, cancel := context.WithTimeout(ctx, watchLife+w.cluster.timeout)
-	defer cancel()
-	silence := time.AfterFunc(w.cluster.timeout, cancel)
-	response, err := w.cluster.open(limited, r)
-	if !silence.Stop() && err != nil {
-		err = context.DeadlineExceeded
-	}
-	if err != nil {
-		return w.cluster.unreachable(ctx, err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // The code alone says enough.
-		return statusError(r, response, body)
-	}
-	for decoder := json.NewDecoder(response.Body); !w.stopped; {
-		var event metav1.WatchEvent
-		if err := decoder.Decode(&event); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return w.cluster.unreachable(ctx, err)
-		}
-		if watch.EventType(event.Type) == watch.Error {
-			return statusError(r, response, event.Object.Raw)
-		}
-		w.take(watch.EventType(event.Type), event.Object.Raw)
-	}
-	return nil
-}
-
-func (w *watcher) take(sort watch.EventType, object Raw) {
-	name, version := identify(object)
-	w.version = version
-	switch sort {
-	case watch.Added, watch.Modified:
-		w.seen[name] = version
-		w.emit(WatchEvent{Namespace: name.namespace, Name: name.name, Object: object})
-	case watch.Deleted:
-		delete(w.seen, name)
-		w.emit(WatchEvent{Namespace: name.namespace, Name: name.name})
-	}
-}
-
-func identify(object Raw) (name objectName, resourceVersion string) {
-	var head struct {
-		Metadata struct{ Namespace, Name, ResourceVersion string }
-	}
-	_ = json.Unmarshal(object, &head) // With no version, the watch lists again.
-	return objectName{head.Metadata.Namespace, head.Metadata.Name}, head.Metadata.ResourceVersion
+// reflected unpacks an item, whose type the Reflector has checked.
+func reflected(item any) (*unstructured.Unstructured, objectName) {
+	object, _ := item.(*unstructured.Unstructured)
+	return object, objectName{object.GetNamespace(), object.GetName()}
 }

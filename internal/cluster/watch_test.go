@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
 )
 
 func servedBy(t *testing.T, handler http.HandlerFunc) *Cluster {
@@ -24,13 +26,15 @@ func servedBy(t *testing.T, handler http.HandlerFunc) *Cluster {
 	return c
 }
 
+var watchedPods = Resource{GroupVersionKind: schema.GroupVersionKind{Version: "v1", Kind: "Pod"}, Plural: "pods"}
+
 func TestAWatchResumesAndListsAgainWhenItMust(t *testing.T) {
 	t.Parallel()
 	object := func(name, version string) string {
-		return fmt.Sprintf(`{"metadata":{"name":%q,"resourceVersion":%q}}`, name, version)
+		return fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":%q,"resourceVersion":%q}}`, name, version)
 	}
 	list := func(version string, items ...string) string {
-		return fmt.Sprintf(`{"metadata":{"resourceVersion":%q},"items":[%s]}`, version, strings.Join(items, ","))
+		return fmt.Sprintf(`{"apiVersion":"v1","kind":"PodList","metadata":{"resourceVersion":%q},"items":[%s]}`, version, strings.Join(items, ","))
 	}
 	event := func(sort, object string) string { return fmt.Sprintf(`{"type":%q,"object":%s}`, sort, object) }
 	script := []struct {
@@ -42,8 +46,9 @@ func TestAWatchResumesAndListsAgainWhenItMust(t *testing.T) {
 		{"2", 200, event("ADDED", object("c", "3")) + event("BOOKMARK", object("", "5"))},
 		{"5", 200, event("MODIFIED", object("a", "6")) + `{"type":"MODI`},
 		{"6", 503, "starting"},
-		{"6", 403, "still reading the roles"},
-		{"6", 200, event("ERROR", `{"kind":"Status","code":410,"reason":"Expired"}`)},
+		{"", 403, "still reading the roles"},
+		{"", 200, list("7", object("a", "6"), object("b", "2"), object("c", "3"))},
+		{"7", 200, event("ERROR", `{"apiVersion":"v1","kind":"Status","status":"Failure","code":410,"reason":"Expired"}`)},
 		{"", 200, list("9", object("a", "6"), object("c", "8"))},
 		{"9", 200, event("DELETED", object("a", "10"))},
 		{"10", 403, "the role is gone"},
@@ -54,13 +59,13 @@ func TestAWatchResumesAndListsAgainWhenItMust(t *testing.T) {
 		if from := r.URL.Query().Get("resourceVersion"); from != step.from {
 			t.Errorf("a request starts from %q, not %q", from, step.from)
 		}
+		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(step.code)
 		fmt.Fprint(w, step.body)
 	})
 	var seen []string
-	err := c.Watch(t.Context(), Resource{Plural: "pods"}, WatchOptions{}, func(event WatchEvent) bool {
-		_, version := identify(event.Object)
-		seen = append(seen, event.Name+"@"+version)
+	err := c.Watch(t.Context(), watchedPods, WatchOptions{}, func(event WatchEvent) bool {
+		seen = append(seen, event.Name+"@"+event.Object.Version().ResourceVersion)
 		return true
 	})
 	if want := []string{"a@1", "b@2", "@", "c@3", "a@6", "c@8", "b@", "a@"}; !slices.Equal(seen, want) || !apierrors.IsForbidden(err) {
@@ -68,6 +73,48 @@ func TestAWatchResumesAndListsAgainWhenItMust(t *testing.T) {
 	}
 	if n := int(requests.Load()); n != len(script) {
 		t.Errorf("it took %d requests to give up", n)
+	}
+}
+
+func TestAWatchAndACatalogReportAFailureAndLogNothing(t *testing.T) {
+	t.Parallel()
+	c := servedBy(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Warning", `299 - "deprecated"`)
+		w.WriteHeader(http.StatusForbidden)
+	})
+	var log strings.Builder
+	ctx := klog.NewContext(t.Context(), textlogger.NewLogger(textlogger.NewConfig(textlogger.Verbosity(10), textlogger.Output(&log))))
+	watchErr := c.Watch(ctx, watchedPods, WatchOptions{}, func(WatchEvent) bool { return true })
+	_, catalogErr := c.Catalog(ctx)
+	if !apierrors.IsForbidden(watchErr) || !apierrors.IsForbidden(catalogErr) || log.Len() > 0 {
+		t.Errorf("the watch gave %v, the catalog %v, and the log holds %q", watchErr, catalogErr, log.String())
+	}
+}
+
+func TestAStaleAggregatedAPIStopsNothingElse(t *testing.T) {
+	t.Parallel()
+	group := func(name, freshness string) string {
+		return fmt.Sprintf(`{"metadata":{"name":%q},"versions":[{"version":"v1","freshness":%q,"resources":[
+			{"resource":"things","shortNames":["th"],"responseKind":{"kind":"Thing"},
+			"subresources":[{"subresource":"status","responseKind":{"kind":"Thing"}}]}]}]}`, name, freshness)
+	}
+	var requests atomic.Int32
+	catalog, err := servedBy(t, func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		if r.URL.Path != "/apis" {
+			http.NotFound(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList")
+		fmt.Fprintf(w, `{"items":[%s,%s,%s]}`, group("stale.test", "Stale"), group("a.test.io", "Current"), group("a.test", "Current"))
+	}).Catalog(t.Context())
+	if err != nil || len(catalog.Broken) != 1 || requests.Load() != 2 {
+		t.Fatalf("%d requests gave %v and %v", requests.Load(), catalog, err)
+	}
+	for name, want := range map[string]string{"th": "a.test.io", "things": "a.test.io", "things.a.test": "a.test"} {
+		if served, err := catalog.Resolve(name); err != nil || served[0].Group != want || !served[0].HasStatus {
+			t.Errorf("%s is %v (%v), not in %s", name, served, err, want)
+		}
 	}
 }
 
