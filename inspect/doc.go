@@ -31,6 +31,6 @@
 // [BlameObjects] and [AuditObjects] are pure. They take objects that were saved
 // with their managedFields, as package load reads them:
 //
-//	saved, err := load.Files("dump.yaml")
-//	report, err := inspect.AuditObjects(saved, inspect.Selection{}, inspect.AuditOptions{})
+//	saved, err := load.Dump(load.DumpOptions{}, "support-bundle/")
+//	report, err := inspect.AuditObjects(saved.Objects, inspect.Selection{}, inspect.AuditOptions{})
 package inspect

@@ -18,6 +18,9 @@
 // problem, each an [Error]. Input with no object is an error too, so that an empty
 // folder cannot be mistaken for a wish to prune everything.
 //
-// This package is apart from the root package so that an operator, which builds its
+// [Dump] reads live objects that were saved from a cluster, such as a support bundle,
+// for the offline functions of package inspect.
+//
+// This package is separate from the root package so that an operator, which builds its
 // objects in code, does not link kustomize.
 package load

@@ -65,6 +65,23 @@ metadata:
 	// rendered.yaml:7: this is a template that was not rendered: render it first, or put a literal {{ in quotes
 }
 
+// A support bundle has lists with no kind, files that hold no object, and broken files.
+func ExampleDump() {
+	saved, err := load.Dump(load.DumpOptions{}, "testdata/bundle")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, object := range saved.Objects {
+		fmt.Println(object.GetAPIVersion(), object.GetKind(), object.GetName())
+	}
+	for _, skipped := range saved.Skipped {
+		fmt.Println("skipped", filepath.Base(skipped.Source.File))
+	}
+	// Output:
+	// apps/v1 Deployment web
+	// skipped cut.json
+}
+
 func ExampleError() {
 	_, err := load.Files("missing.yaml")
 	if problem, ok := errors.AsType[*load.Error](err); ok {

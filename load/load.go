@@ -52,15 +52,28 @@ func (e *Error) Unwrap() error { return e.cause }
 func read(sources manifest.Sources) ([]fieldwarden.Manifest, error) {
 	found, err := manifest.Read(sources)
 	if err != nil {
-		var problems []error
-		for _, p := range yamlfile.Problems("", err) {
-			problems = append(problems, &Error{Source: plan.Source{File: p.File, Line: p.Line}, Message: p.Message, cause: p.Err})
-		}
-		return nil, errors.Join(problems...)
+		return nil, joinProblems(err)
 	}
+	return withSources(found), nil
+}
+
+func newError(problem *yamlfile.Error) *Error {
+	return &Error{Source: plan.Source{File: problem.File, Line: problem.Line}, Message: problem.Message, cause: problem.Err}
+}
+
+// joinProblems turns an error of the reader's into one [Error] for each problem.
+func joinProblems(err error) error {
+	var problems []error
+	for _, problem := range yamlfile.Problems("", err) {
+		problems = append(problems, newError(problem))
+	}
+	return errors.Join(problems...)
+}
+
+func withSources(found []manifest.Manifest) []fieldwarden.Manifest {
 	manifests := make([]fieldwarden.Manifest, len(found))
 	for i, m := range found {
 		manifests[i] = fieldwarden.Manifest{Unstructured: m.Object, Source: plan.Source{File: m.File, Line: m.Line}}
 	}
-	return manifests, nil
+	return manifests
 }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 
 	"github.com/fieldwarden/fieldwarden"
-	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -70,10 +70,14 @@ func (b *batch) check(command *cobra.Command) error {
 		return usagef("--timeout limits --wait, which is not given; --request-timeout limits each request")
 	}
 	b.options.Selector = b.selector.Selector
-	for _, path := range b.options.Ignore {
-		if _, err := planner.ParseIgnore(path); err != nil {
-			return usagef("--ignore: %w", err)
-		}
+	return checkIgnore(b.options.Ignore)
+}
+
+// checkIgnore finds a bad path before any file is read. New checks options and makes
+// no request, and its error starts with "ignore:".
+func checkIgnore(paths []string) error {
+	if _, err := fieldwarden.New(&rest.Config{}, fieldwarden.Options{FieldManager: "fieldwarden", Ignore: paths}); err != nil {
+		return usagef("--%w", err)
 	}
 	return nil
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fieldwarden/fieldwarden/internal/applyset"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/render"
 )
@@ -23,6 +22,8 @@ const (
 	completionTimeout = 3 * time.Second
 	// completionLimit bounds the objects that are read of one kind.
 	completionLimit = 2000
+	// setParentLabel is on the parent of every ApplySet, by that specification.
+	setParentLabel = "applyset.kubernetes.io/id"
 )
 
 // managedKinds are searched for managers' names when the command line names no kind.
@@ -171,7 +172,7 @@ func (a *app) completeManagers(command *cobra.Command, args []string, word strin
 func (a *app) completeSets(command *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
 	return a.completeWith(command, word, func(ctx context.Context, c completer) (names []string) {
 		for kind, prefix := range map[string]string{"secrets": "", "configmaps": "configmap/"} {
-			for _, parent := range c.list(ctx, applyset.IDLabel, kind) {
+			for _, parent := range c.list(ctx, setParentLabel, kind) {
 				names = append(names, prefix+parent.Name)
 			}
 		}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
-	"github.com/fieldwarden/fieldwarden/internal/manifest"
 	"github.com/fieldwarden/fieldwarden/internal/shell"
+	"github.com/fieldwarden/fieldwarden/load"
 )
 
 // dumpFlags adds the flags that read saved objects in place of a cluster's. A
@@ -37,11 +37,11 @@ func (a *app) readDump(ctx context.Context, in input, s selecting, args []string
 		return d, err
 	}
 	d.selection.Namespace = a.overrides.Context.Namespace
-	live, err := untilCancelled(ctx, func() (manifest.Live, error) {
-		return manifest.ReadLive(manifest.Sources{Paths: in.paths(), Recursive: in.recursive, Stdin: a.stdin})
+	saved, err := untilCancelled(ctx, func() (load.Saved, error) {
+		return load.Dump(load.DumpOptions{SkipSubfolders: !in.recursive, Stdin: a.stdin}, in.paths()...)
 	})
-	d.objects = withSources(live.Objects)
-	for _, skipped := range live.Skipped {
+	d.objects = saved.Objects
+	for _, skipped := range saved.Skipped {
 		d.warnings = append(d.warnings, "passed over "+skipped.Error())
 	}
 	return d, err

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/internal/manifest"
-	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -60,15 +58,11 @@ func (a *app) read(ctx context.Context, in input, policyFile string) ([]runtime.
 	manifests, err := untilCancelled(ctx, func() ([]manifest.Manifest, error) {
 		return manifest.Read(manifest.Sources{Paths: in.paths(), Recursive: in.recursive, Kustomize: in.kustomize, Stdin: a.stdin})
 	})
-	return fieldwarden.Objects(withSources(manifests)), withoutFile(err, policyFile)
-}
-
-func withSources(read []manifest.Manifest) []fieldwarden.Manifest {
-	manifests := make([]fieldwarden.Manifest, len(read))
-	for i, m := range read {
-		manifests[i] = fieldwarden.Manifest{Unstructured: m.Object, Source: plan.Source{File: m.File, Line: m.Line}}
+	objects := make([]fieldwarden.Manifest, len(manifests))
+	for i, m := range manifests {
+		objects[i] = fieldwarden.Manifest{Unstructured: m.Object, Source: plan.Source{File: m.File, Line: m.Line}}
 	}
-	return manifests
+	return fieldwarden.Objects(objects), manifest.WithoutProblemsOf(policyFile, err)
 }
 
 // untilCancelled leaves read behind when the context ends: nothing can cancel a
@@ -87,17 +81,4 @@ func untilCancelled[T any](ctx context.Context, read func() (T, error)) (T, erro
 	case err := <-done:
 		return value, err
 	}
-}
-
-// withoutFile drops the problems of one file from an error of the reader's.
-func withoutFile(err error, path string) error {
-	problems, ok := errors.AsType[yamlfile.Errors](err)
-	unwanted, statErr := os.Stat(path)
-	if !ok || statErr != nil {
-		return err
-	}
-	return slices.DeleteFunc(problems, func(problem *yamlfile.Error) bool {
-		info, err := os.Stat(problem.File)
-		return err == nil && os.SameFile(info, unwanted)
-	}).Err()
 }

@@ -6,9 +6,12 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -56,6 +59,19 @@ func Read(sources Sources) ([]Manifest, error) {
 		problems = append(problems, sources.nothingFound())
 	}
 	return manifests, problems.Err()
+}
+
+// WithoutProblemsOf drops the problems of one file from an error of [Read].
+func WithoutProblemsOf(path string, err error) error {
+	problems, ok := errors.AsType[yamlfile.Errors](err)
+	unwanted, statErr := os.Stat(path)
+	if !ok || statErr != nil {
+		return err
+	}
+	return slices.DeleteFunc(problems, func(problem *yamlfile.Error) bool {
+		info, err := os.Stat(problem.File)
+		return err == nil && os.SameFile(info, unwanted)
+	}).Err()
 }
 
 func (f *file) readManifests() {
