@@ -52,10 +52,10 @@ func compareDiscovery(t *testing.T, realConfig, fakeConfig *rest.Config) {
 
 // compareSchemas demands that the recording is current: the fake serves all that the real server says of a
 // type. It may say more, since it knows the fields of newer Go types.
-func compareSchemas(t *testing.T, j judge) {
+func compareSchemas(t *testing.T, servers serverPair) {
 	for _, path := range []string{"api/v1", "apis/apps/v1", "apis/batch/v1", "apis/networking.k8s.io/v1"} {
 		var schemas [2]doc
-		for i, client := range []rest.Interface{j.real, j.fake} {
+		for i, client := range []rest.Interface{servers.real, servers.fake} {
 			code, document, err := exchange(t.Context(), client.Get().AbsPath("/openapi/v3", path))
 			if code != http.StatusOK {
 				t.Fatal(path, code, err)
@@ -88,15 +88,15 @@ func covers(got, want any) bool {
 }
 
 // compareEvents writes through events.k8s.io and reads as kubectl does, through the core group.
-func compareEvents(t *testing.T, j judge) {
+func compareEvents(t *testing.T, servers serverPair) {
 	event := mustJSON(doc{
 		"metadata": doc{"name": "crossing"}, "eventTime": "2024-01-01T00:00:00.000000Z", "type": "Warning", "reason": "Refused",
 		"action": "Apply", "note": "text", "reportingController": "example.com/tool", "reportingInstance": "one",
-		"regarding": doc{"kind": "Pod", "namespace": judgedNamespace, "name": "crossed"},
+		"regarding": doc{"kind": "Pod", "namespace": comparedNamespace, "name": "crossed"},
 	})
 	var seen [2]outcome
-	for i, client := range []rest.Interface{j.real, j.fake} {
-		post := client.Post().AbsPath("/apis/events.k8s.io/v1/namespaces", judgedNamespace, "events").SetHeader("Content-Type", "application/json").Body(event)
+	for i, client := range []rest.Interface{servers.real, servers.fake} {
+		post := client.Post().AbsPath("/apis/events.k8s.io/v1/namespaces", comparedNamespace, "events").SetHeader("Content-Type", "application/json").Body(event)
 		if code, body, err := exchange(t.Context(), post); code != http.StatusCreated {
 			t.Fatal(code, body, err)
 		}

@@ -37,20 +37,20 @@ func TestAnswersAsTheRealServerDoes(t *testing.T) {
 		t.Fatal(err)
 	}
 	server.Kubectl(t, "wait", "--for=condition=Established", "crd/"+conformance.CRD().Name)
-	server.Kubectl(t, "create", "namespace", judgedNamespace)
-	j := judge{real: rawClient(t, server.Config()), fake: rawClient(t, cluster.Config())}
+	server.Kubectl(t, "create", "namespace", comparedNamespace)
+	servers := serverPair{real: rawClient(t, server.Config()), fake: rawClient(t, cluster.Config())}
 	builtIn := slices.Concat(readSamples(t, "testdata/workloads.yaml"), readSamples(t, "testdata/others.yaml"))
 
 	t.Run("random sequences on custom resources", func(t *testing.T) {
-		compareRandom(t, j, cluster, readSamples(t, "testdata/widgets.yaml"))
+		compareRandom(t, servers, cluster, readSamples(t, "testdata/widgets.yaml"))
 	})
 	t.Run("random sequences on built-in kinds", func(t *testing.T) {
-		compareRandom(t, j, cluster, slices.DeleteFunc(slices.Clone(builtIn), func(s sample) bool { return len(s.Pieces) < 4 }))
+		compareRandom(t, servers, cluster, slices.DeleteFunc(slices.Clone(builtIn), func(s sample) bool { return len(s.Pieces) < 4 }))
 	})
 	for _, s := range builtIn {
 		t.Run("every piece of "+s.Kind+" in "+s.APIVersion, func(t *testing.T) {
 			for _, steps := range scripts(s) {
-				diff, err := j.confirmedDifference(t, s, steps)
+				diff, err := servers.confirmedDifference(t, s, steps)
 				if must(t, err); diff != "" {
 					t.Error(diff)
 				}
@@ -58,8 +58,8 @@ func TestAnswersAsTheRealServerDoes(t *testing.T) {
 		})
 	}
 	t.Run("discovery", func(t *testing.T) { compareDiscovery(t, server.Config(), cluster.Config()) })
-	t.Run("merge schemas", func(t *testing.T) { compareSchemas(t, j) })
-	t.Run("events in both groups", func(t *testing.T) { compareEvents(t, j) })
+	t.Run("merge schemas", func(t *testing.T) { compareSchemas(t, servers) })
+	t.Run("events in both groups", func(t *testing.T) { compareEvents(t, servers) })
 }
 
 func rawClient(t *testing.T, config *rest.Config) rest.Interface {
@@ -90,12 +90,12 @@ func readSamples(t *testing.T, path string) (samples []sample) {
 
 // confirmedDifference plays steps that differ once more. Owners' times count whole
 // seconds, so a write that one server stores as a change of time can be a no-op on the other.
-func (j judge) confirmedDifference(t *testing.T, s sample, steps []step) (string, error) {
-	first, err := j.difference(t.Context(), s, steps)
+func (servers serverPair) confirmedDifference(t *testing.T, s sample, steps []step) (string, error) {
+	first, err := servers.difference(t.Context(), s, steps)
 	if first == "" {
 		return "", err
 	}
-	second, err := j.difference(t.Context(), s, steps)
+	second, err := servers.difference(t.Context(), s, steps)
 	if second == "" {
 		t.Logf("a difference did not repeat:\n%s", first)
 	}
@@ -123,7 +123,7 @@ func scripts(s sample) [][]step {
 	return all
 }
 
-func compareRandom(t *testing.T, j judge, cluster *fakecluster.Cluster, samples []sample) {
+func compareRandom(t *testing.T, servers serverPair, cluster *fakecluster.Cluster, samples []sample) {
 	const maxReports = 5
 	var writes, reports atomic.Int64
 	var group errgroup.Group
@@ -139,7 +139,7 @@ func compareRandom(t *testing.T, j judge, cluster *fakecluster.Cluster, samples 
 			steps := g.sequence()
 			writes.Add(int64(len(steps)))
 			defer cluster.ClearRequests()
-			diff, err := j.confirmedDifference(t, g.sample, steps)
+			diff, err := servers.confirmedDifference(t, g.sample, steps)
 			if diff != "" {
 				reports.Add(1)
 				t.Errorf("%s with -seed=%d -sequences=1:\n%s", g.sample.Kind, seed, diff)

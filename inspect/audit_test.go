@@ -14,6 +14,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 	"github.com/fieldwarden/fieldwarden/load"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -21,7 +22,7 @@ import (
 
 func TestWhatControllersDoIsNoFinding(t *testing.T) {
 	t.Parallel()
-	l := labOn(t, testserver.Start(t, testserver.Options{ControllerManager: true}))
+	w := worldOn(t, testserver.Start(t, testserver.Options{ControllerManager: true}))
 	marks := `labels: {kustomize.toolkit.fluxcd.io/name: k, app: a}, annotations: {meta.helm.sh/release-name: r, fieldwarden.io/owner: platform}`
 	pod := "template: {metadata: {labels: {app: a}}, spec: {%s" + oneContainer + "}}"
 	workload := "selector: {matchLabels: {app: a}}, " + fmt.Sprintf(pod, "")
@@ -34,41 +35,41 @@ func TestWhatControllersDoIsNoFinding(t *testing.T) {
 		{"v1", "PersistentVolumeClaim", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"},
 		{"v1", "ServiceAccount", ""},
 	} {
-		l.apply("platform", fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: app, %s}, %s}", object[0], object[1], marks, object[2]))
+		w.apply("platform", fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: app, %s}, %s}", object[0], object[1], marks, object[2]))
 	}
-	l.create("kubectl-client-side-apply", `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: app},
+	w.create("kubectl-client-side-apply", `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: app},
   aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}]}}`)
 
-	l.eventually("the controllers have done their work", func() bool {
-		made := must(l.Blame(t.Context(), inspect.Selection{Namespace: l.namespace, Targets: []string{"rs", "ep", "endpointslices", "po"}}, inspect.BlameOptions{}))
-		return len(made) >= 6 && l.ownersAt(".rules") == "clusterrole-aggregation-controller/Apply"
+	w.Eventually("the controllers have done their work", func() bool {
+		made := must(w.Blame(t.Context(), inspect.Selection{Namespace: w.Namespace, Targets: []string{"rs", "ep", "endpointslices", "po"}}, inspect.BlameOptions{}))
+		return len(made) >= 6 && w.ownersAt(".rules") == "clusterrole-aggregation-controller/Apply"
 	})
-	report := must(l.Audit(t.Context(), inspect.Selection{AllNamespaces: true}, inspect.AuditOptions{}))
+	report := must(w.Audit(t.Context(), inspect.Selection{AllNamespaces: true}, inspect.AuditOptions{}))
 	if len(report.Findings)+len(report.Skipped)+len(report.Warnings) > 0 || report.Objects < 100 {
 		t.Errorf("of %d objects: %+v %+v %q", report.Objects, report.Findings, report.Skipped, report.Warnings)
 	}
 }
 
 func TestAnAuditListsMetadataAndCountsOverlaps(t *testing.T) {
-	l := newLab(t)
+	w := newWorld(t)
 	for i := range 3 {
 		manifest := strings.Replace(configMap("data: {a: '1'}"), "app", fmt.Sprint("app", i), 1)
-		l.apply("flux", manifest)
-		if l.patch("operator", "data: {b: '1'}"); i == 2 {
-			l.apply("kubectl", manifest)
+		w.apply("flux", manifest)
+		if w.patch("operator", "data: {b: '1'}"); i == 2 {
+			w.apply("kubectl", manifest)
 		}
 	}
 	var mu sync.Mutex
 	var requests []string
-	client := l.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	client := w.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		mu.Lock()
 		requests = append(requests, fmt.Sprint(r.Method, " ", r.URL.Path, " ", strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata")))
 		mu.Unlock()
 		return next.RoundTrip(r)
 	})
-	selection := inspect.Selection{Namespace: l.namespace, Targets: []string{"cm/app0", "cm", "ConfigMap"}}
+	selection := inspect.Selection{Namespace: w.Namespace, Targets: []string{"cm/app0", "cm", "ConfigMap"}}
 	report := must(client.Audit(t.Context(), selection, inspect.AuditOptions{}))
-	if want := []string{"GET /api false", "GET /apis false", "GET /api/v1/namespaces/" + l.namespace + "/configmaps true"}; !slices.Equal(requests, want) {
+	if want := []string{"GET /api false", "GET /apis false", "GET /api/v1/namespaces/" + w.Namespace + "/configmaps true"}; !slices.Equal(requests, want) {
 		t.Errorf("the requests were %q", requests)
 	}
 	if diff := cmp.Diff([]inspect.Overlap{
@@ -79,12 +80,12 @@ func TestAnAuditListsMetadataAndCountsOverlaps(t *testing.T) {
 		t.Error(diff)
 	}
 	var last inspect.Progress
-	client = must(inspect.New(l.config, inspect.Options{Progress: func(p inspect.Progress) { last = p }}))
-	must(client.Audit(t.Context(), inspect.Selection{Namespace: l.namespace, Targets: []string{"cm", "svc"}}, inspect.AuditOptions{}))
+	client = must(inspect.New(w.Config(), inspect.Options{Progress: func(p inspect.Progress) { last = p }}))
+	must(client.Audit(t.Context(), inspect.Selection{Namespace: w.Namespace, Targets: []string{"cm", "svc"}}, inspect.AuditOptions{}))
 	if last != (inspect.Progress{Phase: fieldwarden.Reading, Done: 2, Total: 2, Read: 3}) {
 		t.Errorf("the last report of progress is %+v", last)
 	}
-	blames := must(l.Audit(t.Context(), selection, inspect.AuditOptions{Blames: 2})).Blames
+	blames := must(w.Audit(t.Context(), selection, inspect.AuditOptions{Blames: 2})).Blames
 	if len(blames) != 2 || blames[0].Object.Name != "app2" || blames[1].Object.Name != "app0" {
 		t.Errorf("the object with a finding does not come first in %+v", blames)
 	}
@@ -93,8 +94,8 @@ func TestAnAuditListsMetadataAndCountsOverlaps(t *testing.T) {
 func TestOfflineAFileWithNoEntriesIsStrippedAndNotWiped(t *testing.T) {
 	t.Parallel()
 	input := func(file, name, entries string) fieldwarden.Manifest {
-		return fieldwarden.Manifest{Source: plan.Source{File: file}, Unstructured: parse(
-			"{apiVersion: apps/v1, kind: Deployment, metadata: {name: " + name + ", managedFields: [" + entries + "]}, spec: {paused: true}}")}
+		return fieldwarden.Manifest{Source: plan.Source{File: file}, Unstructured: lab.Parse(t,
+			"{apiVersion: apps/v1, kind: Deployment, metadata: {name: "+name+", managedFields: ["+entries+"]}, spec: {paused: true}}")}
 	}
 	old := `{manager: helm, operation: Update, apiVersion: extensions/v1beta1, fieldsV1: {"f:spec": {"f:paused": {}}}}`
 	inputs := []fieldwarden.Manifest{input("stripped", "a", ""), input("whole", "b", old), input("whole", "c", ""), input("copy", "b", old)}
@@ -114,7 +115,7 @@ func TestOfflineAFileWithNoEntriesIsStrippedAndNotWiped(t *testing.T) {
 	}
 }
 
-func TestOfflineTheNewestStateOfAnObjectIsJudged(t *testing.T) {
+func TestOfflineTheNewestStateOfAnObjectIsAudited(t *testing.T) {
 	t.Parallel()
 	state := func(version, other string) string {
 		return `{apiVersion: v1, kind: ConfigMap, data: {a: "1", b: "2"}, metadata: {name: app, uid: u, resourceVersion: "` + version + `", managedFields: [

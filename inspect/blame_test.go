@@ -14,6 +14,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 )
 
 func linesOf(blame *inspect.Blame) string {
@@ -28,15 +29,15 @@ func linesOf(blame *inspect.Blame) string {
 }
 
 func TestBlameTellsAnAtomicValueFromAnEmptyOneThatWasFilled(t *testing.T) {
-	l := newLab(t)
-	l.apply("a", deployment("", "containers: [{name: app, image: a, resources: {}}]"))
-	l.apply("b", deployment("", oneContainer))
-	l.patch("lost", "spec: {template: {spec: {containers: [{name: app, resources: {limits: {cpu: 1}}, env: [{name: A}]}]}}}")
-	l.disown("lost")
+	w := newWorld(t)
+	w.apply("a", deployment("", "containers: [{name: app, image: a, resources: {}}]"))
+	w.apply("b", deployment("", oneContainer))
+	w.patch("lost", "spec: {template: {spec: {containers: [{name: app, resources: {limits: {cpu: 1}}, env: [{name: A}]}]}}}")
+	w.disown("lost")
 	options := inspect.BlameOptions{Paths: []string{
 		".spec.selector.matchLabels.app", ".spec.template.spec.containers[image=a].resources", ".spec.template.spec.containers[0].env",
 	}}
-	live := must(l.Blame(t.Context(), l.selection(), options))[0]
+	live := must(w.Blame(t.Context(), w.selection(), options))[0]
 	want := `spec:
   selector: # b/Apply,a/Apply
     matchLabels: # b/Apply,a/Apply
@@ -57,13 +58,13 @@ func TestBlameTellsAnAtomicValueFromAnEmptyOneThatWasFilled(t *testing.T) {
 	if got := live.Fields[1].Path; got != ".spec.template.spec.containers[name=app].env[name=A].name" {
 		t.Errorf("an item that nobody owns is called %s", got)
 	}
-	if diff := cmp.Diff(live, blameSaved(l.get(), options)); diff != "" {
+	if diff := cmp.Diff(live, blameSaved(w.get(), options)); diff != "" {
 		t.Errorf("(-live +offline):\n%s", diff)
 	}
 }
 
 func TestAnItemWithOwnersOfItsOwnGetsItsOwnLine(t *testing.T) {
-	object := parse(`
+	object := lab.Parse(t, `
 apiVersion: a.test/v1
 kind: Widget
 metadata:
@@ -92,8 +93,9 @@ func TestTheLinesAreTheObjectAsYAMLAndSafeToPrint(t *testing.T) {
 		key := text.Filter(func(key string) bool { return len(key) < 64 })
 		return rapid.OneOf(scalar, rapid.SliceOfN(value(depth-1), 0, 3).AsAny(), rapid.MapOfN(key, value(depth-1), 0, 3).AsAny())
 	}
+	widget := lab.Parse(t, "{apiVersion: a.test/v1, kind: Widget, metadata: {name: app}}")
 	rapid.Check(t, func(t *rapid.T) {
-		object := parse("{apiVersion: a.test/v1, kind: Widget, metadata: {name: app}}")
+		object := widget.DeepCopy()
 		object.Object["spec"] = value(3).Draw(t, "spec")
 		lines := linesOf(blameSaved(object, inspect.BlameOptions{}))
 		if strings.ContainsFunc(lines, func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) }) {
@@ -112,12 +114,12 @@ func blameSaved(object *unstructured.Unstructured, options inspect.BlameOptions)
 
 func TestASavedObjectThatCannotBeReadIsNamed(t *testing.T) {
 	for want, object := range map[string]*unstructured.Unstructured{
-		`ConfigMap/app: the managedFields entry of "a" is damaged`: parse(
+		`ConfigMap/app: the managedFields entry of "a" is damaged`: lab.Parse(t,
 			`{apiVersion: v1, kind: ConfigMap, metadata: {name: app, managedFields: [{manager: a, fieldsV1: {"k:{": {}}}]}}`),
-		"neither Apply nor Update":      parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: app, managedFields: [{manager: a, operation: apply}]}}`),
-		"secret/db: a Secret has":       parse(`{apiVersion: v1, kind: secret, metadata: {name: db}}`),
-		"Secret/db: a Secret has":       parse(`{apiVersion: core/v1, kind: Secret, metadata: {name: db}}`),
-		"lacks its name":                parse(`{apiVersion: v1, kind: ConfigMap}`),
+		"neither Apply nor Update":      lab.Parse(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: app, managedFields: [{manager: a, operation: apply}]}}`),
+		"secret/db: a Secret has":       lab.Parse(t, `{apiVersion: v1, kind: secret, metadata: {name: db}}`),
+		"Secret/db: a Secret has":       lab.Parse(t, `{apiVersion: core/v1, kind: Secret, metadata: {name: db}}`),
+		"lacks its name":                lab.Parse(t, `{apiVersion: v1, kind: ConfigMap}`),
 		"db: the object lacks its kind": {Object: map[string]any{"metadata": map[string]any{"name": "db"}, "data": "hunter2"}},
 		"holds no object":               nil,
 	} {

@@ -22,203 +22,203 @@ const (
 // each as its severity, its rule and the flags of its fix.
 type history struct {
 	name  string
-	build func(*lab)
+	build func(*world)
 	want  []string
 }
 
 func TestWedgesAreFoundBeforeAnApplyFails(t *testing.T) {
 	play(t, []history{
-		{"a container that its creator co-owns", func(l *lab) {
-			l.create("legacy", deployment("", twoContainers))
-			l.apply("deployer", deployment("", oneContainer))
+		{"a container that its creator co-owns", func(w *world) {
+			w.create("legacy", deployment("", twoContainers))
+			w.apply("deployer", deployment("", oneContainer))
 		}, []string{"error wedge --from legacy --to deployer --path '.spec.template.spec.containers[name=app]'"}},
-		{"a port of a Service", func(l *lab) {
-			l.create("legacy", service("selector: {app: a}, ports: [{port: 80}]"))
-			l.apply("deployer", service("selector: {app: a}, ports: [{port: 80}]"))
+		{"a port of a Service", func(w *world) {
+			w.create("legacy", service("selector: {app: a}, ports: [{port: 80}]"))
+			w.apply("deployer", service("selector: {app: a}, ports: [{port: 80}]"))
 		}, []string{"error wedge --from legacy --to deployer --path '.spec.ports[port=80,protocol=TCP]'"}},
-		{"one field of a probe's handler, in a container that is not co-owned", func(l *lab) {
-			l.apply("deployer", deployment("", "containers: [{name: app, image: a, livenessProbe: {httpGet: {port: 80}}}]"))
-			l.patch("tuner", "spec: {template: {spec: {containers: [{name: app, livenessProbe: {httpGet: {path: /up}}}]}}}")
+		{"one field of a probe's handler, in a container that is not co-owned", func(w *world) {
+			w.apply("deployer", deployment("", "containers: [{name: app, image: a, livenessProbe: {httpGet: {port: 80}}}]"))
+			w.patch("tuner", "spec: {template: {spec: {containers: [{name: app, livenessProbe: {httpGet: {path: /up}}}]}}}")
 		}, []string{"error wedge --from tuner --to deployer --path '.spec.template.spec.containers[name=app].livenessProbe'"}},
-		{"an arm of a disruption budget", func(l *lab) {
+		{"an arm of a disruption budget", func(w *world) {
 			budget := "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: app}, spec: {minAvailable: 1}}"
-			l.create("legacy", budget)
-			l.apply("deployer", budget)
+			w.create("legacy", budget)
+			w.apply("deployer", budget)
 		}, []string{"error wedge --from legacy --to deployer --path .spec.minAvailable"}},
-		{"a hotfix that was then committed", func(l *lab) {
-			l.apply("deployer", deployment("", oneContainer))
-			l.patch("kubectl-edit", "spec: {template: {spec: {containers: [{name: app, env: [{name: A, value: b}]}]}}}")
-			l.apply("deployer", deployment("", "containers: [{name: app, image: a, env: [{name: A, value: b}]}]"))
+		{"a hotfix that was then committed", func(w *world) {
+			w.apply("deployer", deployment("", oneContainer))
+			w.patch("kubectl-edit", "spec: {template: {spec: {containers: [{name: app, env: [{name: A, value: b}]}]}}}")
+			w.apply("deployer", deployment("", "containers: [{name: app, image: a, env: [{name: A, value: b}]}]"))
 		}, []string{"error wedge --from kubectl-edit --to deployer", "warning hand-edit --from kubectl-edit --to deployer"}},
-		{"none for a field inside an item, which goes with the item", func(l *lab) {
-			l.apply("deployer", deployment("", oneContainer))
-			l.patch("injector", "spec: {template: {spec: {containers: [{name: app, env: [{name: A, value: b}]}]}}}")
+		{"none for a field inside an item, which goes with the item", func(w *world) {
+			w.apply("deployer", deployment("", oneContainer))
+			w.patch("injector", "spec: {template: {spec: {containers: [{name: app, env: [{name: A, value: b}]}]}}}")
 		}, nil},
-		{"none where the applier only adds to another's workload", func(l *lab) {
-			l.create("operator", deployment("", oneContainer))
-			l.apply("updater", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {template: {spec: {containers: [{name: app, image: b}]}}}}")
+		{"none where the applier only adds to another's workload", func(w *world) {
+			w.create("operator", deployment("", oneContainer))
+			w.apply("updater", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {template: {spec: {containers: [{name: app, image: b}]}}}}")
 		}, nil},
-		{"none where it only adds to another's Service", func(l *lab) {
-			l.create("operator", service("selector: {app: a}, ports: [{port: 80, name: http}]"))
-			l.apply("mesh", service("ports: [{port: 80, appProtocol: http}]"))
+		{"none where it only adds to another's Service", func(w *world) {
+			w.create("operator", service("selector: {app: a}, ports: [{port: 80, name: http}]"))
+			w.apply("mesh", service("ports: [{port: 80, appProtocol: http}]"))
 		}, nil},
-		{"none for an injector of CA bundles", func(l *lab) {
-			webhook := "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: " + l.namespace + "}, webhooks: [{name: a.b.test, %s}]}"
-			l.apply("deployer", fmt.Sprintf(webhook, "sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: a, name: b}}"))
-			l.apply("injector", fmt.Sprintf(webhook, "clientConfig: {caBundle: YQ==}"))
+		{"none for an injector of CA bundles", func(w *world) {
+			webhook := "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: " + w.Namespace + "}, webhooks: [{name: a.b.test, %s}]}"
+			w.apply("deployer", fmt.Sprintf(webhook, "sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: a, name: b}}"))
+			w.apply("injector", fmt.Sprintf(webhook, "clientConfig: {caBundle: YQ==}"))
 		}, nil},
-		{"none for a deliberate partial apply", func(l *lab) {
-			l.apply("deployer", deployment("", oneContainer))
-			l.apply("mesh/shared", deployment("", oneContainer))
+		{"none for a deliberate partial apply", func(w *world) {
+			w.apply("deployer", deployment("", oneContainer))
+			w.apply("mesh/shared", deployment("", oneContainer))
 		}, nil},
 	})
 }
 
 func TestAUnionOfACustomResourceIsKnownFromItsSchema(t *testing.T) {
-	l := newLab(t)
-	group := l.define(`{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {
+	w := newWorld(t)
+	group := w.define(`{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {
   size: {type: string},
   source: {type: object, properties: {git: {type: string}, oci: {type: string}}, oneOf: [{required: [git]}, {required: [oci]}]},
   sink: {type: object, properties: {file: {type: string}, url: {type: string}}, x-kubernetes-validations: [{rule: "has(self.file) != has(self.url)"}]}}}}}}}`)
 	widget := "{apiVersion: " + group + "/v1, kind: Widget, metadata: {name: app}, spec: {size: s, %s}}"
-	l.create("legacy", fmt.Sprintf(widget, "source: {git: a}, sink: {file: b}"))
-	l.apply("deployer", fmt.Sprintf(widget, "source: {git: a}, sink: {file: b}"))
+	w.create("legacy", fmt.Sprintf(widget, "source: {git: a}, sink: {file: b}"))
+	w.apply("deployer", fmt.Sprintf(widget, "source: {git: a}, sink: {file: b}"))
 	switched := fmt.Sprintf(widget, "source: {oci: a}, sink: {url: b}")
-	if _, err := l.tryApply("deployer", switched); err == nil {
+	if _, err := w.tryApply("deployer", switched); err == nil {
 		t.Fatal("plain server-side apply is not wedged")
 	}
-	findings := must(l.Audit(t.Context(), l.selection(), inspect.AuditOptions{})).Findings
+	findings := must(w.Audit(t.Context(), w.selection(), inspect.AuditOptions{})).Findings
 	if len(findings) != 1 || !cmp.Equal(findings[0].Paths, []string{".spec.sink.file", ".spec.source.git"}) {
 		t.Fatalf("the findings are %+v", findings)
 	}
-	must(l.Transfer(t.Context(), l.selection(), inspect.TransferOptions{From: []string{"legacy"}, To: "deployer", Paths: findings[0].Paths}))
-	l.apply("deployer", switched)
+	must(w.Transfer(t.Context(), w.selection(), inspect.TransferOptions{From: []string{"legacy"}, To: "deployer", Paths: findings[0].Paths}))
+	w.apply("deployer", switched)
 }
 
 func TestRivalDeployersAreFound(t *testing.T) {
 	play(t, []history{
-		{"two tools", func(l *lab) {
-			l.create("helm", configMap("data: {a: '1'}"))
-			l.apply("kustomize-controller", configMap("data: {a: '1'}"))
+		{"two tools", func(w *world) {
+			w.create("helm", configMap("data: {a: '1'}"))
+			w.apply("kustomize-controller", configMap("data: {a: '1'}"))
 		}, []string{"warning two-deployers --from helm --to kustomize-controller"}},
-		{"a pipeline under its old and its new name", func(l *lab) {
-			l.apply("zulu", configMap("data: {a: '1', b: '1'}"))
-			l.apply("alfa", configMap("data: {a: '1'}"))
+		{"a pipeline under its old and its new name", func(w *world) {
+			w.apply("zulu", configMap("data: {a: '1', b: '1'}"))
+			w.apply("alfa", configMap("data: {a: '1'}"))
 		}, []string{"warning two-deployers --from zulu --to alfa"}},
-		{"kubectl on a tool's object, although it came last", func(l *lab) {
-			l.apply("argocd-controller", configMap("data: {a: '1'}"))
-			l.apply("kubectl", configMap("data: {a: '1'}"))
+		{"kubectl on a tool's object, although it came last", func(w *world) {
+			w.apply("argocd-controller", configMap("data: {a: '1'}"))
+			w.apply("kubectl", configMap("data: {a: '1'}"))
 		}, []string{"warning two-deployers --from kubectl --to argocd-controller"}},
-		{"what kubectl create still holds", func(l *lab) {
-			l.create("kubectl-create", configMap("data: {a: '1', b: '1'}"))
-			l.apply("deployer", configMap("data: {a: '1'}"))
+		{"what kubectl create still holds", func(w *world) {
+			w.create("kubectl-create", configMap("data: {a: '1', b: '1'}"))
+			w.apply("deployer", configMap("data: {a: '1'}"))
 		}, []string{"warning two-deployers --from kubectl-create --to deployer"}},
-		{"a tool that is known only by its mark", func(l *lab) {
-			l.create("terraform-provider", annotated("meta.helm.sh/release-name: r", "data: {a: '1'}"))
-			l.apply("argocd-controller", configMap("data: {a: '1'}"))
+		{"a tool that is known only by its mark", func(w *world) {
+			w.create("terraform-provider", annotated("meta.helm.sh/release-name: r", "data: {a: '1'}"))
+			w.apply("argocd-controller", configMap("data: {a: '1'}"))
 		}, []string{"warning two-deployers --from terraform-provider --to argocd-controller"}},
-		{"the owner annotation settles which is current", func(l *lab) {
-			l.apply("platform", annotated("fieldwarden.io/owner: platform", "data: {a: '1'}"))
-			l.apply("argocd-controller", configMap("data: {a: '1'}"))
+		{"the owner annotation decides which is current", func(w *world) {
+			w.apply("platform", annotated("fieldwarden.io/owner: platform", "data: {a: '1'}"))
+			w.apply("argocd-controller", configMap("data: {a: '1'}"))
 		}, []string{"warning two-deployers --from argocd-controller --to platform"}},
-		{"an unfinished move from client-side apply", func(l *lab) {
-			l.create("kubectl-client-side-apply", annotated(lastApplied, "data: {a: '1'}"))
-			l.apply("deployer", configMap("data: {a: '1'}"))
+		{"an unfinished move from client-side apply", func(w *world) {
+			w.create("kubectl-client-side-apply", annotated(lastApplied, "data: {a: '1'}"))
+			w.apply("deployer", configMap("data: {a: '1'}"))
 		}, []string{"warning client-side-apply --from kubectl-client-side-apply --to deployer"}},
-		{"such a move that changed every value", func(l *lab) {
-			l.create("kubectl-client-side-apply", annotated(lastApplied, "data: {a: '1'}"))
-			l.apply("deployer", configMap("data: {a: '2'}"))
+		{"such a move that changed every value", func(w *world) {
+			w.create("kubectl-client-side-apply", annotated(lastApplied, "data: {a: '1'}"))
+			w.apply("deployer", configMap("data: {a: '2'}"))
 		}, []string{"warning client-side-apply --from kubectl-client-side-apply --to deployer"}},
-		{"none for a controller that applies its own keys", func(l *lab) {
-			l.create("kubectl-client-side-apply", annotated(lastApplied, "data: {a: '1'}"))
-			l.apply("operator", configMap("data: {b: '1', c: '1', d: '1'}"))
+		{"none for a controller that applies its own keys", func(w *world) {
+			w.create("kubectl-client-side-apply", annotated(lastApplied, "data: {a: '1'}"))
+			w.apply("operator", configMap("data: {b: '1', c: '1', d: '1'}"))
 		}, nil},
-		{"none for a controller that repeats one annotation", func(l *lab) {
-			l.create("helm", annotated("team: a", "data: {a: '1'}"))
-			l.apply("labeller", annotated("team: a", ""))
+		{"none for a controller that repeats one annotation", func(w *world) {
+			w.create("helm", annotated("team: a", "data: {a: '1'}"))
+			w.apply("labeller", annotated("team: a", ""))
 		}, nil},
-		{"none for a tool that holds only a finalizer", func(l *lab) {
-			l.apply("kustomize-controller", configMap("data: {a: '1'}"))
-			l.patch("helm-controller", "metadata: {finalizers: [a.test/hold]}")
+		{"none for a tool that holds only a finalizer", func(w *world) {
+			w.apply("kustomize-controller", configMap("data: {a: '1'}"))
+			w.patch("helm-controller", "metadata: {finalizers: [a.test/hold]}")
 		}, nil},
 	})
 }
 
 func TestHandEditsAreFoundOnDeployedObjects(t *testing.T) {
 	play(t, []history{
-		{"under a tool that updates", func(l *lab) {
-			l.create("helm", configMap("data: {a: '1'}"))
-			l.patch("k9s", "data: {a: '2', b: '1'}")
-			l.patch("helm", "data: {c: '1'}")
+		{"under a tool that updates", func(w *world) {
+			w.create("helm", configMap("data: {a: '1'}"))
+			w.patch("k9s", "data: {a: '2', b: '1'}")
+			w.patch("helm", "data: {c: '1'}")
 		}, []string{"warning hand-edit --from k9s --to helm"}},
-		{"a count that was set through scale", func(l *lab) {
-			l.apply("deployer", deployment("replicas: 1,", oneContainer))
-			l.patch("kubectl", "spec: {replicas: 3}", "scale")
+		{"a count that was set through scale", func(w *world) {
+			w.apply("deployer", deployment("replicas: 1,", oneContainer))
+			w.patch("kubectl", "spec: {replicas: 3}", "scale")
 		}, []string{"warning hand-scaled --from kubectl --to deployer --path .spec.replicas"}},
-		{"none for a restart, an autoscaler or status", func(l *lab) {
-			l.apply("deployer", deployment("replicas: 1,", oneContainer))
-			l.patch("kubectl-rollout", "spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}")
-			l.patch("kube-controller-manager", "spec: {replicas: 3}", "scale")
-			l.patch("kubectl-patch", "status: {replicas: 3}", "status")
+		{"none for a restart, an autoscaler or status", func(w *world) {
+			w.apply("deployer", deployment("replicas: 1,", oneContainer))
+			w.patch("kubectl-rollout", "spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}")
+			w.patch("kube-controller-manager", "spec: {replicas: 3}", "scale")
+			w.patch("kubectl-patch", "status: {replicas: 3}", "status")
 		}, nil},
-		{"none for an edit that was undone", func(l *lab) {
-			l.apply("deployer", configMap("data: {a: '1'}"))
-			l.patch("kubectl-label", "metadata: {labels: {a: b}}")
-			l.patch("operator", "metadata: {labels: {a: c}}")
+		{"none for an edit that was undone", func(w *world) {
+			w.apply("deployer", configMap("data: {a: '1'}"))
+			w.patch("kubectl-label", "metadata: {labels: {a: b}}")
+			w.patch("operator", "metadata: {labels: {a: c}}")
 		}, nil},
-		{"none on an object that was made by hand", func(l *lab) {
-			l.create("kubectl-create", configMap("data: {a: '1'}"))
-			l.patch("kubectl-edit", "data: {b: '1'}")
+		{"none on an object that was made by hand", func(w *world) {
+			w.create("kubectl-create", configMap("data: {a: '1'}"))
+			w.patch("kubectl-edit", "data: {b: '1'}")
 		}, nil},
-		{"none where a controller copied a tool's marks", func(l *lab) {
-			l.create("operator", annotated("meta.helm.sh/release-name: r, fieldwarden.io/owner: platform", "data: {a: '1'}"))
-			l.patch("operator", controlled)
-			l.patch("kubectl-edit", "data: {b: '1'}")
+		{"none where a controller copied a tool's marks", func(w *world) {
+			w.create("operator", annotated("meta.helm.sh/release-name: r, fieldwarden.io/owner: platform", "data: {a: '1'}"))
+			w.patch("operator", controlled)
+			w.patch("kubectl-edit", "data: {b: '1'}")
 		}, nil},
 	})
 }
 
 func TestDamagedRecordsAreFound(t *testing.T) {
 	play(t, []history{
-		{"one name as Apply and Update", func(l *lab) {
-			l.create("deployer", configMap("data: {a: '1', b: '1'}"))
-			l.apply("deployer", configMap("data: {a: '1'}"))
+		{"one name as Apply and Update", func(w *world) {
+			w.create("deployer", configMap("data: {a: '1', b: '1'}"))
+			w.apply("deployer", configMap("data: {a: '1'}"))
 		}, []string{"warning apply-and-update --from deployer --to deployer"}},
-		{"none if the Update holds only a finalizer", func(l *lab) {
-			l.apply("deployer", configMap("data: {a: '1'}"))
-			l.patch("deployer", "metadata: {finalizers: [a.test/hold]}")
+		{"none if the Update holds only a finalizer", func(w *world) {
+			w.apply("deployer", configMap("data: {a: '1'}"))
+			w.patch("deployer", "metadata: {finalizers: [a.test/hold]}")
 		}, nil},
-		{"before-first-apply", func(l *lab) {
-			l.apply("deployer", configMap("data: {a: '1', b: '1'}"))
-			l.wipe()
-			l.apply("deployer", configMap("data: {a: '1'}"))
+		{"before-first-apply", func(w *world) {
+			w.apply("deployer", configMap("data: {a: '1', b: '1'}"))
+			w.wipe()
+			w.apply("deployer", configMap("data: {a: '1'}"))
 		}, []string{"warning before-first-apply --from before-first-apply --to deployer"}},
-		{"whose fields never go to an applier of one annotation", func(l *lab) {
-			l.create("helm", annotated("meta.helm.sh/release-name: r", "data: {a: '1', b: '1'}"))
-			l.wipe()
-			l.apply("labeller", annotated("team: a", ""))
+		{"whose fields never go to an applier of one annotation", func(w *world) {
+			w.create("helm", annotated("meta.helm.sh/release-name: r", "data: {a: '1', b: '1'}"))
+			w.wipe()
+			w.apply("labeller", annotated("team: a", ""))
 		}, []string{"warning before-first-apply --from before-first-apply --to helm"}},
-		{"ancient-changes", func(l *lab) {
-			l.apply("deployer", configMap("data: {a: '1'}"))
+		{"ancient-changes", func(w *world) {
+			w.apply("deployer", configMap("data: {a: '1'}"))
 			for i := range 11 {
-				l.patch(fmt.Sprint("job-", i), fmt.Sprintf("data: {key%d: '1'}", i))
+				w.patch(fmt.Sprint("job-", i), fmt.Sprintf("data: {key%d: '1'}", i))
 			}
 		}, []string{"warning ancient-changes --from ancient-changes --to deployer"}},
-		{"an interrupted rewrite", func(l *lab) {
-			l.apply("platform", deployment("", oneContainer))
-			l.patch("platform/rewrite", "spec: {template: {spec: {containers: [{name: side, image: s}]}}}")
+		{"an interrupted rewrite", func(w *world) {
+			w.apply("platform", deployment("", oneContainer))
+			w.patch("platform/rewrite", "spec: {template: {spec: {containers: [{name: side, image: s}]}}}")
 		}, []string{"info interrupted-rewrite --from platform/rewrite --to platform"}},
 	})
 }
 
 func TestWipedEntriesAreToldFromAnObjectThatNeverHadAny(t *testing.T) {
-	l := newLab(t)
-	l.create("someone", "{apiVersion: v1, kind: ConfigMap, metadata: {name: empty}}")
-	l.create("someone", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}")
-	l.patch("someone", "imagePullSecrets: [{name: a}]")
-	l.apply("platform", annotated("fieldwarden.io/owner: platform", "data: {a: '1'}"))
-	l.wipe()
-	report := must(l.Audit(t.Context(), inspect.Selection{Namespace: l.namespace}, inspect.AuditOptions{}))
+	w := newWorld(t)
+	w.create("someone", "{apiVersion: v1, kind: ConfigMap, metadata: {name: empty}}")
+	w.create("someone", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}")
+	w.patch("someone", "imagePullSecrets: [{name: a}]")
+	w.apply("platform", annotated("fieldwarden.io/owner: platform", "data: {a: '1'}"))
+	w.wipe()
+	report := must(w.Audit(t.Context(), inspect.Selection{Namespace: w.Namespace}, inspect.AuditOptions{}))
 	if want := []string{"warning wiped --unowned --to platform"}; report.Objects != 3 || !cmp.Equal(brief(report), want) {
 		t.Errorf("%d objects have the findings %q", report.Objects, brief(report))
 	}
@@ -230,20 +230,20 @@ func play(t *testing.T, histories []history) {
 	t.Parallel()
 	for _, h := range histories {
 		t.Run(h.name, func(t *testing.T) {
-			l := newLab(t)
-			h.build(l)
-			live := must(l.Audit(t.Context(), l.selection(), inspect.AuditOptions{}))
+			w := newWorld(t)
+			h.build(w)
+			live := must(w.Audit(t.Context(), w.selection(), inspect.AuditOptions{}))
 			if diff := cmp.Diff(h.want, brief(live)); diff != "" {
 				t.Fatalf("the findings (-want +got):\n%s", diff)
 			}
-			offline := must(inspect.AuditObjects([]fieldwarden.Manifest{{Unstructured: l.get()}}, inspect.Selection{}, inspect.AuditOptions{}))
+			offline := must(inspect.AuditObjects([]fieldwarden.Manifest{{Unstructured: w.get()}}, inspect.Selection{}, inspect.AuditOptions{}))
 			if diff := cmp.Diff(live.Findings, offline.Findings); diff != "" {
 				t.Errorf("the findings (-live +offline):\n%s", diff)
 			}
 			for _, finding := range h.want {
-				l.transfer(optionsOf(finding))
+				w.transfer(optionsOf(finding))
 			}
-			if left := brief(must(l.Audit(t.Context(), l.selection(), inspect.AuditOptions{}))); left != nil {
+			if left := brief(must(w.Audit(t.Context(), w.selection(), inspect.AuditOptions{}))); left != nil {
 				t.Errorf("the fixes left %q", left)
 			}
 		})

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -28,18 +29,18 @@ func values(object *unstructured.Unstructured) map[string]any {
 
 // transfer also checks that no value changes, the generation included, and that
 // a second run has nothing to do.
-func (l *lab) transfer(options inspect.TransferOptions) plan.Step {
-	l.Helper()
-	before := values(l.get())
-	result, err := l.Transfer(l.Context(), l.selection(), options)
+func (w *world) transfer(options inspect.TransferOptions) plan.Step {
+	w.Helper()
+	before := values(w.get())
+	result, err := w.Transfer(w.Context(), w.selection(), options)
 	if err != nil {
-		l.Fatal(err)
+		w.Fatal(err)
 	}
-	if diff := cmp.Diff(before, values(l.get())); diff != "" {
-		l.Errorf("the transfer changed values:\n%s", diff)
+	if diff := cmp.Diff(before, values(w.get())); diff != "" {
+		w.Errorf("the transfer changed values:\n%s", diff)
 	}
-	if again := must(l.Transfer(l.Context(), l.selection(), options)); again.Writes() {
-		l.Errorf("a second transfer wrote again: %+v", again.Steps)
+	if again := must(w.Transfer(w.Context(), w.selection(), options)); again.Writes() {
+		w.Errorf("a second transfer wrote again: %+v", again.Steps)
 	}
 	return result.Steps[0]
 }
@@ -49,125 +50,125 @@ func fromTo(from, to string, paths ...string) inspect.TransferOptions {
 }
 
 func TestATransferKeepsWhatATakeOverKeeps(t *testing.T) {
-	l := newLab(t)
-	l.create("restore", deployment("replicas: 3,", oneContainer))
-	l.patch("restore", "metadata: {finalizers: [a.test/hold], labels: {a: b}}")
-	l.patch("restore", "status: {replicas: 3}", "status")
-	l.transfer(fromTo("restore", "deployer", ".spec", ".status"))
-	l.expectOwners(map[string]string{".spec.selector": "deployer/Apply", ".spec.replicas": "restore/Update", ".metadata.labels.a": "restore/Update"})
-	if step := l.transfer(fromTo("restore", "deployer")); !strings.Contains(fmt.Sprint(step.Reasons), ".spec.replicas") {
+	w := newWorld(t)
+	w.create("restore", deployment("replicas: 3,", oneContainer))
+	w.patch("restore", "metadata: {finalizers: [a.test/hold], labels: {a: b}}")
+	w.patch("restore", "status: {replicas: 3}", "status")
+	w.transfer(fromTo("restore", "deployer", ".spec", ".status"))
+	w.expectOwners(map[string]string{".spec.selector": "deployer/Apply", ".spec.replicas": "restore/Update", ".metadata.labels.a": "restore/Update"})
+	if step := w.transfer(fromTo("restore", "deployer")); !strings.Contains(fmt.Sprint(step.Reasons), ".spec.replicas") {
 		t.Errorf("the reasons do not say what stays: %v", step.Reasons)
 	}
-	if step := l.transfer(fromTo("restore", "deployer")); !strings.Contains(fmt.Sprint(step.Warnings), ".spec.replicas") {
+	if step := w.transfer(fromTo("restore", "deployer")); !strings.Contains(fmt.Sprint(step.Warnings), ".spec.replicas") {
 		t.Errorf("the warnings do not say why nothing moves: %v", step.Warnings)
 	}
-	l.apply("deployer", deployment("", oneContainer))
-	l.expectOwners(map[string]string{
+	w.apply("deployer", deployment("", oneContainer))
+	w.expectOwners(map[string]string{
 		".metadata.labels.a": "absent", ".spec.replicas": "restore/Update", ".status.replicas": "restore/Update",
 		`.metadata.finalizers[=a.test/hold]`: "restore/Update",
 	})
 
-	l.apply("deployer", deployment("replicas: 3,", oneContainer))
-	l.transfer(fromTo("restore", "deployer"))
-	l.transfer(fromTo("restore", "backup", ".metadata.finalizers"))
-	l.expectOwners(map[string]string{".spec.replicas": "deployer/Apply", `.metadata.finalizers[=a.test/hold]`: "backup/Apply"})
+	w.apply("deployer", deployment("replicas: 3,", oneContainer))
+	w.transfer(fromTo("restore", "deployer"))
+	w.transfer(fromTo("restore", "backup", ".metadata.finalizers"))
+	w.expectOwners(map[string]string{".spec.replicas": "deployer/Apply", `.metadata.finalizers[=a.test/hold]`: "backup/Apply"})
 }
 
 func TestAManagerThatOnlyUpdatesStaysOneOwner(t *testing.T) {
-	l := newLab(t)
-	l.create("helm", configMap("data: {a: '1'}"))
-	l.patch("kubectl-edit", "data: {b: '1'}")
-	if step := l.transfer(fromTo("kubectl-edit", "helm")); len(step.Warnings) != 1 {
+	w := newWorld(t)
+	w.create("helm", configMap("data: {a: '1'}"))
+	w.patch("kubectl-edit", "data: {b: '1'}")
+	if step := w.transfer(fromTo("kubectl-edit", "helm")); len(step.Warnings) != 1 {
 		t.Errorf("the warnings are %q", step.Warnings)
 	}
-	l.expectOwners(map[string]string{".data.b": "helm/Update"})
-	l.transfer(fromTo("helm", "helm"))
-	l.expectOwners(map[string]string{".data.a": "helm/Apply", ".data.b": "helm/Apply"})
+	w.expectOwners(map[string]string{".data.b": "helm/Update"})
+	w.transfer(fromTo("helm", "helm"))
+	w.expectOwners(map[string]string{".data.a": "helm/Apply", ".data.b": "helm/Apply"})
 }
 
 func TestHandingOverAllOurFieldsLiftsOurAnnotations(t *testing.T) {
-	l := newLab(t)
-	l.apply("platform", annotated("fieldwarden.io/owner: platform, fieldwarden.io/applied: 'v1:none'", "data: {a: '1', b: '1'}"))
-	l.patch("platform/rewrite", "data: {c: '1'}")
-	l.transfer(fromTo("platform", "flux", ".data.a", ".metadata"))
-	l.expectOwners(map[string]string{`.metadata.annotations["fieldwarden.io/owner"]`: "platform/Apply"})
-	must(l.Transfer(t.Context(), l.selection(), fromTo("platform", "flux")))
-	if object := l.get(); len(object.GetAnnotations()) != 0 || len(object.GetManagedFields()) != 1 {
+	w := newWorld(t)
+	w.apply("platform", annotated("fieldwarden.io/owner: platform, fieldwarden.io/applied: 'v1:none'", "data: {a: '1', b: '1'}"))
+	w.patch("platform/rewrite", "data: {c: '1'}")
+	w.transfer(fromTo("platform", "flux", ".data.a", ".metadata"))
+	w.expectOwners(map[string]string{`.metadata.annotations["fieldwarden.io/owner"]`: "platform/Apply"})
+	must(w.Transfer(t.Context(), w.selection(), fromTo("platform", "flux")))
+	if object := w.get(); len(object.GetAnnotations()) != 0 || len(object.GetManagedFields()) != 1 {
 		t.Errorf("what is left: %v", object.Object["metadata"])
 	}
-	l.expectOwners(map[string]string{".data.b": "flux/Apply", ".data.c": "flux/Apply"})
+	w.expectOwners(map[string]string{".data.b": "flux/Apply", ".data.c": "flux/Apply"})
 }
 
 func TestKeysOnceSentAsStringDataMoveAsData(t *testing.T) {
-	l := newLab(t)
-	l.apply("old", "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {a: '1', b: '2'}}")
-	l.transfer(fromTo("old", "new"))
-	l.apply("new", "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {a: '1'}}")
-	l.expectOwners(map[string]string{".data.a": "new/Apply", ".data.b": "absent"})
+	w := newWorld(t)
+	w.apply("old", "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {a: '1', b: '2'}}")
+	w.transfer(fromTo("old", "new"))
+	w.apply("new", "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {a: '1'}}")
+	w.expectOwners(map[string]string{".data.a": "new/Apply", ".data.b": "absent"})
 }
 
 func TestUnownedFieldsMoveAndDefaultsDoNot(t *testing.T) {
-	for name, lose := range map[string]func(*lab){
-		"an entry was deleted":   func(l *lab) { l.disown("kubectl-edit") },
-		"all entries were wiped": (*lab).wipe,
+	for name, lose := range map[string]func(*world){
+		"an entry was deleted":   func(w *world) { w.disown("kubectl-edit") },
+		"all entries were wiped": (*world).wipe,
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := newLab(t)
-			l.apply("deployer", deployment("replicas: 2,", oneContainer))
-			l.patch("kubectl-edit", "spec: {minReadySeconds: 5, template: {spec: {containers: [{name: side, image: s}]}}}")
-			lose(l)
-			l.transfer(inspect.TransferOptions{Unowned: true, To: "deployer"})
-			l.expectOwners(map[string]string{
+			w := newWorld(t)
+			w.apply("deployer", deployment("replicas: 2,", oneContainer))
+			w.patch("kubectl-edit", "spec: {minReadySeconds: 5, template: {spec: {containers: [{name: side, image: s}]}}}")
+			lose(w)
+			w.transfer(inspect.TransferOptions{Unowned: true, To: "deployer"})
+			w.expectOwners(map[string]string{
 				".spec.minReadySeconds": "deployer/Apply", ".spec.selector": "deployer/Apply",
 				".spec.revisionHistoryLimit": "", ".spec.template.spec.containers[name=app].terminationMessagePath": "",
 			})
-			l.apply("deployer", deployment("replicas: 2,", oneContainer))
-			l.expectOwners(map[string]string{".spec.minReadySeconds": "absent", ".spec.template.spec.containers[name=side].image": "absent"})
+			w.apply("deployer", deployment("replicas: 2,", oneContainer))
+			w.expectOwners(map[string]string{".spec.minReadySeconds": "absent", ".spec.template.spec.containers[name=side].image": "absent"})
 		})
 	}
 }
 
 func TestAFieldWithAnotherNameInTheReceiversVersionStays(t *testing.T) {
-	l := newLab(t)
+	w := newWorld(t)
 	scaler := "{apiVersion: autoscaling/%s, kind: HorizontalPodAutoscaler, metadata: {name: app}, spec: {scaleTargetRef: {kind: Deployment, name: a, apiVersion: apps/v1}, maxReplicas: 3, %s}}"
-	l.apply("old", fmt.Sprintf(scaler, "v1", "targetCPUUtilizationPercentage: 50"))
-	l.apply("new", fmt.Sprintf(scaler, "v2", ""))
-	step := l.transfer(fromTo("old", "new"))
-	l.expectOwners(map[string]string{".spec.maxReplicas": "new/Apply"})
-	if entries := fmt.Sprint(l.get().Object["metadata"]); len(step.Warnings) != 1 || !strings.Contains(entries, "targetCPU") {
+	w.apply("old", fmt.Sprintf(scaler, "v1", "targetCPUUtilizationPercentage: 50"))
+	w.apply("new", fmt.Sprintf(scaler, "v2", ""))
+	step := w.transfer(fromTo("old", "new"))
+	w.expectOwners(map[string]string{".spec.maxReplicas": "new/Apply"})
+	if entries := fmt.Sprint(w.get().Object["metadata"]); len(step.Warnings) != 1 || !strings.Contains(entries, "targetCPU") {
 		t.Errorf("the warnings are %q, and the metadata is %s", step.Warnings, entries)
 	}
 }
 
 func TestATransferKeepsEntriesOfARemovedVersion(t *testing.T) {
-	l := newLab(t)
+	w := newWorld(t)
 	version := "{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}"
-	group := l.define(fmt.Sprintf(version, "v1", true) + "," + fmt.Sprintf(version, "v1beta1", false))
-	l.apply("old", "{apiVersion: "+group+"/v1beta1, kind: Widget, metadata: {name: app}, spec: {a: 1}}")
-	l.patch("operator", "spec: {b: 1}")
-	l.define(fmt.Sprintf(version, "v1", true))
-	definition := l.get()
-	l.last = parse("{apiVersion: " + group + "/v1, kind: Widget, metadata: {name: app}}")
-	l.eventually("the version is gone", func() bool {
-		return must(l.Audit(t.Context(), l.selection(), inspect.AuditOptions{})).Count(inspect.SeverityError) == 1
+	group := w.define(fmt.Sprintf(version, "v1", true) + "," + fmt.Sprintf(version, "v1beta1", false))
+	w.apply("old", "{apiVersion: "+group+"/v1beta1, kind: Widget, metadata: {name: app}, spec: {a: 1}}")
+	w.patch("operator", "spec: {b: 1}")
+	w.define(fmt.Sprintf(version, "v1", true))
+	definition := w.get()
+	w.last = lab.Parse(t, "{apiVersion: "+group+"/v1, kind: Widget, metadata: {name: app}}")
+	w.Eventually("the version is gone", func() bool {
+		return must(w.Audit(t.Context(), w.selection(), inspect.AuditOptions{})).Count(inspect.SeverityError) == 1
 	})
-	if offline := must(inspect.AuditObjects([]fieldwarden.Manifest{{Unstructured: l.get()}, {Unstructured: definition}}, inspect.Selection{}, inspect.AuditOptions{})); offline.Count(inspect.SeverityError) != 1 {
+	if offline := must(inspect.AuditObjects([]fieldwarden.Manifest{{Unstructured: w.get()}, {Unstructured: definition}}, inspect.Selection{}, inspect.AuditOptions{})); offline.Count(inspect.SeverityError) != 1 {
 		t.Errorf("offline, the findings are %+v", offline.Findings)
 	}
-	l.transfer(fromTo("old", "new"))
-	l.expectOwners(map[string]string{".spec.a": "new/Apply", ".spec.b": "operator/Update"})
+	w.transfer(fromTo("old", "new"))
+	w.expectOwners(map[string]string{".spec.a": "new/Apply", ".spec.b": "operator/Update"})
 }
 
 func TestASelectorChoosesAcrossKindsAndADryRunStoresNothing(t *testing.T) {
-	l := newLab(t)
+	w := newWorld(t)
 	for _, head := range []string{"ConfigMap, metadata: {name: a, labels: {app: web}}", "Secret, metadata: {name: b, labels: {app: web}}", "Secret, metadata: {name: c, labels: {app: db}}"} {
-		l.create("old", "{apiVersion: v1, kind: "+head+"}")
+		w.create("old", "{apiVersion: v1, kind: "+head+"}")
 	}
 	options := fromTo("old", "new")
 	for _, want := range []string{"a not-written b not-written ", "a written b written ", ""} {
 		options.DryRun = strings.Contains(want, "not-")
 		got := ""
-		for _, step := range must(l.Transfer(t.Context(), inspect.Selection{Namespace: l.namespace, Selector: labels.Set{"app": "web"}.AsSelector()}, options)).Steps {
+		for _, step := range must(w.Transfer(t.Context(), inspect.Selection{Namespace: w.Namespace, Selector: labels.Set{"app": "web"}.AsSelector()}, options)).Steps {
 			got += fmt.Sprint(step.Object.Name, " ", step.Outcome, " ")
 		}
 		if got != want {
@@ -181,43 +182,43 @@ func isWrite(r *http.Request) bool {
 }
 
 func TestAWriteBetweenOurReadAndOurWriteIsNotLost(t *testing.T) {
-	l := newLab(t)
-	l.apply("old", configMap("data: {a: '1', b: '1'}"))
+	w := newWorld(t)
+	w.apply("old", configMap("data: {a: '1', b: '1'}"))
 	writes := 0
-	client := l.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	client := w.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if isWrite(r) {
 			if writes++; writes == 1 {
-				l.patch("operator", "data: {b: '2', c: '1'}")
+				w.patch("operator", "data: {b: '2', c: '1'}")
 			}
 		}
 		return next.RoundTrip(r)
 	})
-	must(client.Transfer(t.Context(), l.selection(), fromTo("old", "new")))
-	l.expectOwners(map[string]string{".data.a": "new/Apply", ".data.b": "operator/Update", ".data.c": "operator/Update"})
+	must(client.Transfer(t.Context(), w.selection(), fromTo("old", "new")))
+	w.expectOwners(map[string]string{".data.a": "new/Apply", ".data.b": "operator/Update", ".data.c": "operator/Update"})
 }
 
 func TestAnObjectThatNeverHoldsStillIsGivenUp(t *testing.T) {
-	l := newLab(t)
-	l.apply("old", configMap("data: {a: '1'}"))
+	w := newWorld(t)
+	w.apply("old", configMap("data: {a: '1'}"))
 	writes := 0
-	client := l.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	client := w.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if isWrite(r) {
 			writes++
-			l.patch("operator", fmt.Sprintf("data: {tick: '%d'}", writes))
+			w.patch("operator", fmt.Sprintf("data: {tick: '%d'}", writes))
 		}
 		return next.RoundTrip(r)
 	})
-	result, err := client.Transfer(t.Context(), l.selection(), fromTo("old", "new"))
+	result, err := client.Transfer(t.Context(), w.selection(), fromTo("old", "new"))
 	if _, ok := errors.AsType[*inspect.ObjectError](err); !ok || !apierrors.IsConflict(err) || writes != 20 || result.Steps[0].Action != plan.Fail {
 		t.Errorf("after %d writes: %v, %+v", writes, err, result.Steps)
 	}
 }
 
 func TestAWriteWhoseAnswerIsLostIsReportedAsWritten(t *testing.T) {
-	l := newLab(t)
-	l.apply("old", configMap("data: {a: '1'}"))
+	w := newWorld(t)
+	w.apply("old", configMap("data: {a: '1'}"))
 	lost := false
-	client := l.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	client := w.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		response, err := next.RoundTrip(r)
 		if err == nil && isWrite(r) && !lost {
 			lost = true
@@ -225,7 +226,7 @@ func TestAWriteWhoseAnswerIsLostIsReportedAsWritten(t *testing.T) {
 		}
 		return response, err
 	})
-	if step := must(client.Transfer(t.Context(), l.selection(), fromTo("old", "new"))).Steps[0]; step.Outcome != plan.Written || len(step.Transfers) != 1 {
+	if step := must(client.Transfer(t.Context(), w.selection(), fromTo("old", "new"))).Steps[0]; step.Outcome != plan.Written || len(step.Transfers) != 1 {
 		t.Errorf("the step is %+v", step)
 	}
 }
@@ -238,21 +239,21 @@ func TestNothingIsWrittenIfTheServerWouldDoMoreThanAsked(t *testing.T) {
 		`"***"`:                                   `{"op":"add","path":"/metadata/labels","value":{"a":"hunter2 hunter2"}}`,
 	} {
 		t.Run(want, func(t *testing.T) {
-			l := newLab(t)
-			l.apply("old", "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {a: hunter2 hunter2}}")
-			before := l.get()
-			client := l.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+			w := newWorld(t)
+			w.apply("old", "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {a: hunter2 hunter2}}")
+			before := w.get()
+			client := w.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 				if r.Method == http.MethodPatch {
 					body := append(bytes.TrimSuffix(must(io.ReadAll(r.Body)), []byte("]")), ","+operation+"]"...)
 					r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 				}
 				return next.RoundTrip(r)
 			})
-			_, err := client.Transfer(t.Context(), l.selection(), fromTo("old", "new"))
+			_, err := client.Transfer(t.Context(), w.selection(), fromTo("old", "new"))
 			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("the error is %v", err)
 			}
-			if diff := cmp.Diff(before, l.get()); diff != "" {
+			if diff := cmp.Diff(before, w.get()); diff != "" {
 				t.Errorf("the object changed:\n%s", diff)
 			}
 		})

@@ -10,12 +10,13 @@ import (
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 )
 
 func TestAWatchTellsChangesOfValuesAndOwnersAndFights(t *testing.T) {
-	l := newLab(t)
-	l.apply("flux", configMap("data: {a: '1'}"))
-	next, stop := iter.Pull2(l.Watch(t.Context(), l.selection(), inspect.BlameOptions{Paths: []string{".data"}}))
+	w := newWorld(t)
+	w.apply("flux", configMap("data: {a: '1'}"))
+	next, stop := iter.Pull2(w.Watch(t.Context(), w.selection(), inspect.BlameOptions{Paths: []string{".data"}}))
 	defer stop()
 	expect := func(want string) {
 		t.Helper()
@@ -33,39 +34,39 @@ func TestAWatchTellsChangesOfValuesAndOwnersAndFights(t *testing.T) {
 		}
 	}
 	expect("existing")
-	l.patch("other", "metadata: {labels: {outside: the-path}}")
-	l.patch("operator", "data: {a: '2'}")
+	w.patch("other", "metadata: {labels: {outside: the-path}}")
+	w.patch("operator", "data: {a: '2'}")
 	expect(`changed .data.a "1">"2" flux/Apply>operator/Update`)
-	l.apply("flux", configMap("data: {a: '1'}"))
+	w.apply("flux", configMap("data: {a: '1'}"))
 	expect(`changed .data.a "2">"1" operator/Update>flux/Apply`)
-	l.patch("operator", "data: {a: '2'}")
+	w.patch("operator", "data: {a: '2'}")
 	expect(`changed .data.a "1">"2" flux/Apply>operator/Update {[operator flux] 3}`)
-	l.patch("third", "data: {a: '3'}")
+	w.patch("third", "data: {a: '3'}")
 	expect(`changed .data.a "2">"3" operator/Update>third/Update`)
-	l.apply("flux", configMap("data: {a: '3', b: '1'}"))
+	w.apply("flux", configMap("data: {a: '3', b: '1'}"))
 	expect(`changed .data.a "3">"3" third/Update>flux/Apply,third/Update .data.b >"1" >flux/Apply`)
-	l.patch("third", "data: {b: null}")
+	w.patch("third", "data: {b: null}")
 	expect(`changed .data.b "1"> flux/Apply>`)
-	l.check(nil, l.resource().Delete(t.Context(), "app", metav1.DeleteOptions{}))
+	w.Must(w.Resource(w.last).Delete(t.Context(), "app", metav1.DeleteOptions{}))
 	expect("deleted")
-	l.apply("flux", configMap("data: {a: '1'}"))
+	w.apply("flux", configMap("data: {a: '1'}"))
 	expect("created")
 }
 
 func TestAPipelineThatKeepsRevertingAnEditIsInAFight(t *testing.T) {
-	l := newLab(t)
-	l.apply("platform", configMap("data: {a: '1', b: '1'}"))
-	next, stop := iter.Pull2(l.Watch(t.Context(), l.selection(), inspect.BlameOptions{Paths: []string{".data"}}))
+	w := newWorld(t)
+	w.apply("platform", configMap("data: {a: '1', b: '1'}"))
+	next, stop := iter.Pull2(w.Watch(t.Context(), w.selection(), inspect.BlameOptions{Paths: []string{".data"}}))
 	defer stop()
 	if event, err, _ := next(); err != nil || event.Type != inspect.Existing {
 		t.Fatalf("the first event is %v, %v", event, err)
 	}
-	pipeline := must(fieldwarden.New(l.config, fieldwarden.Options{FieldManager: "platform", Namespace: l.namespace, Revert: fieldwarden.RevertManual}))
+	pipeline := must(fieldwarden.New(w.Config(), fieldwarden.Options{FieldManager: "platform", Namespace: w.Namespace, Revert: fieldwarden.RevertManual}))
 	for range 2 {
-		l.patch("kubectl-edit", "data: {a: '2'}")
-		must(pipeline.Apply(t.Context(), parse(configMap("data: {a: '1', b: '1'}"))))
+		w.patch("kubectl-edit", "data: {a: '2'}")
+		must(pipeline.Apply(t.Context(), lab.Parse(t, configMap("data: {a: '1', b: '1'}"))))
 	}
-	l.check(nil, l.resource().Delete(t.Context(), "app", metav1.DeleteOptions{}))
+	w.Must(w.Resource(w.last).Delete(t.Context(), "app", metav1.DeleteOptions{}))
 	var fights []inspect.Fight
 	for event, err, ok := next(); event.Type != inspect.Deleted; event, err, ok = next() {
 		if err != nil || !ok {

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fieldwarden/fieldwarden/conformance"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/projection"
 )
 
@@ -29,10 +30,8 @@ spec:
 // The suite's own kind gets every scenario: those of status, scale and schemas too.
 func TestTheConformanceSuitePassesOnAProjectedKind(t *testing.T) {
 	boxes := schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "boxes"}
-	if err := install(must(clusterWithReleases())(t), boxCRD, boxes); err != nil {
-		t.Fatal(err)
-	}
-	mapping := must(variant(t,
+	lab.New(t).InstallCRD(lab.Parse(t, boxCRD))
+	mapping := lab.Must(variant(t,
 		"  - {view: .status.conditions, backing: .status.conditions}\n  - {view: .status.chart, backing: .status.helmChart}\n", "",
 		"{view: .status.version, backing: .status.lastAttemptedRevision}", "{view: .status, backing: .status.inner}"))(t)[0].Mapping
 	w := newWorld(t, projection.Kind{

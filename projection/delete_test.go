@@ -6,6 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 )
 
 func (w *world) delete(options metav1.DeleteOptions) {
@@ -74,6 +76,6 @@ func TestAPropagationPolicyLeavesAFinalizerOnTheViewForTheCollector(t *testing.T
 	w.apply("a", "spec: {replicas: 1}")
 	w.delete(metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
 	wantAt(t, w.get(), "metadata.finalizers", "[foregroundDeletion]")
-	must(w.merge(w.view, "db", "metadata: {finalizers: null}"))(t)
+	lab.Must(w.merge(w.view, "db", "metadata: {finalizers: null}"))(t)
 	w.wantGone()
 }

@@ -10,6 +10,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 )
 
 func answer(code int, reason metav1.StatusReason) *http.Response {
@@ -77,7 +79,7 @@ func TestAMissingNamespaceOrBackingResourceIsNamedAsSuch(t *testing.T) {
 	_, err := w.tryApply("a", "{}", metav1.ApplyOptions{})
 	wantStatus(t, err, http.StatusNotFound, `namespaces "nowhere" not found`)
 
-	w = newWorld(t, must(variant(t, "plural: helmreleases", "plural: absentees"))(t)...)
+	w = newWorld(t, lab.Must(variant(t, "plural: helmreleases", "plural: absentees"))(t)...)
 	_, err = w.tryApply("a", "{}", metav1.ApplyOptions{})
 	wantStatus(t, err, http.StatusNotFound, `redises.apps.cozystack.io "db": the backing resource is not served`)
 }

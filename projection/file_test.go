@@ -9,11 +9,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/projection"
 )
 
 func TestABadFileIsRefusedWithItsLine(t *testing.T) {
-	example := string(must(os.ReadFile(exampleFile))(t))
+	example := string(lab.Must(os.ReadFile(exampleFile))(t))
 	const lastField = "  - {view: .status.version, backing: .status.lastAttemptedRevision}\n"
 	secondKind := func(pairs ...string) string {
 		_, kind, _ := strings.Cut(example, "- view:")
@@ -77,7 +78,7 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 
 // The sample has every key of its version. Never change it: add one for a new version.
 func TestTheSampleOfAProjectionFileIsServed(t *testing.T) {
-	kinds := must(projection.ReadFile("testdata/projection-v1.yaml"))(t)
+	kinds := lab.Must(projection.ReadFile("testdata/projection-v1.yaml"))(t)
 	w := newWorld(t, kinds...)
 	wantEqual(t, "generation", w.apply("a", "spec: {text: hello}").GetGeneration(), 1)
 	wantEqual(t, "generation", w.apply("a", "spec: {text: goodbye, team: blue}").GetGeneration(), 2)
@@ -91,8 +92,8 @@ func TestTheSampleOfAProjectionFileIsServed(t *testing.T) {
 	w = newWorld(t, kinds[1], kinds[0])
 	name := strings.ToLower(w.cluster.Namespace(t))
 	w.apply("a", "{metadata: {name: "+name+"}, spec: {rank: 5}}")
-	wantAt(t, must(w.backing.Get(t.Context(), "tier-"+name, metav1.GetOptions{}))(t), "value", "5")
-	wantEqual(t, "list", names(must(w.view.List(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name}))(t)), name)
+	wantAt(t, lab.Must(w.backing.Get(t.Context(), "tier-"+name, metav1.GetOptions{}))(t), "value", "5")
+	wantEqual(t, "list", names(lab.Must(w.view.List(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name}))(t)), name)
 	_, err := w.tryApply("a", "{metadata: {name: "+name+"}, spec: {rank: 6}}", metav1.ApplyOptions{})
 	wantStatus(t, err, http.StatusUnprocessableEntity, `Tier.example.com "`+name+`"`, "spec.rank: ")
 }

@@ -1,7 +1,6 @@
 package projection_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -9,8 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,12 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 	"github.com/fieldwarden/fieldwarden/projection"
 )
@@ -41,26 +39,17 @@ var (
 
 func TestMain(m *testing.M) { testserver.Main(m) }
 
-var clusterWithReleases = sync.OnceValues(func() (*testserver.Server, error) {
-	server, err := testserver.LaunchShared()
-	if err != nil {
-		return nil, err
-	}
-	crd, err := os.ReadFile("../examples/redis/helmrelease-crd.yaml")
-	if err != nil {
-		return nil, err
-	}
-	return server, install(server, string(crd), releases)
-})
+var releasesInstalled atomic.Bool
 
-func install(server *testserver.Server, crd string, resource schema.GroupVersionResource) error {
-	if _, err := server.TryKubectl(crd, "apply", "--server-side", "-f", "-"); err != nil {
-		return err
+// newLab returns a lab on a server that has the HelmRelease CRD.
+func newLab(t testing.TB) *lab.Lab {
+	t.Helper()
+	l := lab.New(t)
+	if !releasesInstalled.Load() {
+		l.InstallCRD(lab.Parse(t, string(lab.Must(os.ReadFile("../examples/redis/helmrelease-crd.yaml"))(t))))
+		releasesInstalled.Store(true)
 	}
-	return wait.PollUntilContextTimeout(context.Background(), 20*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		_, err := dynamic.NewForConfigOrDie(server.Config()).Resource(resource).List(ctx, metav1.ListOptions{})
-		return err == nil, nil
-	})
+	return l
 }
 
 // world is one namespace of the real server, with a projection in front of it.
@@ -77,29 +66,28 @@ type world struct {
 	mu        sync.Mutex
 	requests  []string // of the projection to the backing server
 	warnings  []string
-	intercept func(*http.Request, http.RoundTripper) (*http.Response, error)
+	intercept lab.Interceptor
 }
 
 // newWorld serves the Redis example, or else the given kinds. The clients are for the first.
 func newWorld(t testing.TB, kinds ...projection.Kind) *world {
 	t.Helper()
-	cluster := must(clusterWithReleases())(t)
+	l := newLab(t)
 	if len(kinds) == 0 {
-		kinds = must(projection.ReadFile(exampleFile))(t)
+		kinds = lab.Must(projection.ReadFile(exampleFile))(t)
 	}
-	w := &world{t: t, cluster: cluster, backingConfig: cluster.Config(), kinds: kinds}
+	w := &world{t: t, cluster: l.Server, backingConfig: l.Server.Config(), kinds: kinds}
 	if kinds[0].View.Scope != "Cluster" {
-		w.namespace = cluster.Namespace(t)
+		w.namespace = l.Namespace
 	}
-	w.backing = dynamic.NewForConfigOrDie(cluster.Config()).Resource(kinds[0].Backing.Resource).Namespace(w.namespace)
+	w.backing = l.Dynamic.Resource(kinds[0].Backing.Resource).Namespace(w.namespace)
 	w.config, w.view = w.startProjector()
 	return w
 }
 
 func (w *world) startProjector() (*rest.Config, dynamic.ResourceInterface) {
-	backing := rest.CopyConfig(w.backingConfig)
-	backing.Wrap(func(next http.RoundTripper) http.RoundTripper { return recorder{w, next} })
-	server := httptest.NewServer(must(projection.NewHandler(backing, w.kinds, projection.HandlerOptions{}))(w.t))
+	backing := lab.Intercept(w.backingConfig, w.record)
+	server := httptest.NewServer(lab.Must(projection.NewHandler(backing, w.kinds, projection.HandlerOptions{}))(w.t))
 	w.t.Cleanup(server.Close)
 	config := &rest.Config{Host: server.URL, QPS: -1, WarningHandler: w}
 	view := w.kinds[0].View
@@ -107,12 +95,7 @@ func (w *world) startProjector() (*rest.Config, dynamic.ResourceInterface) {
 	return config, dynamic.NewForConfigOrDie(config).Resource(resource).Namespace(w.namespace)
 }
 
-type recorder struct {
-	world *world
-	next  http.RoundTripper
-}
-
-func (r recorder) RoundTrip(request *http.Request) (*http.Response, error) {
+func (w *world) record(request *http.Request, next http.RoundTripper) (*http.Response, error) {
 	line := request.Method
 	if strings.HasSuffix(request.URL.Path, "/status") {
 		line += " status"
@@ -120,17 +103,17 @@ func (r recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.URL.Query().Has("dryRun") {
 		line += " dry"
 	}
-	r.world.mu.Lock()
-	r.world.requests = append(r.world.requests, line)
-	intercept := r.world.intercept
-	r.world.mu.Unlock()
+	w.mu.Lock()
+	w.requests = append(w.requests, line)
+	intercept := w.intercept
+	w.mu.Unlock()
 	if intercept != nil {
-		return intercept(request, r.next)
+		return intercept(request, next)
 	}
-	return r.next.RoundTrip(request)
+	return next.RoundTrip(request)
 }
 
-func (w *world) setIntercept(intercept func(*http.Request, http.RoundTripper) (*http.Response, error)) {
+func (w *world) setIntercept(intercept lab.Interceptor) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.intercept = intercept
@@ -153,28 +136,9 @@ func (w *world) during(do func()) (requests, warnings string) {
 	return strings.Join(w.requests, ", "), strings.Join(w.warnings, "\n")
 }
 
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
-func parse(t testing.TB, text string) *unstructured.Unstructured {
-	t.Helper()
-	object := &unstructured.Unstructured{Object: map[string]any{}}
-	if err := yaml.Unmarshal([]byte(text), &object.Object); err != nil {
-		t.Fatal(err)
-	}
-	return object
-}
-
 // manifest completes YAML into a view, which is called "db" unless it says otherwise.
 func (w *world) manifest(text string) *unstructured.Unstructured {
-	object, view := parse(w.t, text), w.kinds[0].View
+	object, view := lab.Parse(w.t, text), w.kinds[0].View
 	object.SetGroupVersionKind(schema.GroupVersionKind{Group: view.Group, Version: view.Versions[0].Name, Kind: view.Names.Kind})
 	if object.GetName() == "" && object.GetGenerateName() == "" {
 		object.SetName("db")
@@ -190,7 +154,7 @@ func (w *world) tryApply(manager, text string, options metav1.ApplyOptions, subr
 
 func (w *world) apply(manager, text string, subresource ...string) *unstructured.Unstructured {
 	w.t.Helper()
-	return must(w.tryApply(manager, text, metav1.ApplyOptions{}, subresource...))(w.t)
+	return lab.Must(w.tryApply(manager, text, metav1.ApplyOptions{}, subresource...))(w.t)
 }
 
 func (w *world) wantConflict(manager, text, owner, path string, subresource ...string) {
@@ -201,42 +165,42 @@ func (w *world) wantConflict(manager, text, owner, path string, subresource ...s
 
 func (w *world) get() *unstructured.Unstructured {
 	w.t.Helper()
-	return must(w.view.Get(w.t.Context(), "db", metav1.GetOptions{}))(w.t)
+	return lab.Must(w.view.Get(w.t.Context(), "db", metav1.GetOptions{}))(w.t)
 }
 
 func (w *world) backingName() string { return w.kinds[0].Backing.NamePrefix + "db" }
 
 func (w *world) release() *unstructured.Unstructured {
 	w.t.Helper()
-	return must(w.backing.Get(w.t.Context(), w.backingName(), metav1.GetOptions{}))(w.t)
+	return lab.Must(w.backing.Get(w.t.Context(), w.backingName(), metav1.GetOptions{}))(w.t)
 }
 
 func (w *world) merge(client dynamic.ResourceInterface, name, text string, subresource ...string) (*unstructured.Unstructured, error) {
-	patch := must(json.Marshal(parse(w.t, text).Object))(w.t)
+	patch := lab.Must(json.Marshal(lab.Parse(w.t, text).Object))(w.t)
 	return client.Patch(w.t.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "patcher"}, subresource...)
 }
 
 // edit changes the backing object directly.
 func (w *world) edit(text string, subresource ...string) {
 	w.t.Helper()
-	must(w.merge(w.backing, w.backingName(), text, subresource...))(w.t)
+	lab.Must(w.merge(w.backing, w.backingName(), text, subresource...))(w.t)
 }
 
 // createRelease makes a backing object that the projection has never written.
 func (w *world) createRelease(name string, selected bool, values string) {
 	w.t.Helper()
-	release := parse(w.t, fmt.Sprintf("{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: %s}, spec: {interval: 1m, values: %s}}", name, values))
+	release := lab.Parse(w.t, fmt.Sprintf("{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: %s}, spec: {interval: 1m, values: %s}}", name, values))
 	if selected {
 		release.SetLabels(map[string]string{selectingLabel: "Redis"})
 	}
-	must(w.backing.Create(w.t.Context(), release, metav1.CreateOptions{}))(w.t)
+	lab.Must(w.backing.Create(w.t.Context(), release, metav1.CreateOptions{}))(w.t)
 }
 
 // wantAt compares the value at a dotted path with YAML. "null" stands for no value.
 func wantAt(t testing.TB, object *unstructured.Unstructured, path, text string) {
 	t.Helper()
 	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(path, ".")...)
-	got, want := must(json.Marshal(value))(t), must(json.Marshal(parse(t, "v: "+text).Object["v"]))(t)
+	got, want := lab.Must(json.Marshal(value))(t), lab.Must(json.Marshal(lab.Parse(t, "v: "+text).Object["v"]))(t)
 	if string(got) != string(want) {
 		t.Errorf("%s of %s = %s, want %s", path, object.GetKind(), got, want)
 	}
@@ -284,7 +248,7 @@ func ownersOf(t testing.TB, object *unstructured.Unstructured, path string) stri
 // variant returns the example's kinds with parts of its text replaced, in pairs.
 func variant(t testing.TB, pairs ...string) ([]projection.Kind, error) {
 	t.Helper()
-	text := string(must(os.ReadFile(exampleFile))(t))
+	text := string(lab.Must(os.ReadFile(exampleFile))(t))
 	for pair := range slices.Chunk(pairs, 2) {
 		if !strings.Contains(text, pair[0]) {
 			t.Fatalf("the example has no %q", pair[0])

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/projection"
 )
 
@@ -16,7 +17,7 @@ func TestAnObjectThatTheMappingCannotReadIsListedAndCanBeDeleted(t *testing.T) {
 	w := newWorld(t, counterKind())
 	w.apply("a", "spec: {count: 1}")
 	w.edit("data: {count: many}")
-	_, warnings := w.during(func() { wantEqual(t, "list", names(must(w.view.List(t.Context(), metav1.ListOptions{}))(t)), "db") })
+	_, warnings := w.during(func() { wantEqual(t, "list", names(lab.Must(w.view.List(t.Context(), metav1.ListOptions{}))(t)), "db") })
 	if !strings.Contains(warnings, "served without content") {
 		t.Errorf("warnings = %q", warnings)
 	}
@@ -31,9 +32,9 @@ func TestAFinalizerCanBeRemovedFromAnObjectThatTheMappingCannotRead(t *testing.T
 	w.apply("a", "{metadata: {finalizers: [example.com/hold]}, spec: {count: 1}}")
 	w.edit("data: {count: many}")
 	w.delete(metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
-	must(w.merge(w.view, "db", "metadata: {finalizers: [example.com/hold]}"))(t)
+	lab.Must(w.merge(w.view, "db", "metadata: {finalizers: [example.com/hold]}"))(t)
 	wantAt(t, w.release(), "data", "{count: many}")
-	must(w.merge(w.view, "db", "metadata: {finalizers: null}"))(t)
+	lab.Must(w.merge(w.view, "db", "metadata: {finalizers: null}"))(t)
 	w.wantGone()
 }
 
@@ -60,7 +61,7 @@ func TestAMappingThatPanicsDoesNotEndTheServer(t *testing.T) {
 	w := newWorld(t, kind)
 	w.apply("a", "spec: {count: 1}")
 	w.edit("metadata: {labels: {odd: very}}")
-	wantEqual(t, "list", names(must(w.view.List(t.Context(), metav1.ListOptions{}))(t)), "db")
+	wantEqual(t, "list", names(lab.Must(w.view.List(t.Context(), metav1.ListOptions{}))(t)), "db")
 }
 
 // straying is a mapping that tries to turn its backing object into another.

@@ -11,18 +11,19 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
 
 func TestASecondApplierConflictsUntilItForces(t *testing.T) {
 	w := newWorld(t)
-	must(w.view.Create(t.Context(), w.manifest("spec: {replicas: 0}"), metav1.CreateOptions{FieldManager: "creator"}))(t)
+	lab.Must(w.view.Create(t.Context(), w.manifest("spec: {replicas: 0}"), metav1.CreateOptions{FieldManager: "creator"}))(t)
 	w.wantConflict("manager-a", "spec: {replicas: 1}", "creator", ".spec.replicas")
-	must(w.tryApply("manager-a", "spec: {replicas: 1}", metav1.ApplyOptions{Force: true}))(t)
+	lab.Must(w.tryApply("manager-a", "spec: {replicas: 1}", metav1.ApplyOptions{Force: true}))(t)
 	w.wantConflict("manager-b", "spec: {replicas: 2}", "manager-a", ".spec.replicas")
 	wantAt(t, w.release(), "spec.values", "{replicas: 1}")
 
-	must(w.tryApply("manager-b", "spec: {replicas: 2}", metav1.ApplyOptions{Force: true}))(t)
+	lab.Must(w.tryApply("manager-b", "spec: {replicas: 2}", metav1.ApplyOptions{Force: true}))(t)
 	_, w.view = w.startProjector()
 	wantEqual(t, "owners", ownersOf(t, w.get(), ".spec.replicas"), "manager-b")
 	w.wantConflict("manager-a", "spec: {replicas: 1}", "manager-b", ".spec.replicas")
@@ -46,7 +47,7 @@ func TestOwnersAndValuesTakeOneWriteAndANoOpNone(t *testing.T) {
 	live := w.get()
 	requests, _ := w.during(func() {
 		w.apply("a", second)
-		must(w.view.Update(t.Context(), live, metav1.UpdateOptions{}))(t)
+		lab.Must(w.view.Update(t.Context(), live, metav1.UpdateOptions{}))(t)
 	})
 	wantEqual(t, "requests after an edit", requests, "GET, GET")
 }
@@ -97,8 +98,10 @@ func TestADamagedAnnotationGivesAWarningAndIsMendedByAWrite(t *testing.T) {
 	} {
 		w.edit(fmt.Sprintf("metadata: {annotations: {%q: %q}}", damage[0], damage[1]))
 		for verb, request := range map[string]func(){
-			"get":  func() { wantAt(t, w.get(), "spec.replicas", "1") },
-			"list": func() { wantEqual(t, "items", len(must(w.view.List(t.Context(), metav1.ListOptions{}))(t).Items), 1) },
+			"get": func() { wantAt(t, w.get(), "spec.replicas", "1") },
+			"list": func() {
+				wantEqual(t, "items", len(lab.Must(w.view.List(t.Context(), metav1.ListOptions{}))(t).Items), 1)
+			},
 		} {
 			if _, warnings := w.during(request); !strings.Contains(warnings, `Redis "`+w.namespace+`/db"`) || !strings.Contains(warnings, "damaged") {
 				t.Errorf("%s of %q: warnings = %q", verb, damage[1], warnings)
@@ -113,7 +116,7 @@ func TestADamagedAnnotationGivesAWarningAndIsMendedByAWrite(t *testing.T) {
 func TestOwnersOutliveAChangeOfTheViewsVersion(t *testing.T) {
 	w := newWorld(t)
 	w.apply("a", "spec: {replicas: 1}")
-	w.kinds = must(variant(t, "io/v1alpha1", "io/v1"))(t)
+	w.kinds = lab.Must(variant(t, "io/v1alpha1", "io/v1"))(t)
 	_, w.view = w.startProjector()
 	w.wantConflict("b", "spec: {replicas: 2}", "a", ".spec.replicas")
 	w.apply("a", "spec: {replicas: 2}")

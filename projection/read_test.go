@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/fieldwarden/fieldwarden/internal/server/fakeserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/projection"
 )
 
@@ -39,10 +40,10 @@ func TestAListSelectsByTheViewsOwnLabelsAndNames(t *testing.T) {
 		"two":         {FieldSelector: "metadata.name=two"},
 		"bare two":    {FieldSelector: "metadata.name!=db"},
 	} {
-		wantEqual(t, options.String(), names(must(w.view.List(t.Context(), options))(t)), want)
+		wantEqual(t, options.String(), names(lab.Must(w.view.List(t.Context(), options))(t)), want)
 	}
 	everywhere := dynamic.NewForConfigOrDie(w.config).Resource(redises)
-	wantEqual(t, "in all namespaces", names(must(everywhere.List(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=bare"}))(t)), "bare")
+	wantEqual(t, "in all namespaces", names(lab.Must(everywhere.List(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=bare"}))(t)), "bare")
 }
 
 func TestPagesAreFullConsistentAndGoodOnAnyReplica(t *testing.T) {
@@ -53,7 +54,7 @@ func TestPagesAreFullConsistentAndGoodOnAnyReplica(t *testing.T) {
 	var pages []string
 	for options := (metav1.ListOptions{Limit: 2}); ; {
 		_, replica := w.startProjector()
-		page := must(replica.List(t.Context(), options))(t)
+		page := lab.Must(replica.List(t.Context(), options))(t)
 		pages = append(pages, names(page))
 		if options.Continue = page.GetContinue(); options.Continue == "" {
 			break
@@ -68,7 +69,9 @@ func TestALongListIsPagedAndSurvivesAnExpiredPage(t *testing.T) {
 	for i := range 501 {
 		w.createRelease(fmt.Sprint("redis-", i), true, "{}")
 	}
-	list := func() { wantEqual(t, "items", len(must(w.view.List(t.Context(), metav1.ListOptions{}))(t).Items), 501) }
+	list := func() {
+		wantEqual(t, "items", len(lab.Must(w.view.List(t.Context(), metav1.ListOptions{}))(t).Items), 501)
+	}
 	requests, _ := w.during(list)
 	wantEqual(t, "requests", requests, "GET, GET")
 
@@ -79,7 +82,7 @@ func TestALongListIsPagedAndSurvivesAnExpiredPage(t *testing.T) {
 		return next.RoundTrip(r)
 	})
 	list()
-	first := must(w.view.List(t.Context(), metav1.ListOptions{Limit: 1}))(t)
+	first := lab.Must(w.view.List(t.Context(), metav1.ListOptions{Limit: 1}))(t)
 	_, err := w.view.List(t.Context(), metav1.ListOptions{Limit: 1, Continue: first.GetContinue()})
 	wantStatus(t, err, http.StatusGone)
 }
@@ -108,10 +111,10 @@ func wantEvent(t *testing.T, events watch.Interface, want watch.EventType, name 
 func TestAWatchSeesObjectsEnterAndLeaveTheView(t *testing.T) {
 	w := newWorld(t)
 	w.apply("a", "metadata: {labels: {tier: gold}}")
-	all := must(w.view.Watch(t.Context(), metav1.ListOptions{}))(t)
+	all := lab.Must(w.view.Watch(t.Context(), metav1.ListOptions{}))(t)
 	defer all.Stop()
 	start := wantEvent(t, all, watch.Added, "db")
-	gold := must(w.view.Watch(t.Context(), metav1.ListOptions{LabelSelector: "tier=gold", ResourceVersion: start.GetResourceVersion()}))(t)
+	gold := lab.Must(w.view.Watch(t.Context(), metav1.ListOptions{LabelSelector: "tier=gold", ResourceVersion: start.GetResourceVersion()}))(t)
 	defer gold.Stop()
 
 	w.createRelease("no-prefix", true, "{}")
@@ -131,7 +134,7 @@ func TestAWatchSeesObjectsEnterAndLeaveTheView(t *testing.T) {
 func TestAWatchHasBookmarks(t *testing.T) {
 	w := newWorld(t)
 	options := metav1.ListOptions{ResourceVersion: w.apply("a", "{}").GetResourceVersion(), AllowWatchBookmarks: true, TimeoutSeconds: new(int64(4))}
-	events := must(w.view.Watch(t.Context(), options))(t)
+	events := lab.Must(w.view.Watch(t.Context(), options))(t)
 	defer events.Stop()
 	w.createRelease("redis-unselected", false, "{}")
 	if bookmark := wantEvent(t, events, watch.Bookmark, ""); bookmark.GetResourceVersion() == "" {
@@ -141,14 +144,14 @@ func TestAWatchHasBookmarks(t *testing.T) {
 
 // The fake is the backing server here: whether a real one streams lists depends on its version and its etcd's.
 func TestAStreamedListEndsWithItsBookmark(t *testing.T) {
-	w := &world{t: t, kinds: must(projection.ReadFile(exampleFile))(t), namespace: "default"}
-	fake := must(fakeserver.Start(fakeserver.Options{}))(t)
+	w := &world{t: t, kinds: lab.Must(projection.ReadFile(exampleFile))(t), namespace: "default"}
+	fake := lab.Must(fakeserver.Start(fakeserver.Options{}))(t)
 	t.Cleanup(fake.Close)
 	fake.Declare(fakeserver.Kind{GroupVersionKind: releases.GroupVersion().WithKind("HelmRelease"), Plural: releases.Resource, Namespaced: true})
 	w.backingConfig = fake.Config()
 	_, w.view = w.startProjector()
 	w.apply("a", "{}")
-	events := must(w.view.Watch(t.Context(), metav1.ListOptions{
+	events := lab.Must(w.view.Watch(t.Context(), metav1.ListOptions{
 		SendInitialEvents: new(true), AllowWatchBookmarks: true, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
 	}))(t)
 	defer events.Stop()
@@ -158,7 +161,7 @@ func TestAStreamedListEndsWithItsBookmark(t *testing.T) {
 
 func TestAWatchPassesOnAnExpiry(t *testing.T) {
 	w := newWorld(t)
-	events := must(w.view.Watch(t.Context(), metav1.ListOptions{ResourceVersion: "1"}))(t)
+	events := lab.Must(w.view.Watch(t.Context(), metav1.ListOptions{ResourceVersion: "1"}))(t)
 	defer events.Stop()
 	event := nextEvent(t, events)
 	if status, ok := event.Object.(*metav1.Status); !ok || event.Type != watch.Error || status.Code != http.StatusGone || status.Reason != metav1.StatusReasonExpired {

@@ -6,13 +6,14 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/projection"
 	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
 
 // newLimitsWorld has a backing kind whose server respells quantities, and copies max to default.
 func newLimitsWorld(t *testing.T) *world {
-	return newWorld(t, must(projection.ReadFile("testdata/limits.yaml"))(t)...)
+	return newWorld(t, lab.Must(projection.ReadFile("testdata/limits.yaml"))(t)...)
 }
 
 func TestWhatTheBackingServerMakesOfAWriteIsNoEdit(t *testing.T) {
@@ -70,12 +71,12 @@ func TestADryRunShowsWhatTheBackingServerWouldStore(t *testing.T) {
 	w := newLimitsWorld(t)
 	const manifest = "spec: {limits: [{type: Container, max: {cpu: '0.5'}}]}"
 	const want = "[{type: Container, max: {cpu: 500m}, default: {cpu: 500m}, defaultRequest: {cpu: 500m}}]"
-	wantAt(t, must(w.view.Create(t.Context(), w.manifest(manifest), metav1.CreateOptions{DryRun: dryRun}))(t), "spec.limits", want)
-	wantAt(t, must(w.tryApply("a", manifest, metav1.ApplyOptions{DryRun: dryRun}))(t), "spec.limits", want)
+	wantAt(t, lab.Must(w.view.Create(t.Context(), w.manifest(manifest), metav1.CreateOptions{DryRun: dryRun}))(t), "spec.limits", want)
+	wantAt(t, lab.Must(w.tryApply("a", manifest, metav1.ApplyOptions{DryRun: dryRun}))(t), "spec.limits", want)
 
 	live := w.apply("a", manifest)
-	wantAt(t, must(w.tryApply("a", manifest, metav1.ApplyOptions{DryRun: dryRun}))(t), "spec.limits", want)
-	live.Object["spec"] = parse(t, manifest).Object["spec"]
-	wantAt(t, must(w.view.Update(t.Context(), live, metav1.UpdateOptions{DryRun: dryRun}))(t), "spec.limits", want)
+	wantAt(t, lab.Must(w.tryApply("a", manifest, metav1.ApplyOptions{DryRun: dryRun}))(t), "spec.limits", want)
+	live.Object["spec"] = lab.Parse(t, manifest).Object["spec"]
+	wantAt(t, lab.Must(w.view.Update(t.Context(), live, metav1.UpdateOptions{DryRun: dryRun}))(t), "spec.limits", want)
 	wantEqual(t, "resourceVersion", w.get().GetResourceVersion(), live.GetResourceVersion())
 }

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
 
@@ -38,12 +39,12 @@ func TestAStatusThatTheBackingResourceRefusesLeavesNoTrace(t *testing.T) {
 		_, err := w.tryApply("a", "status: {conditions: [{type: Ready, status: Perhaps}]}", options, "status")
 		wantStatus(t, err, http.StatusUnprocessableEntity, `Redis.apps.cozystack.io "db"`, "conditions[0].status")
 	}
-	must(w.tryApply("a", "status: {version: '1'}", metav1.ApplyOptions{DryRun: dryRun}, "status"))(t)
+	lab.Must(w.tryApply("a", "status: {version: '1'}", metav1.ApplyOptions{DryRun: dryRun}, "status"))(t)
 	wantEqual(t, "resourceVersion", w.release().GetResourceVersion(), before.GetResourceVersion())
 }
 
 func TestAStatusAndItsOwnersChangeTogetherWhereverTheProjectorDies(t *testing.T) {
-	// The requests are a read, a dry run, the pending owners, the status, and the settled owners.
+	// The requests are a read, a dry run, the pending owners, the status, and the final owners.
 	for survived, want := range []string{"old", "old", "old", "old", "new", "new"} {
 		t.Run(fmt.Sprint("after ", survived), func(t *testing.T) {
 			w := newWorld(t)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
 
@@ -28,9 +29,9 @@ func TestACreateStartsFromTheTemplate(t *testing.T) {
 	if view.GetUID() == "" || view.GetUID() == release.GetUID() {
 		t.Errorf("the view's uid is %q, and the release's %q", view.GetUID(), release.GetUID())
 	}
-	generated := must(w.view.Create(t.Context(), w.manifest("metadata: {generateName: tmp-}"), metav1.CreateOptions{}))(t)
+	generated := lab.Must(w.view.Create(t.Context(), w.manifest("metadata: {generateName: tmp-}"), metav1.CreateOptions{}))(t)
 	wantEqual(t, "generateName", generated.GetGenerateName(), "tmp-")
-	must(w.backing.Get(t.Context(), "redis-"+generated.GetName(), metav1.GetOptions{}))(t)
+	lab.Must(w.backing.Get(t.Context(), "redis-"+generated.GetName(), metav1.GetOptions{}))(t)
 }
 
 func TestEveryKindOfWriteLeavesTheRestOfTheBackingObject(t *testing.T) {
@@ -67,13 +68,13 @@ spec:
 
 	w.apply("a", "spec: {replicas: 2, users: [{name: z, rules: all}]}")
 	check("apply", "replicas: 2, users: [{name: z, rules: all, _token: kept}]")
-	must(w.merge(w.view, "db", "spec: {replicas: 3, users: null}"))(t)
+	lab.Must(w.merge(w.view, "db", "spec: {replicas: 3, users: null}"))(t)
 	check("merge patch", "replicas: 3")
-	must(w.view.Patch(t.Context(), "db", types.JSONPatchType, []byte(`[{"op":"replace","path":"/spec/replicas","value":4}]`), metav1.PatchOptions{}))(t)
+	lab.Must(w.view.Patch(t.Context(), "db", types.JSONPatchType, []byte(`[{"op":"replace","path":"/spec/replicas","value":4}]`), metav1.PatchOptions{}))(t)
 	check("JSON patch", "replicas: 4")
 	bare := w.manifest("{}")
 	bare.SetResourceVersion(w.get().GetResourceVersion())
-	must(w.view.Update(t.Context(), bare, metav1.UpdateOptions{}))(t)
+	lab.Must(w.view.Update(t.Context(), bare, metav1.UpdateOptions{}))(t)
 	check("update with no spec", "")
 }
 
@@ -94,7 +95,7 @@ func TestTheViewsMetadataRoundTripsApartFromTheBackingObjects(t *testing.T) {
   finalizers: [example.com/second, example.com/hold]
   ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: parent, uid: "1", controller: true}]`
 	w.apply("a", "metadata:"+mine)
-	for key, want := range parse(t, mine).Object {
+	for key, want := range lab.Parse(t, mine).Object {
 		if diff := cmp.Diff(want, w.get().Object["metadata"].(map[string]any)[key]); diff != "" {
 			t.Errorf("%s: %s", key, diff)
 		}
@@ -116,10 +117,10 @@ func TestTheViewsMetadataRoundTripsApartFromTheBackingObjects(t *testing.T) {
 }
 
 func TestDefaultsAreWrittenOnlyWithTheSpec(t *testing.T) {
-	w := newWorld(t, must(variant(t, "minimum: 0", "default: 2"))(t)...)
+	w := newWorld(t, lab.Must(variant(t, "minimum: 0", "default: 2"))(t)...)
 	w.createRelease("redis-db", true, "{size: 1Gi}")
 	wantAt(t, w.get(), "spec", "{replicas: 2, size: 1Gi}")
-	must(w.merge(w.view, "db", "metadata: {labels: {a: b}}"))(t)
+	lab.Must(w.merge(w.view, "db", "metadata: {labels: {a: b}}"))(t)
 	wantAt(t, w.release(), "spec.values", "{size: 1Gi}")
 	w.apply("a", "spec: {replicas: 2}")
 	wantAt(t, w.release(), "spec.values", "{replicas: 2, size: 1Gi}")
@@ -129,7 +130,7 @@ func TestObjectsThatTheViewDoesNotSelectAreOutOfReach(t *testing.T) {
 	w := newWorld(t)
 	w.createRelease("redis-db", false, "{replicas: 7}")
 	w.createRelease("db", true, "{replicas: 7}")
-	before := must(w.backing.List(t.Context(), metav1.ListOptions{}))(t).Items
+	before := lab.Must(w.backing.List(t.Context(), metav1.ListOptions{}))(t).Items
 	for _, options := range [][]string{nil, dryRun} {
 		_, err := w.view.Get(t.Context(), "db", metav1.GetOptions{})
 		wantStatus(t, err, http.StatusNotFound, `redises.apps.cozystack.io "db" not found`)
@@ -141,18 +142,18 @@ func TestObjectsThatTheViewDoesNotSelectAreOutOfReach(t *testing.T) {
 		_, err = w.tryApply("a", "spec: {replicas: 1}", metav1.ApplyOptions{Force: true, DryRun: options})
 		wantStatus(t, err, http.StatusConflict, `redises.apps.cozystack.io "db" already exists`)
 	}
-	wantEqual(t, "items", len(must(w.view.List(t.Context(), metav1.ListOptions{}))(t).Items), 0)
+	wantEqual(t, "items", len(lab.Must(w.view.List(t.Context(), metav1.ListOptions{}))(t).Items), 0)
 	if err := w.view.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(before, must(w.backing.List(t.Context(), metav1.ListOptions{}))(t).Items); diff != "" {
+	if diff := cmp.Diff(before, lab.Must(w.backing.List(t.Context(), metav1.ListOptions{}))(t).Items); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestADryRunStoresNothingAndMeetsTheBackingValidation(t *testing.T) {
 	// The release allows 53 characters here, and the view any number.
-	w := newWorld(t, must(variant(t,
+	w := newWorld(t, lab.Must(variant(t,
 		"        releaseName: redis-$(name)\n", "",
 		"        status:\n", "        title: {type: string}\n        status:\n",
 		"  fields:\n", "  fields:\n  - {view: .title, backing: .spec.releaseName}\n"))(t)...)
@@ -160,7 +161,7 @@ func TestADryRunStoresNothingAndMeetsTheBackingValidation(t *testing.T) {
 	check := func(wantRequests string) {
 		t.Helper()
 		requests, _ := w.during(func() {
-			wantAt(t, must(w.tryApply("a", "title: short", metav1.ApplyOptions{DryRun: dryRun}))(t), "title", "short")
+			wantAt(t, lab.Must(w.tryApply("a", "title: short", metav1.ApplyOptions{DryRun: dryRun}))(t), "title", "short")
 		})
 		wantEqual(t, "requests", requests, wantRequests)
 		for _, options := range []metav1.ApplyOptions{{DryRun: dryRun}, {}} {
@@ -175,7 +176,7 @@ func TestADryRunStoresNothingAndMeetsTheBackingValidation(t *testing.T) {
 	check("GET, POST dry")
 	_, err := w.view.Create(t.Context(), w.manifest(tooLong), metav1.CreateOptions{DryRun: dryRun})
 	wantStatus(t, err, http.StatusUnprocessableEntity)
-	wantEqual(t, "releases", len(must(w.backing.List(t.Context(), metav1.ListOptions{}))(t).Items), 0)
+	wantEqual(t, "releases", len(lab.Must(w.backing.List(t.Context(), metav1.ListOptions{}))(t).Items), 0)
 
 	before := w.apply("a", "title: first")
 	check("GET, PUT dry")
@@ -191,7 +192,7 @@ func TestADryRunStoresNothingAndMeetsTheBackingValidation(t *testing.T) {
 }
 
 func TestANumberMappedToALabelIsRefused(t *testing.T) {
-	w := newWorld(t, must(variant(t,
+	w := newWorld(t, lab.Must(variant(t,
 		"        status:\n", "        shard: {x-kubernetes-int-or-string: true}\n        status:\n",
 		"  fields:\n", "  fields:\n  - {view: .shard, backing: .metadata.labels.shard}\n"))(t)...)
 	w.apply("a", "shard: one")
@@ -201,7 +202,7 @@ func TestANumberMappedToALabelIsRefused(t *testing.T) {
 }
 
 func TestAValueMappedToAFieldThatTheBackingResourceLacksIsRefused(t *testing.T) {
-	w := newWorld(t, must(variant(t, "backing: .spec.values}", "backing: .spec.valeus}"))(t)...)
+	w := newWorld(t, lab.Must(variant(t, "backing: .spec.values}", "backing: .spec.valeus}"))(t)...)
 	_, err := w.tryApply("a", "spec: {replicas: 1}", metav1.ApplyOptions{})
 	wantStatus(t, err, http.StatusBadRequest, `redises.apps.cozystack.io "db"`, "spec.valeus")
 }

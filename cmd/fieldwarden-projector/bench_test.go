@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
@@ -74,9 +75,9 @@ func race(b *testing.B, routes []*route, do func(r *route, round int)) {
 // releaseRequests is kube-apiserver's own count of the requests for HelmReleases.
 func (a *aggregate) releaseRequests(b *testing.B) float64 {
 	var total float64
-	for line := range strings.Lines(string(must(a.fetch(b, a.Config(), "/metrics").Raw())(b))) {
+	for line := range strings.Lines(string(lab.Must(a.fetch(b, a.Config(), "/metrics").Raw())(b))) {
 		if strings.HasPrefix(line, "apiserver_request_total{") && strings.Contains(line, `resource="helmreleases"`) {
-			total += must(strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64))(b)
+			total += lab.Must(strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64))(b)
 		}
 	}
 	return total
@@ -119,7 +120,7 @@ func BenchmarkList(b *testing.B) {
 			race(b, routes, func(r *route, _ int) {
 				var items []unstructured.Unstructured
 				for options := (metav1.ListOptions{Limit: limit}); len(items) == 0 || options.Continue != ""; {
-					page := must(r.client.List(b.Context(), options))(b)
+					page := lab.Must(r.client.List(b.Context(), options))(b)
 					items, options.Continue = append(items, page.Items...), page.GetContinue()
 				}
 				if len(items) != objects {

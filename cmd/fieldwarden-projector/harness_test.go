@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -25,7 +24,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -33,6 +31,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/fieldwarden/fieldwarden/internal/cli"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
@@ -66,30 +65,10 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func eventually(t testing.TB, what string, try func() error) {
-	t.Helper()
-	var last error
-	err := wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
-		last = try()
-		return last == nil, nil
-	})
-	if err != nil {
-		t.Fatalf("waiting for %s: %v", what, last)
 	}
 }
 
@@ -134,7 +113,7 @@ func startAggregate(t testing.TB, options testserver.Options) *aggregate {
 }
 
 func freePort(t testing.TB) int {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	listener := lab.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	check(t, listener.Close())
 	return listener.Addr().(*net.TCPAddr).Port
 }
@@ -142,20 +121,20 @@ func freePort(t testing.TB) int {
 func (a *aggregate) path(name string) string { return filepath.Join(a.dir, name) }
 
 func (a *aggregate) writeCertificate(t testing.TB, file, name string) {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
+	key := lab.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, DNSNames: []string{name},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
 	}
-	der := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))(t)
+	der := lab.Must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))(t)
 	check(t, os.WriteFile(a.path(file+".crt"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
-	check(t, os.WriteFile(a.path(file+".key"), must(keyutil.MarshalPrivateKeyToPEM(key))(t), 0o600))
+	check(t, os.WriteFile(a.path(file+".key"), lab.Must(keyutil.MarshalPrivateKeyToPEM(key))(t), 0o600))
 }
 
 func (a *aggregate) writeKubeconfig(t testing.TB) {
-	config := must(clientcmd.LoadFromFile(a.Kubeconfig()))(t)
+	config := lab.Must(clientcmd.LoadFromFile(a.Kubeconfig()))(t)
 	check(t, clientcmd.ResolveLocalPaths(config))
 	token := strings.TrimSpace(a.Kubectl(t, "create", "token", "-n", "fieldwarden", "fieldwarden-projector"))
 	for _, user := range config.AuthInfos {
@@ -165,14 +144,14 @@ func (a *aggregate) writeKubeconfig(t testing.TB) {
 }
 
 func (a *aggregate) program(t testing.TB, name string, args ...string) *exec.Cmd {
-	command := a.Command(must(os.Executable())(t), args...)
+	command := a.Command(lab.Must(os.Executable())(t), args...)
 	command.Env = append(command.Env, programVariable+"="+name)
 	return command
 }
 
 func (a *aggregate) startProjector(t testing.TB) {
 	a.launchProjector(t, example+"projection.yaml")
-	eventually(t, "the projector", func() error { return a.fetch(t, a.direct(""), "/readyz").Error() })
+	lab.Retry(t, "the projector is ready", func() error { return a.fetch(t, a.direct(""), "/readyz").Error() })
 }
 
 func (a *aggregate) launchProjector(t testing.TB, file string) {
@@ -180,9 +159,9 @@ func (a *aggregate) launchProjector(t testing.TB, file string) {
 		"--projection", file, "--kubeconfig", a.path("kubeconfig"),
 		"--bind-address", "127.0.0.1", "--secure-port", strconv.Itoa(a.port),
 		"--tls-cert-file", a.path("serving.crt"), "--tls-private-key-file", a.path("serving.key"))
-	log := must(os.OpenFile(a.path("log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))(t)
+	log := lab.Must(os.OpenFile(a.path("log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))(t)
 	a.projector.Stderr = log
-	must(a.projector.StdinPipe())(t)
+	lab.Must(a.projector.StdinPipe())(t)
 	check(t, errors.Join(a.projector.Start(), log.Close()))
 }
 
@@ -194,14 +173,14 @@ func (a *aggregate) stopProjector(t testing.TB) {
 // register makes the Service first: the shipped APIService must never meet one with a cluster IP here.
 func (a *aggregate) register(t testing.TB) {
 	a.Kubectl(t, "create", "service", "externalname", "-n", "fieldwarden", "fieldwarden-projector", "--external-name", "localhost")
-	ca := base64.StdEncoding.EncodeToString(must(os.ReadFile(a.path("serving.crt")))(t))
-	service := strings.Replace(string(must(os.ReadFile(example+"apiservice.yaml"))(t)), "port: 443}", fmt.Sprintf("port: %d}\n  caBundle: %s", a.port, ca), 1)
-	must(a.TryKubectl(service, "apply", "-f", "-"))(t)
+	ca := base64.StdEncoding.EncodeToString(lab.Must(os.ReadFile(a.path("serving.crt")))(t))
+	service := strings.Replace(string(lab.Must(os.ReadFile(example+"apiservice.yaml"))(t)), "port: 443}", fmt.Sprintf("port: %d}\n  caBundle: %s", a.port, ca), 1)
+	lab.Must(a.TryKubectl(service, "apply", "-f", "-"))(t)
 	a.awaitView(t)
 }
 
 func (a *aggregate) awaitView(t testing.TB) {
-	eventually(t, "the APIService", func() error {
+	lab.Retry(t, "the APIService serves the view", func() error {
 		if _, _, err := discovery.NewDiscoveryClientForConfigOrDie(a.Config()).ServerGroupsAndResources(); err != nil {
 			return err
 		}

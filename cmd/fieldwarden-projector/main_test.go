@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
@@ -51,7 +52,7 @@ func (a *aggregate) applyAs(namespace, manager, manifest string, flags ...string
 
 func (a *aggregate) testKubectl(t *testing.T) {
 	ns := a.Namespace(t)
-	must(a.TryKubectl(redis("db", 0), "create", "-n", ns, "-f", "-"))(t)
+	lab.Must(a.TryKubectl(redis("db", 0), "create", "-n", ns, "-f", "-"))(t)
 	check(t, a.applyAs(ns, "manager-a", redis("db", 1), "--force-conflicts"))
 	wantWords(t, a.applyAs(ns, "manager-b", redis("db", 2)), `conflict with "manager-a": .spec.replicas`)
 	check(t, a.applyAs(ns, "manager-b", redis("db", 2), "--force-conflicts"))
@@ -123,14 +124,14 @@ func (a *aggregate) testAccess(t *testing.T) {
 		}
 	}
 	check(t, a.fetch(t, a.direct(""), "/livez").Error())
-	wantWords(t, string(must(a.fetch(t, a.direct(a.Config().BearerToken), "/metrics").Raw())(t)), "apiserver_request_total")
+	wantWords(t, string(lab.Must(a.fetch(t, a.direct(a.Config().BearerToken), "/metrics").Raw())(t)), "apiserver_request_total")
 
 	// Rights on the view are enough, and give none on the backing objects. An apply creates only for those who may create.
 	ns = a.Namespace(t)
 	a.Kubectl(t, "create", "role", "-n", ns, "patcher", "--verb=get,patch", "--resource=redises")
 	a.Kubectl(t, "create", "rolebinding", "-n", ns, "patcher", "--role=patcher", "--user", testserver.LimitedUser)
 	check(t, a.applyAs(ns, "a", redis("db", 1)))
-	eventually(t, "the binding", func() error { return a.applyAs(ns, "a", redis("db", 2), "--context", testserver.LimitedUser) })
+	lab.Retry(t, "the binding is in force", func() error { return a.applyAs(ns, "a", redis("db", 2), "--context", testserver.LimitedUser) })
 	wantWords(t, a.applyAs(ns, "a", redis("new", 1), "--context", testserver.LimitedUser), "forbidden")
 	if _, err := limited.Resource(releases).Namespace(ns).Get(t.Context(), "redis-db", metav1.GetOptions{}); !apierrors.IsForbidden(err) {
 		t.Errorf("reading the release: %v", err)
@@ -139,7 +140,7 @@ func (a *aggregate) testAccess(t *testing.T) {
 
 func (a *aggregate) testAdmission(t *testing.T) {
 	ns := a.Namespace(t)
-	must(a.TryKubectl(`
+	lab.Must(a.TryKubectl(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: few}
@@ -153,7 +154,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: few}
 spec: {policyName: few, validationActions: [Deny]}
 `, "apply", "-f", "-"))(t)
-	eventually(t, "the policy", func() error {
+	lab.Retry(t, "the policy is in force", func() error {
 		if err := a.applyAs(ns, "a", redis("db", 100), "--dry-run=server"); !strings.Contains(fmt.Sprint(err), "too many replicas") {
 			return fmt.Errorf("a dry run gave %w", err)
 		}
@@ -168,7 +169,7 @@ func (a *aggregate) testManifests(t *testing.T) {
 	known := slices.DeleteFunc(all, func(text string) bool {
 		return strings.HasPrefix(text, "apiVersion: cert-manager.io/") || strings.Contains(text, "\nkind: Service\n")
 	})
-	out := must(a.TryKubectl(strings.Join(known, "\n---\n"), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--warnings-as-errors", "-f", "-"))(t)
+	out := lab.Must(a.TryKubectl(strings.Join(known, "\n---\n"), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--warnings-as-errors", "-f", "-"))(t)
 	wantWords(t, out, "deployment.apps/fieldwarden-projector", "configmap/projection-", "apiservice")
 
 	args := a.Kubectl(t, "create", "--dry-run=client", "-f", "../../deploy/projector/deployment.yaml", "-o", "jsonpath={.spec.template.spec.containers[*].args[*]}")
@@ -177,7 +178,7 @@ func (a *aggregate) testManifests(t *testing.T) {
 }
 
 func (a *aggregate) testNotReady(t *testing.T) {
-	text := strings.Replace(string(must(os.ReadFile(example+"projection.yaml"))(t)), "plural: helmreleases", "plural: absentees", 1)
+	text := strings.Replace(string(lab.Must(os.ReadFile(example+"projection.yaml"))(t)), "plural: helmreleases", "plural: absentees", 1)
 	check(t, os.WriteFile(a.path("wrong.yaml"), []byte(text), 0o600))
 	other := &aggregate{Server: a.Server, dir: a.dir, port: freePort(t)}
 	other.launchProjector(t, a.path("wrong.yaml"))
@@ -185,11 +186,11 @@ func (a *aggregate) testNotReady(t *testing.T) {
 		check(t, other.projector.Process.Kill())
 		_ = other.projector.Wait() // Its error is the signal.
 	}()
-	eventually(t, "the reason in the log", func() error {
+	lab.Retry(t, "the log gives the reason", func() error {
 		if other.fetch(t, other.direct(""), "/readyz").Error() == nil {
 			t.Fatal("it is ready")
 		}
-		if log := must(os.ReadFile(a.path("log")))(t); !strings.Contains(string(log), "absentees.helm.toolkit.fluxcd.io: the cluster has no such resource") {
+		if log := lab.Must(os.ReadFile(a.path("log")))(t); !strings.Contains(string(log), "absentees.helm.toolkit.fluxcd.io: the cluster has no such resource") {
 			return errors.New("it is not there")
 		}
 		return nil
@@ -205,7 +206,7 @@ func (a *aggregate) testRestart(t *testing.T) {
 	t.Cleanup(factory.Shutdown)
 	awaitReplicas := func(want int64) {
 		t.Helper()
-		eventually(t, "the informer", func() error {
+		lab.Retry(t, "the informer has caught up", func() error {
 			object, err := cached.Get("db")
 			if err != nil {
 				return err
@@ -251,9 +252,9 @@ func TestTheGarbageCollectorWorksOnViews(t *testing.T) {
 func TestABadFileStopsTheStartAndNamesItsLine(t *testing.T) {
 	path := t.TempDir() + "/p.yaml"
 	check(t, os.WriteFile(path, []byte("apiVersion: fieldwarden.io/v1\nkind: Projection\nkinds:\n- veiw: {}\n"), 0o600))
-	command := exec.Command(must(os.Executable())(t), "--projection", path, "--kubeconfig", t.TempDir()+"/none")
+	command := exec.Command(lab.Must(os.Executable())(t), "--projection", path, "--kubeconfig", t.TempDir()+"/none")
 	command.Env = append(os.Environ(), programVariable+"=fieldwarden-projector")
-	must(command.StdinPipe())(t)
+	lab.Must(command.StdinPipe())(t)
 	out, err := command.CombinedOutput()
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 2 {
 		t.Errorf("error = %v", err)

@@ -43,6 +43,7 @@ var order = []string{
 	"internal/yamlfile",
 	"internal/testing/doctest",
 	"internal/testing/repotest",
+	"internal/testing/lab",
 	"internal/testing/testproxy",
 	"internal/testing/testserver",
 }

@@ -38,12 +38,12 @@ var (
 )
 
 func (w *world) crd(versions string) *object {
-	crd := w.parse(`
+	crd := w.Parsef(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: widgets.$NS.test}
 spec: {group: $NS.test, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [%s]}`, versions)
-	w.Cleanup(func() { w.remove(crd) })
+	w.Cleanup(func() { w.Delete(crd) })
 	return crd
 }
 
@@ -53,15 +53,15 @@ func newBatch(w *world) *batch {
 		manifest.Object["immutable"] = true
 		return manifest
 	}
-	pruned := w.parse(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: pruned, namespace: $NS}}`)
+	pruned := w.Parsef(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: pruned, namespace: $NS}}`)
 	w.apply(batchOptions, w.configMap("applied", "a: old, b: old"), w.configMap("reverted", "a: ours"), frozen("a: old"), pruned)
-	w.patch("kubectl-edit", w.configMap("reverted", ""), `{"data":{"a":"hotfix","b":"hotfix"}}`)
-	w.create("legacy", w.deployment("taken", "a", "old", "sidecar"))
+	w.Patch("kubectl-edit", w.configMap("reverted", ""), `{"data":{"a":"hotfix","b":"hotfix"}}`)
+	w.Create("legacy", w.deployment("taken", "a", "old", "sidecar"))
 
-	b := &batch{world: w, parent: w.parse(`{apiVersion: v1, kind: Secret, metadata: {name: shop, namespace: $NS}}`), manifests: []*object{
-		w.parse(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-2}}`),
+	b := &batch{world: w, parent: w.Parsef(`{apiVersion: v1, kind: Secret, metadata: {name: shop, namespace: $NS}}`), manifests: []*object{
+		w.Parsef(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-2}}`),
 		w.crd(`{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}}}}}`),
-		w.parse(`{apiVersion: $NS.test/v1, kind: Widget, metadata: {name: first, namespace: $NS-2}, size: 1}`),
+		w.Parsef(`{apiVersion: $NS.test/v1, kind: Widget, metadata: {name: first, namespace: $NS-2}, size: 1}`),
 		w.configMap("created", "a: new"),
 		w.configMap("applied", "a: new"),
 		w.configMap("reverted", "a: ours"),
@@ -69,14 +69,14 @@ func newBatch(w *world) *batch {
 		w.deployment("taken", "a", "new"),
 	}}
 	b.watched = append(slices.Clone(b.manifests), pruned)
-	b.before, b.parentBefore = b.read(), version(b.get(b.parent))
+	b.before, b.parentBefore = b.read(), version(b.Get(b.parent))
 	return b
 }
 
 func (b *batch) read() []*object {
 	live := make([]*object, len(b.watched))
 	for i, of := range b.watched {
-		live[i] = b.get(of)
+		live[i] = b.Get(of)
 	}
 	return live
 }
@@ -102,12 +102,12 @@ func (b *batch) describe(live *object) string {
 	unstructured.RemoveNestedField(live.Object, "metadata", "annotations", "fieldwarden.io/applied")
 	delete(live.Object, "status")
 	text, err := yaml.Marshal([]any{live.Object, entries})
-	b.must(err)
-	return setID.ReplaceAllString(strings.ReplaceAll(string(text), b.ns, "NS"), "SET")
+	b.Must(err)
+	return setID.ReplaceAllString(strings.ReplaceAll(string(text), b.Namespace, "NS"), "SET")
 }
 
 func (b *batch) state() map[string]string {
-	state := map[string]string{"parent": b.describe(b.get(b.parent))}
+	state := map[string]string{"parent": b.describe(b.Get(b.parent))}
 	for i, live := range b.read() {
 		state[b.name(i)] = b.describe(live)
 	}
@@ -115,7 +115,7 @@ func (b *batch) state() map[string]string {
 }
 
 func (b *batch) name(i int) string {
-	return strings.ReplaceAll(ownership.RefOf(b.watched[i].Object).String(), b.ns, "NS")
+	return strings.ReplaceAll(ownership.RefOf(b.watched[i].Object).String(), b.Namespace, "NS")
 }
 
 // A counter names requests so that the same one can be found in another run,
@@ -151,8 +151,8 @@ var polled = regexp.MustCompile(`^GET (/apis/NS.test/v1|/openapi/v3) #([4-9]|\d\
 
 func undisturbed(w *world) reference {
 	b, requests := newBatch(w), map[string]bool{}
-	c := &counter{ns: w.ns}
-	proxy := testproxy.Start(w, w.server.Config(), func(x *testproxy.Exchange) {
+	c := &counter{ns: w.Namespace}
+	proxy := w.Proxy(func(x *testproxy.Exchange) {
 		if name := c.name(x); !polled.MatchString(name) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -160,7 +160,7 @@ func undisturbed(w *world) reference {
 		}
 	})
 	result, err := w.try(w.connect(proxy.Config(), ""), batchOptions, b.manifests...)
-	w.must(err)
+	w.Must(err)
 	var actions []plan.Action
 	for _, of := range b.watched {
 		actions = append(actions, stepOf(result, of).Action)
@@ -194,7 +194,7 @@ func (b *batch) checkReport(want reference, result *plan.Plan, failed bool) {
 
 // untouched reports whether the next run would be the undisturbed one.
 func (b *batch) untouched() bool {
-	return version(b.get(b.parent)) == b.parentBefore && slices.EqualFunc(b.before, b.read(), func(x, y *object) bool { return version(x) == version(y) })
+	return version(b.Get(b.parent)) == b.parentBefore && slices.EqualFunc(b.before, b.read(), func(x, y *object) bool { return version(x) == version(y) })
 }
 
 // checkConverges runs the batch again, with nothing in its way.

@@ -43,7 +43,7 @@ func (w *world) convertible(broken *atomic.Bool) {
 		}
 		for _, raw := range review.Request.Objects {
 			widget := &object{}
-			w.check(json.Unmarshal(raw.Raw, widget))
+			w.Check(json.Unmarshal(raw.Raw, widget))
 			convert(widget, review.Request.DesiredAPIVersion)
 			review.Response.ConvertedObjects = append(review.Response.ConvertedObjects, runtime.RawExtension{Object: widget})
 		}
@@ -51,13 +51,13 @@ func (w *world) convertible(broken *atomic.Bool) {
 	const version = `{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object,
   properties: {%s: {type: integer}, %s: {type: string}, label: {type: string}}}}}}}`
 	crd := w.crd(fmt.Sprintf(version, "v1", false, "size", "colour") + "," + fmt.Sprintf(version, "v2", true, "count", "shade"))
-	crd.Object["spec"].(map[string]any)["conversion"] = w.parse(
+	crd.Object["spec"].(map[string]any)["conversion"] = w.Parsef(
 		`{kind: Conversion, it: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: %s}}}`, address).Object["it"]
 	w.apply(fieldwarden.Options{}, crd, w.widget("first", "v1", "size: 1"), w.widget("second", "v2", "count: 1"))
 }
 
 func (w *world) widget(name, version, spec string) *object {
-	return w.parse(`{apiVersion: $NS.test/%s, kind: Widget, metadata: {name: %s, namespace: $NS}, spec: {%s}}`, version, name, spec)
+	return w.Parsef(`{apiVersion: $NS.test/%s, kind: Widget, metadata: {name: %s, namespace: $NS}, spec: {%s}}`, version, name, spec)
 }
 
 // Others write in v1, and we apply in v2, where their fields have other names.
@@ -90,17 +90,17 @@ func TestOwnershipHoldsAcrossAConversionWebhook(t *testing.T) {
 			w, name := w.in(t), fmt.Sprint("widget-", i)
 			old, manifest := w.widget(name, "v1", c.ours), w.widget(name, "v2", "count: 2")
 			if c.ours == "" {
-				w.create(c.other, w.widget(name, "v1", "size: 1"))
+				w.Create(c.other, w.widget(name, "v1", "size: 1"))
 			} else {
 				w.apply(options{}, old)
 			}
 			if c.other != "" {
-				w.patch(c.other, old, `{"spec":{`+c.theirs+`}}`)
+				w.Patch(c.other, old, `{"spec":{`+c.theirs+`}}`)
 			}
-			w.patch("labeller", manifest, `{"metadata":{"labels":{"a":"b"}}}`)
-			before := w.get(manifest)
+			w.Patch("labeller", manifest, `{"metadata":{"labels":{"a":"b"}}}`)
+			before := w.Get(manifest)
 			_, err := w.try(w.direct(), c.options, manifest)
-			live := w.get(manifest)
+			live := w.Get(manifest)
 			if refused, ok := errors.AsType[*fieldwarden.RefusedError](err); ok && string(refused.Reason) == c.want && version(live) == version(before) {
 				return
 			}
@@ -117,13 +117,13 @@ func TestOwnershipHoldsAcrossAConversionWebhook(t *testing.T) {
 	t.Run("a broken webhook erases no owner", func(t *testing.T) {
 		w := w.in(t)
 		manifest := w.widget("second", "v2", "count: 2")
-		w.patch("controller", w.widget("second", "v1", ""), `{"spec":{"colour":"red"}}`)
-		before := w.patch("kubectl-edit", manifest, `{"spec":{"label":"x"}}`)
+		w.Patch("controller", w.widget("second", "v1", ""), `{"spec":{"colour":"red"}}`)
+		before := w.Patch("kubectl-edit", manifest, `{"spec":{"label":"x"}}`)
 		broken.Store(true)
 		result, err := w.try(w.direct(), options{Revert: fieldwarden.RevertAll}, manifest)
 		broken.Store(false)
-		if err == nil || result.Steps[0].Outcome != plan.NotWritten || version(w.get(manifest)) != version(before) {
-			t.Errorf("the error is %v, and the object %v", err, w.get(manifest))
+		if err == nil || result.Steps[0].Outcome != plan.NotWritten || version(w.Get(manifest)) != version(before) {
+			t.Errorf("the error is %v, and the object %v", err, w.Get(manifest))
 		}
 	})
 }

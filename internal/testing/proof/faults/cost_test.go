@@ -28,7 +28,7 @@ func BenchmarkLongList(b *testing.B) {
 	type options = fieldwarden.Options
 	w := newWorld(b)
 	var waited atomic.Int64
-	client := w.connect(testproxy.Start(b, w.server.Config(), func(x *testproxy.Exchange) {
+	client := w.connect(testproxy.Start(b, w.Server.Config(), func(x *testproxy.Exchange) {
 		began := time.Now()
 		answer := x.Send()
 		waited.Add(int64(time.Since(began)))
@@ -38,10 +38,10 @@ func BenchmarkLongList(b *testing.B) {
 	edited := func(manager string) func(string, int) {
 		return func(name string, n int) {
 			ours(name, n)
-			live := w.get(w.deployment(name, "a"))
+			live := w.Get(w.deployment(name, "a"))
 			containers(live)[0] = containers(w.longList(name, 0, n+n/2, "edited"))[0]
-			_, err := w.resource(live).Update(w.Context(), live, metav1.UpdateOptions{FieldManager: manager})
-			w.must(err)
+			_, err := w.Resource(live).Update(w.Context(), live, metav1.UpdateOptions{FieldManager: manager})
+			w.Must(err)
 		}
 	}
 	objects := 0
@@ -54,16 +54,16 @@ func BenchmarkLongList(b *testing.B) {
 		{"unchanged", func(name string, n int) { w.apply(options{}, w.longList(name, 0, n, "new")) }, options{}},
 		{"change", ours, options{}},
 		{"force", edited("rival"), options{ForceConflicts: true}},
-		{"take-over", func(name string, n int) { w.create("legacy", w.longList(name, n/2, n+n/2, "old")) }, options{TakeOver: []string{"legacy"}}},
+		{"take-over", func(name string, n int) { w.Create("legacy", w.longList(name, n/2, n+n/2, "old")) }, options{TakeOver: []string{"legacy"}}},
 		{"revert", edited("kubectl-edit"), options{Revert: fieldwarden.RevertAll}},
 		{"revert-unowned", func(name string, n int) {
 			w.apply(options{}, w.longList(name, 0, n/2, "old"))
-			entries := w.get(w.deployment(name, "a")).GetManagedFields()
+			entries := w.Get(w.deployment(name, "a")).GetManagedFields()
 			w.apply(options{}, w.longList(name, 0, n+n/2, "old"))
-			live := w.get(w.deployment(name, "a"))
+			live := w.Get(w.deployment(name, "a"))
 			live.SetManagedFields(entries)
-			_, err := w.resource(live).Update(w.Context(), live, metav1.UpdateOptions{FieldManager: "test"})
-			w.must(err)
+			_, err := w.Resource(live).Update(w.Context(), live, metav1.UpdateOptions{FieldManager: "test"})
+			w.Must(err)
 		}, options{Revert: fieldwarden.RevertAll}},
 		{"ignore", ours, options{Ignore: []string{".spec.template.spec.containers[*].env[*].value"}}},
 		{"ignore-theirs", edited("rival"), options{Ignore: []string{".spec.template.spec.containers[*].env[*].value"}}},

@@ -69,7 +69,7 @@ func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
 	// Our own requests set the others off, so that a slow machine is no more
 	// contended than a fast one.
 	nudges := make(chan struct{})
-	config := testproxy.Start(t, w.server.Config(), func(*testproxy.Exchange) {
+	config := testproxy.Start(t, w.Server.Config(), func(*testproxy.Exchange) {
 		if rand.N(3) == 0 {
 			select {
 			case nudges <- struct{}{}:
@@ -113,7 +113,7 @@ func (w *world) history(name string, clients []*fieldwarden.Client, nudges <-cha
 	set := func(manager, key, value string) {
 		record(call{key: key, value: value}, func() answer {
 			patch := strings.Replace(fmt.Sprintf(`{"data":{%q:%q}}`, key, value), `""`, "null", 1)
-			stored, _, _ := unstructured.NestedStringMap(w.patch(manager, target, patch).Object, "data")
+			stored, _, _ := unstructured.NestedStringMap(w.Patch(manager, target, patch).Object, "data")
 			return answer{data: stored}
 		})
 	}
@@ -187,7 +187,7 @@ func TestAnObjectWhoseStatusNeverRestsIsStillWritten(t *testing.T) {
 				// writes than a run allows for changes of any other sort.
 				rest := sync.OnceFunc(func() { close(finished) })
 				var sent atomic.Int32
-				proxy := testproxy.Start(t, w.server.Config(), func(x *testproxy.Exchange) {
+				proxy := testproxy.Start(t, w.Server.Config(), func(x *testproxy.Exchange) {
 					if time.Sleep(latency); x.Stores() && sent.Add(1) > 20 && !*long {
 						rest()
 					}
@@ -195,8 +195,8 @@ func TestAnObjectWhoseStatusNeverRestsIsStillWritten(t *testing.T) {
 				_, err := w.try(w.connect(proxy.Config(), schemaCache), options, manifests...)
 				rest()
 				controller.Wait()
-				w.must(err)
-				live := w.get(target)
+				w.Must(err)
+				live := w.Get(target)
 				if !op.done(live) {
 					t.Errorf("the object is %v", live)
 				}
@@ -211,7 +211,7 @@ func TestAnObjectWhoseStatusNeverRestsIsStillWritten(t *testing.T) {
 
 // setStatus reports whether the object is still there.
 func (w *world) setStatus(of *object, replicas int) bool {
-	status := w.parse(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, status: {replicas: %d}}`, of.GetName(), replicas)
-	_, err := w.resource(of).ApplyStatus(w.Context(), of.GetName(), status, metav1.ApplyOptions{FieldManager: "controller"})
+	status := w.Parsef(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, status: {replicas: %d}}`, of.GetName(), replicas)
+	_, err := w.Resource(of).ApplyStatus(w.Context(), of.GetName(), status, metav1.ApplyOptions{FieldManager: "controller"})
 	return err == nil
 }

@@ -15,7 +15,7 @@ func (w *world) deployment(name, selector string, images ...string) *object {
 	for i, image := range images {
 		list += fmt.Sprintf("{name: c%d, image: %q},", i, image)
 	}
-	return w.parse(`
+	return w.Parsef(`
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: %s, namespace: $NS, annotations: {note: ours}}
@@ -46,13 +46,13 @@ var (
 		return fieldwarden.Options{}, []*object{w.deployment(name, "a", "new")}
 	}}
 	takingOver = operation{"take-over", plan.Rewrite, func(w *world, name string) (fieldwarden.Options, []*object) {
-		w.create("legacy", w.deployment(name, "a", "old", "sidecar"))
+		w.Create("legacy", w.deployment(name, "a", "old", "sidecar"))
 		return fieldwarden.Options{TakeOver: []string{"legacy"}}, []*object{w.deployment(name, "a", "new")}
 	}}
 	reverting = operation{"revert", plan.Rewrite, func(w *world, name string) (fieldwarden.Options, []*object) {
 		old := w.deployment(name, "a", "old")
 		w.apply(fieldwarden.Options{}, old)
-		w.patch("kubectl-edit", old, `{"metadata":{"labels":{"hotfix":"yes"}}}`)
+		w.Patch("kubectl-edit", old, `{"metadata":{"labels":{"hotfix":"yes"}}}`)
 		return fieldwarden.Options{Revert: fieldwarden.RevertAll}, []*object{w.deployment(name, "a", "new")}
 	}}
 	recreating = operation{"recreate", plan.Recreate, func(w *world, name string) (fieldwarden.Options, []*object) {

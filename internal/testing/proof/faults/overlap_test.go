@@ -55,14 +55,14 @@ func (o *overlap) handle(x *testproxy.Exchange) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.requests == o.before {
-		if o.early = o.stores == 0; o.change == "" || o.get(o.target) == nil {
-			o.remove(o.target)
+		if o.early = o.stores == 0; o.change == "" || o.Get(o.target) == nil {
+			o.Delete(o.target)
 			// Its values are those of our manifest, so that only the guard can stop us.
 			theirs := o.deployment(o.target.GetName(), "a", "new")
 			theirs.SetAnnotations(map[string]string{o.annotation: "theirs"})
-			o.left, o.refusal = o.create("rival", theirs), plan.Foreign
+			o.left, o.refusal = o.Create("rival", theirs), plan.Foreign
 		} else {
-			o.left = o.patch("rival", o.target, o.change)
+			o.left = o.Patch("rival", o.target, o.change)
 		}
 	}
 	if o.requests++; x.Method != http.MethodGet && !x.DryRun() {
@@ -71,12 +71,12 @@ func (o *overlap) handle(x *testproxy.Exchange) {
 }
 
 // TestAnotherClientsWriteIsNeverLost puts each intrusion before each request that
-// follows the read: the dry runs, the write, and the one that settles a rewrite.
+// follows the read: the dry runs, the write, and the one that completes a rewrite.
 func TestAnotherClientsWriteIsNeverLost(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	var current sync.Map // each namespace's overlap
-	client := w.connect(testproxy.Start(t, w.server.Config(), func(x *testproxy.Exchange) {
+	client := w.connect(testproxy.Start(t, w.Server.Config(), func(x *testproxy.Exchange) {
 		if _, rest, ok := strings.Cut(x.URL.Path, "/apis/apps/v1/namespaces/"); ok {
 			o, _ := current.Load(strings.Split(rest, "/")[0])
 			o.(*overlap).handle(x)
@@ -94,17 +94,17 @@ func TestAnotherClientsWriteIsNeverLost(t *testing.T) {
 						options, manifests := op.setup(w, name)
 						options.Backup = filepath.Join(t.TempDir(), "backup")
 						o := &overlap{world: w, intrusion: intrusion, target: w.deployment(name, "a"), before: before}
-						current.Store(w.ns, o)
+						current.Store(w.Namespace, o)
 						result, err := w.try(client, options, manifests...)
 						o.mu.Lock() // for good: the run is over
 						if o.left == nil {
-							if w.check(err); before == 1 || !op.done(w.get(o.target)) {
-								t.Errorf("undisturbed, the run made %d requests and left %v", o.requests, w.get(o.target))
+							if w.Check(err); before == 1 || !op.done(w.Get(o.target)) {
+								t.Errorf("undisturbed, the run made %d requests and left %v", o.requests, w.Get(o.target))
 							}
 							return
 						}
 						forced.Add(1)
-						if problem := o.judge(op, stepOf(result, o.target), err, options.Backup); problem != "" {
+						if problem := o.findProblem(op, stepOf(result, o.target), err, options.Backup); problem != "" {
 							t.Errorf("before request %d: %s; the run's error: %v", before, problem, err)
 						}
 					}
@@ -116,8 +116,8 @@ func TestAnotherClientsWriteIsNeverLost(t *testing.T) {
 	t.Logf("%d forced overlaps", forced.Load())
 }
 
-func (o *overlap) judge(op operation, step plan.Step, err error, backup string) (problem string) {
-	live := o.get(o.target)
+func (o *overlap) findProblem(op operation, step plan.Step, err error, backup string) (problem string) {
+	live := o.Get(o.target)
 	refused, _ := errors.AsType[*fieldwarden.RefusedError](err)
 	switch {
 	case op.action == plan.Delete && o.refusal != plan.Foreign:
@@ -159,32 +159,32 @@ func TestAnObjectThatIsDeletedMeanwhileIsNotBroughtBack(t *testing.T) {
 		t.Run(op.name, func(t *testing.T) {
 			w := newWorld(t)
 			options, manifests := op.setup(w, "web")
-			old := w.get(manifests[0])
+			old := w.Get(manifests[0])
 			var deleted atomic.Bool
-			proxy := testproxy.Start(t, w.server.Config(), func(x *testproxy.Exchange) {
+			proxy := testproxy.Start(t, w.Server.Config(), func(x *testproxy.Exchange) {
 				if x.Stores() && !deleted.Swap(true) {
-					w.remove(old)
+					w.Delete(old)
 				}
 			})
 			result, err := w.try(w.connect(proxy.Config(), schemaCache), options, manifests...)
-			w.must(err)
-			if live := w.get(old); !op.done(live) || live.GetUID() == old.GetUID() || result.Steps[0].Action != plan.Create {
+			w.Must(err)
+			if live := w.Get(old); !op.done(live) || live.GetUID() == old.GetUID() || result.Steps[0].Action != plan.Create {
 				t.Errorf("the step is %s, and the object %v", result.Steps[0].Action, live)
 			}
 		})
 	}
 }
 
-// A run that stalls between its rewrite and the write that settles it must leave
+// A run that stalls between its rewrite and the write that completes it must leave
 // the rewrite of a second run alone.
-func TestTwoOfUsDoNotSettleEachOthersRewrites(t *testing.T) {
+func TestTwoOfUsDoNotCompleteEachOthersRewrites(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.create("legacy", w.configMap("app", "old: x"))
+	w.Create("legacy", w.configMap("app", "old: x"))
 	options := fieldwarden.Options{TakeOver: []string{"legacy"}}
 	beforeSettling := func(do func(*testproxy.Exchange)) *fieldwarden.Client {
 		var stores atomic.Int32
-		return w.connect(testproxy.Start(t, w.server.Config(), func(x *testproxy.Exchange) {
+		return w.connect(testproxy.Start(t, w.Server.Config(), func(x *testproxy.Exchange) {
 			if x.Stores() && stores.Add(1) == 2 {
 				do(x)
 			}
@@ -193,11 +193,11 @@ func TestTwoOfUsDoNotSettleEachOthersRewrites(t *testing.T) {
 	second := w.with(beforeSettling(func(x *testproxy.Exchange) { x.Fail(http.StatusForbidden) }), options)
 	first := beforeSettling(func(*testproxy.Exchange) { _, _ = second.Apply(t.Context(), w.configMap("app", "second: x")) })
 	_, err := w.try(first, options, w.configMap("app", "first: x"))
-	w.must(err)
+	w.Must(err)
 
 	last := w.configMap("app", "third: x")
 	w.apply(options, last)
-	if data := field(w.get(last), "data"); data != "map[third:x]" {
+	if data := field(w.Get(last), "data"); data != "map[third:x]" {
 		t.Errorf("a key of ours lost its owner, and so stayed: %s", data)
 	}
 }

@@ -16,22 +16,6 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// grant gives the user who is named after the namespace some rules of a Role in it.
-func (w *world) grant(rules string) {
-	const rbac = `{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: granted, namespace: $NS}, `
-	w.create("test", w.parse(rbac+`kind: Role, rules: [{apiGroups: [test], resources: [probes], verbs: [get]}, %s]}`, rules))
-	w.create("test", w.parse(rbac+`kind: RoleBinding, roleRef: {kind: Role, name: granted}, subjects: [{kind: User, name: $NS}]}`))
-	review := w.parse(`{apiVersion: authorization.k8s.io/v1, kind: SubjectAccessReview,
-  spec: {user: $NS, resourceAttributes: {namespace: $NS, group: test, resource: probes, verb: get}}}`)
-	w.eventually("the binding is in force", func() bool { return field(w.create("test", review), "status", "allowed") == "true" })
-}
-
-func (w *world) asGranted() *fieldwarden.Client {
-	config := w.server.Config()
-	config.Impersonate.UserName = w.ns
-	return w.connect(config, schemaCache)
-}
-
 // A need prepares a run on the Deployment "web", and returns its arguments and a
 // test of whether it has done its job.
 type need func(w *world) (args []string, done func(exit int) bool)
@@ -40,7 +24,7 @@ func running(op operation, args ...string) need {
 	return func(w *world) ([]string, func(int) bool) {
 		_, manifests := op.setup(w, "web")
 		return append([]string{"apply", "--field-manager", us, "-f", w.manifestFile(manifests...)}, args...),
-			func(exit int) bool { return exit == 0 && op.done(w.get(w.deployment("web", "a"))) }
+			func(exit int) bool { return exit == 0 && op.done(w.Get(w.deployment("web", "a"))) }
 	}
 }
 
@@ -66,21 +50,21 @@ var needs = map[string]need{
 	},
 	"`delete`": func(w *world) ([]string, func(int) bool) {
 		args, _ := running(applying)(w)
-		return append([]string{"delete"}, args[1:]...), func(exit int) bool { return exit == 0 && w.get(w.deployment("web", "a")) == nil }
+		return append([]string{"delete"}, args[1:]...), func(exit int) bool { return exit == 0 && w.Get(w.deployment("web", "a")) == nil }
 	},
 	"`apply --revert=unowned`": func(w *world) ([]string, func(int) bool) {
 		args, done := running(reverting, "--revert=unowned")(w)
-		live := w.get(w.deployment("web", "a"))
+		live := w.Get(w.deployment("web", "a"))
 		live.SetManagedFields(slices.DeleteFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager != us }))
-		_, err := w.resource(live).Update(w.Context(), live, metav1.UpdateOptions{})
-		w.must(err)
+		_, err := w.Resource(live).Update(w.Context(), live, metav1.UpdateOptions{})
+		w.Must(err)
 		return args, done
 	},
 	"`restore`": func(w *world) ([]string, func(int) bool) {
 		options, manifests := applying.setup(w, "web")
 		options.Backup = filepath.Join(w.TempDir(), "backup")
 		w.apply(options, manifests...)
-		return []string{"restore", options.Backup}, func(exit int) bool { return exit == 0 && !applying.done(w.get(manifests[0])) }
+		return []string{"restore", options.Backup}, func(exit int) bool { return exit == 0 && !applying.done(w.Get(manifests[0])) }
 	},
 	// The test finishes the rollout once it sees the attempt to watch.
 	"`apply --wait`": func(w *world) ([]string, func(int) bool) {
@@ -112,16 +96,16 @@ func TestTheDocumentedVerbsAreEnoughAndNoneIsSpare(t *testing.T) {
 				w := newWorld(t)
 				args, done := needs[row[1]](w)
 				granted := slices.DeleteFunc(slices.Clone(verbs), func(verb string) bool { return verb == without })
-				w.grant(fmt.Sprintf(`{apiGroups: [apps], resources: [deployments], verbs: [%s]},
+				user := w.User(fmt.Sprintf(`{apiGroups: [apps], resources: [deployments], verbs: [%s]},
   {apiGroups: [""], resources: [secrets], resourceNames: [web], verbs: [get, patch, create]},
   {apiGroups: [""], resources: [configmaps], verbs: [get, list]}`, strings.Join(append(granted, "none"), ", ")))
-				proxy := testproxy.Start(t, w.server.Config(), func(x *testproxy.Exchange) {
+				proxy := testproxy.Start(t, w.Server.Config(), func(x *testproxy.Exchange) {
 					if x.URL.Query().Has("fieldSelector") && slices.Contains(args, "--wait") {
-						w.patch("controller", w.deployment("web", "a"), rolledOut, "status")
+						w.Patch("controller", w.deployment("web", "a"), rolledOut, "status")
 					}
 				})
-				p := w.program(proxy.Kubeconfig(t), append(args, "--as", w.ns, "--cache-dir", filepath.Join(schemaCache, "programs"))...)
-				w.must(p.Start())
+				p := w.program(proxy.Kubeconfig(t), append(args, "--as", user.Impersonate.UserName, "--cache-dir", filepath.Join(schemaCache, "programs"))...)
+				w.Must(p.Start())
 				if worked := done(p.wait(t)); worked != (i == 0) || !worked && !strings.Contains(p.stderr.String(), "cannot "+without) {
 					t.Errorf("worked is %t:\n%s%s", worked, &p.stdout, &p.stderr)
 				}
@@ -136,14 +120,14 @@ const rolledOut = `{"status":{"observedGeneration":1,"replicas":1,"updatedReplic
 func TestAUserWhoMayNeitherListNorRecordEvents(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.grant(`{apiGroups: [""], resources: [configmaps], verbs: [get, patch, create]}`)
+	user := w.User(`{apiGroups: [""], resources: [configmaps], verbs: [get, patch, create]}`)
 	manifests := []*object{w.configMap("foreign", "a: b")}
-	w.create("rival", manifests[0])
+	w.Create("rival", manifests[0])
 	for i := range 12 {
 		manifests = append(manifests, w.configMap(fmt.Sprint("app-", i), "a: b"))
 	}
 	for _, want := range []plan.Action{plan.Create, plan.Unchanged} {
-		result, _ := w.try(w.asGranted(), fieldwarden.Options{KeepGoing: true}, manifests...)
+		result, _ := w.try(w.connect(user, schemaCache), fieldwarden.Options{KeepGoing: true}, manifests...)
 		if step := result.Steps[0]; step.Action != plan.Refuse || !strings.Contains(fmt.Sprint(step.Warnings), "not recorded as an Event") {
 			t.Errorf("the foreign object: %+v", step)
 		}
@@ -159,15 +143,16 @@ func TestAUserWhoMayNeitherListNorRecordEvents(t *testing.T) {
 func TestARoleBindingBesideItsRole(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.grant(`{apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, patch, create]}`)
+	user := w.User(`{apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, patch, create]}`,
+		`{apiGroups: [test], resources: [probes], verbs: [get]}`)
 	const rbac = `{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: reader, namespace: $NS}, `
-	binding := w.parse(rbac + `kind: RoleBinding, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}, subjects: [{kind: User, name: a}]}`)
-	role := w.parse(rbac + `kind: Role, rules: [{apiGroups: [test], resources: [probes], verbs: [get]}]}`)
-	preview, err := w.with(w.asGranted(), fieldwarden.Options{}).Plan(t.Context(), binding, role)
-	if w.must(err); preview.Steps[0].WaitsFor == nil {
+	binding := w.Parsef(rbac + `kind: RoleBinding, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}, subjects: [{kind: User, name: a}]}`)
+	role := w.Parsef(rbac + `kind: Role, rules: [{apiGroups: [test], resources: [probes], verbs: [get]}]}`)
+	preview, err := w.with(w.connect(user, schemaCache), fieldwarden.Options{}).Plan(t.Context(), binding, role)
+	if w.Must(err); preview.Steps[0].WaitsFor == nil {
 		t.Errorf("the binding does not wait for its Role: %+v", preview.Steps[0])
 	}
-	_, err = w.try(w.asGranted(), fieldwarden.Options{}, binding, role)
-	w.must(err)
+	_, err = w.try(w.connect(user, schemaCache), fieldwarden.Options{}, binding, role)
+	w.Must(err)
 	w.atRest(fieldwarden.Options{}, binding, role)
 }

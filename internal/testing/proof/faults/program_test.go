@@ -30,14 +30,14 @@ type process struct {
 
 func (w *world) program(kubeconfig string, args ...string) *process {
 	self, err := os.Executable()
-	w.must(err)
+	w.Must(err)
 	p := &process{home: w.TempDir()}
 	config, err := clientcmd.LoadFromFile(kubeconfig)
-	w.must(err)
-	config.Contexts[config.CurrentContext].Namespace = w.ns
+	w.Must(err)
+	config.Contexts[config.CurrentContext].Namespace = w.Namespace
 	kubeconfig = filepath.Join(w.TempDir(), "kubeconfig")
-	w.must(clientcmd.WriteToFile(*config, kubeconfig))
-	p.Cmd = w.server.Command(self, slices.Concat(args, []string{"--kubeconfig", kubeconfig})...)
+	w.Must(clientcmd.WriteToFile(*config, kubeconfig))
+	p.Cmd = w.Server.Command(self, slices.Concat(args, []string{"--kubeconfig", kubeconfig})...)
 	p.Env = append(p.Env, asProgram+"=1", "GORACE=atexit_sleep_ms=0", "HOME="+p.home, "XDG_CACHE_HOME=", "XDG_STATE_HOME=",
 		"KUBECACHEDIR="+filepath.Join(p.home, ".kube", "cache"))
 	p.Dir, p.Stdout, p.Stderr = p.home, &p.stdout, &p.stderr
@@ -59,13 +59,13 @@ func (p *process) wait(t testing.TB) int {
 
 func (w *world) file(name string, content []byte) string {
 	path := filepath.Join(w.TempDir(), name)
-	w.must(os.WriteFile(path, content, 0o600))
+	w.Must(os.WriteFile(path, content, 0o600))
 	return path
 }
 
 func (w *world) manifestFile(manifests ...*object) string {
 	text, err := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": manifests})
-	w.must(err)
+	w.Must(err)
 	return w.file("manifests.json", text)
 }
 
@@ -89,10 +89,10 @@ func TestASignalAtEveryRequest(t *testing.T) {
 		for _, request := range sample(want.requests, 3*n+1, c.writes) {
 			g.run(c.name+"/"+strings.ReplaceAll(request, "/", "."), func(t *testing.T) {
 				b := newBatch(newWorld(t))
-				requests, started := &counter{ns: b.ns}, make(chan *os.Process, 1)
-				proxy := testproxy.Start(t, b.server.Config(), func(x *testproxy.Exchange) {
+				requests, started := &counter{ns: b.Namespace}, make(chan *os.Process, 1)
+				proxy := testproxy.Start(t, b.Server.Config(), func(x *testproxy.Exchange) {
 					if requests.name(x) == request {
-						b.check((<-started).Signal(c.signal))
+						b.Check((<-started).Signal(c.signal))
 						c.then(x)
 					} else if x.Stores() {
 						x.Reply(x.Send()) // so that Close waits for a write whose sender has died
@@ -100,7 +100,7 @@ func TestASignalAtEveryRequest(t *testing.T) {
 				})
 				args := append([]string{"apply", "-o=json", "--field-manager", us, "-f", b.manifestFile(b.manifests...)}, batchFlags...)
 				p := b.program(proxy.Kubeconfig(t), args...)
-				b.must(p.Start())
+				b.Must(p.Start())
 				started <- p.Process
 				code := p.wait(t)
 				proxy.Close()
@@ -130,7 +130,7 @@ func TestAServerRestartAtEveryWrite(t *testing.T) {
 	for _, request := range sample(want.requests, 7, true) {
 		t.Run(strings.ReplaceAll(request, "/", "."), func(t *testing.T) {
 			b := newBatch(worldOn(t, server))
-			requests := &counter{ns: b.ns}
+			requests := &counter{ns: b.Namespace}
 			var restart sync.WaitGroup
 			var oneWrite sync.Mutex
 			killed := false
@@ -146,14 +146,14 @@ func TestAServerRestartAtEveryWrite(t *testing.T) {
 				// leaves the CRD unserved until its next resync, minutes later.
 				if strings.Contains(name, "customresourcedefinitions") {
 					_, err := server.TryKubectl("", "wait", "--for=jsonpath={.status.conditions[?(@.type==\"Established\")].status}=True", "crd", path.Base(x.URL.Path))
-					b.check(err)
+					b.Check(err)
 				}
 				if killed = name == request; !killed {
 					x.Reply(answer)
 					return
 				}
 				server.StopAPIServer()
-				restart.Go(func() { b.check(server.StartAPIServer(t.Context())) })
+				restart.Go(func() { b.Check(server.StartAPIServer(t.Context())) })
 				x.Drop()
 			})
 			result, err := b.try(b.connect(proxy.Config(), schemaCache), batchOptions, b.manifests...)

@@ -51,7 +51,7 @@ func leak(text string) string {
 }
 
 func (w *world) secret(name, rest string, args ...any) *object {
-	return w.parse(`{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: $NS}, %s}`, name, fmt.Sprintf(rest, args...))
+	return w.Parsef(`{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: $NS}, %s}`, name, fmt.Sprintf(rest, args...))
 }
 
 // echo quotes a request in the ways that the authors of webhooks do.
@@ -108,17 +108,17 @@ func (w *world) troubledSecrets() []*object {
 	}
 	ours("immutable", "immutable: true")
 	ours("hook-denies-immutable", "immutable: true")
-	w.patch("kubectl-edit", ours("drifted", ""), fmt.Sprintf(edit, "hotfix"))
-	w.patch("rival", ours("conflicting", ""), fmt.Sprintf(edit, "a"))
-	w.patch("test", ours("unowned", ""), `{"metadata":{"managedFields":[{}]}}`)
-	w.create("rival", add("foreign", ""))
+	w.Patch("kubectl-edit", ours("drifted", ""), fmt.Sprintf(edit, "hotfix"))
+	w.Patch("rival", ours("conflicting", ""), fmt.Sprintf(edit, "a"))
+	w.Patch("test", ours("unowned", ""), `{"metadata":{"managedFields":[{}]}}`)
+	w.Create("rival", add("foreign", ""))
 	for _, name := range []string{"client-side", "hook-denies-client-side"} {
 		add(name, "")
-		w.server.Kubectl(w, "apply", "--validate=false", "--openapi-patch=false", "-f", w.manifestFile(w.secret(name, `stringData: {a: %q, b: %q}`, value("first"), value("second"))))
-		w.patch("rival", w.secret(name, ""), `{"data":{"b":null}}`) // Only the annotation still holds this one.
+		w.Server.Kubectl(w, "apply", "--validate=false", "--openapi-patch=false", "-f", w.manifestFile(w.secret(name, `stringData: {a: %q, b: %q}`, value("first"), value("second"))))
+		w.Patch("rival", w.secret(name, ""), `{"data":{"b":null}}`) // Only the annotation still holds this one.
 	}
 	for _, name := range []string{"hook-warns-interrupted", "hook-denies-interrupted"} {
-		w.patch("test", ours(name, ""), `{"metadata":{"managedFields":[{"manager":"us/rewrite","operation":"Update","apiVersion":"v1",`+
+		w.Patch("test", ours(name, ""), `{"metadata":{"managedFields":[{"manager":"us/rewrite","operation":"Update","apiVersion":"v1",`+
 			`"fieldsType":"FieldsV1","fieldsV1":{"f:data":{"f:a":{}}}}]}}`)
 	}
 	for _, name := range []string{"hook-warns-pruned", "hook-denies-pruned"} {
@@ -133,8 +133,8 @@ func (w *world) troubledSecrets() []*object {
 		w.secret("wrong-type", `immutable: {a: b}, stringData: {a: %q}`, value("plain")),
 		w.secret("bad-key", `stringData: {"a b": %q}`, value("plain")),
 		w.secret("bad-json", `type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: %q}`, value("plain")),
-		w.parse(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-2}}`),
-		w.parse(`{apiVersion: v1, kind: Secret, metadata: {name: waits, namespace: $NS-2}, stringData: {a: %q}}`, value("plain")),
+		w.Parsef(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS-2}}`),
+		w.Parsef(`{apiVersion: v1, kind: Secret, metadata: {name: waits, namespace: $NS-2}, stringData: {a: %q}}`, value("plain")),
 	)
 }
 
@@ -148,13 +148,13 @@ func TestNoSecretValueLeavesTheLibrary(t *testing.T) {
 	w := newWorld(t)
 	objects := fieldwarden.Objects(w.troubledSecrets())
 	logFile, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	w.must(err)
+	w.Must(err)
 	ctx := klog.NewContext(t.Context(), textlogger.NewLogger(textlogger.NewConfig(textlogger.Verbosity(100), textlogger.Output(logFile))))
 	var all strings.Builder
 	for _, options := range []fieldwarden.Options{{KeepGoing: true}, everyConsent} {
 		result, err := w.with(w.direct(), options).Apply(ctx, objects...)
 		var text bytes.Buffer
-		w.must(render.JSON(&text, result))
+		w.Must(render.JSON(&text, result))
 		fmt.Fprintln(&text, err)
 		for _, step := range result.Steps {
 			fmt.Fprintln(&text, step.Before, step.After)
@@ -172,10 +172,10 @@ func TestNoSecretValueLeavesTheLibrary(t *testing.T) {
 		}
 		all.Write(text.Bytes())
 	}
-	events := w.server.Kubectl(t, "get", "events", "-n", w.ns, "-o", "yaml")
-	w.must(logFile.Close())
+	events := w.Server.Kubectl(t, "get", "events", "-n", w.Namespace, "-o", "yaml")
+	w.Must(logFile.Close())
 	log, err := os.ReadFile(logFile.Name())
-	w.must(err)
+	w.Must(err)
 	if line := leak(events + string(log)); line != "" {
 		t.Errorf("a value is in an Event or the log: %.1500s", line)
 	}
@@ -190,7 +190,7 @@ func TestNoSecretValueLeavesTheProgram(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	file := w.manifestFile(w.troubledSecrets()...)
-	dump := w.file("dump.yaml", []byte(w.server.Kubectl(t, "get", "secrets", "-n", w.ns, "-o", "yaml", "--show-managed-fields")))
+	dump := w.file("dump.yaml", []byte(w.Server.Kubectl(t, "get", "secrets", "-n", w.Namespace, "-o", "yaml", "--show-managed-fields")))
 	line := strings.Repeat(canary, 3)
 	broken := ""
 	for _, text := range []string{"a: \"" + line, "a: " + line + ": x", "a: *" + line, "a: !" + line + " x", "a: !!int " + line, "a: !!binary -" + line,
@@ -202,8 +202,8 @@ func TestNoSecretValueLeavesTheProgram(t *testing.T) {
 	const consents = " --force-conflicts --adopt --revert --recreate --keep-going --take-over=kubectl-client-side-apply"
 	run := func(t *testing.T, command string) {
 		command = strings.NewReplacer("FILE", file, "DUMP", dump, "BROKEN", broken, "BACKUP", backup, "US", "--field-manager="+us).Replace(command)
-		p := w.in(t).program(w.server.Kubeconfig(), strings.Fields(command)...)
-		w.must(p.Start())
+		p := w.in(t).program(w.Server.Kubeconfig(), strings.Fields(command)...)
+		w.Must(p.Start())
 		p.wait(t)
 		output := p.stdout.String() + p.stderr.String()
 		if strings.Contains(output, "--help'") || !strings.Contains(strings.ToLower(output), "secret") && !strings.Contains(output, "broken") {
@@ -212,7 +212,7 @@ func TestNoSecretValueLeavesTheProgram(t *testing.T) {
 		if line := leak(output); line != "" {
 			t.Errorf("a value is in the output: %.1500s", line)
 		}
-		w.check(filepath.WalkDir(p.home, func(path string, entry fs.DirEntry, err error) error {
+		w.Check(filepath.WalkDir(p.home, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
 				return err
 			}

@@ -161,8 +161,8 @@ func TestEveryFaultAtEveryRequest(t *testing.T) {
 
 // suffer runs the batch through a fault, and checks what comes of it.
 func (b *batch) suffer(f fault, request string, want reference) (fired bool, err error) {
-	in := &injector{counter: counter{ns: b.ns}, fault: f, at: request}
-	config := testproxy.Start(b, b.server.Config(), in.handle).Config()
+	in := &injector{counter: counter{ns: b.Namespace}, fault: f, at: request}
+	config := testproxy.Start(b, b.Server.Config(), in.handle).Config()
 	options := fieldwarden.Options{FieldManager: us, CacheDir: schemaCache}
 	if strings.HasPrefix(request, "GET /openapi/v3/") {
 		options.CacheDir = ""
@@ -174,7 +174,7 @@ func (b *batch) suffer(f fault, request string, want reference) (fired bool, err
 		config.Timeout = patience
 	}
 	client, err := fieldwarden.New(config, options)
-	b.must(err)
+	b.Must(err)
 	ctx, cancel := context.WithTimeout(b.Context(), forEver)
 	defer cancel()
 	result, err := b.with(client, batchOptions).Apply(ctx, fieldwarden.Objects(b.manifests)...)

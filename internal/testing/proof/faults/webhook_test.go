@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
@@ -14,11 +13,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -41,31 +38,24 @@ func serve[Review any](w *world, answer func(*Review)) string {
 	return fmt.Sprintf("{url: %q, caBundle: %s}", server.URL, base64.StdEncoding.EncodeToString(ca))
 }
 
-func (w *world) eventually(what string, holds func() bool) {
-	w.Helper()
-	if wait.PollUntilContextTimeout(w.Context(), 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return holds(), nil }) != nil {
-		w.Fatalf("it never came true that %s", what)
-	}
-}
-
 type (
 	request  = admissionv1.AdmissionRequest
 	response = admissionv1.AdmissionResponse
 )
 
 // admit puts a webhook, of the sort Mutating or Validating, on the namespace.
-func (w *world) admit(sort string, judge func(*request, *response)) {
+func (w *world) admit(sort string, decide func(*request, *response)) {
 	var active atomic.Bool
 	address := serve(w, func(review *admissionv1.AdmissionReview) {
 		review.Response = &response{UID: review.Request.UID, Allowed: true}
 		if active.Store(true); review.Request.Name != "probe" {
-			judge(review.Request, review.Response)
+			decide(review.Request, review.Response)
 		}
 		if review.Request = nil; review.Response.Patch != nil {
 			review.Response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 		}
 	})
-	configuration := w.parse(`
+	configuration := w.Parsef(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: %sWebhookConfiguration
 metadata: {name: $NS}
@@ -77,11 +67,11 @@ webhooks:
   timeoutSeconds: 30
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}
   rules: [{apiGroups: ["", apps], apiVersions: [v1], operations: ["*"], resources: [configmaps, secrets, deployments]}]`, sort, address)
-	w.create("test", configuration)
-	w.Cleanup(func() { w.remove(configuration) })
+	w.Create("test", configuration)
+	w.Cleanup(func() { w.Delete(configuration) })
 	probe := w.configMap("probe", "")
-	w.eventually("the webhook is called", func() bool {
-		_, err := w.resource(probe).Create(w.Context(), probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	w.Eventually("the webhook is called", func() bool {
+		_, err := w.Resource(probe).Create(w.Context(), probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err == nil && active.Load()
 	})
 }
@@ -130,7 +120,7 @@ func TestWhatAWebhookAddsIsNotDriftAndCausesNoWrite(t *testing.T) {
 					w := w.in(t)
 					options, manifests := op.setup(w, op.name)
 					w.apply(options, manifests...)
-					if live := w.get(manifests[0]); !op.done(live) || !strings.Contains(fmt.Sprint(live), "injected") {
+					if live := w.Get(manifests[0]); !op.done(live) || !strings.Contains(fmt.Sprint(live), "injected") {
 						t.Errorf("the object is %v", live)
 					}
 					options.Revert = fieldwarden.RevertAll
@@ -158,15 +148,15 @@ func TestADeniedWriteLeavesTheObjectAndItsOwnersAsTheyWere(t *testing.T) {
 				denyWrites.Store(false)
 				options, manifests := op.setup(w, name)
 				target := w.deployment(name, "a")
-				before := w.get(target)
+				before := w.Get(target)
 				denyDryRuns.Store(dryRuns)
 				denyWrites.Store(true)
 				result, err := w.try(w.direct(), options, manifests...)
 				if _, failed := errors.AsType[*fieldwarden.FailedError](err); !failed || !strings.Contains(err.Error(), "the cluster is frozen") {
 					t.Errorf("the error is %v", err)
 				}
-				if step := stepOf(result, target); step.Outcome != plan.NotWritten || version(w.get(target)) != version(before) {
-					t.Errorf("the step is %s, and the object %v", step.Outcome, w.get(target))
+				if step := stepOf(result, target); step.Outcome != plan.NotWritten || version(w.Get(target)) != version(before) {
+					t.Errorf("the step is %s, and the object %v", step.Outcome, w.Get(target))
 				}
 			})
 		}
@@ -190,7 +180,7 @@ func TestAKindThatKeepsNoManagedFields(t *testing.T) {
 			t.Errorf("%s is %s, with the warnings %q", step.Action, step.Outcome, step.Warnings)
 		}
 	}
-	live := w.patch("controller", manifest, `{"data":{"theirs":"x"}}`)
+	live := w.Patch("controller", manifest, `{"data":{"theirs":"x"}}`)
 	if len(live.GetManagedFields()) > 0 || field(live, "data", "a") != "new" {
 		t.Fatalf("the object is %v", live)
 	}
@@ -199,11 +189,11 @@ func TestAKindThatKeepsNoManagedFields(t *testing.T) {
 		t.Errorf("reverting what nobody owns gives: %v", err)
 	}
 	rival, err := w.direct().With(fieldwarden.Options{FieldManager: "rival"})
-	w.must(err)
+	w.Must(err)
 	if result, _ := rival.Apply(t.Context(), w.configMap("app", "a: rival")); result.Steps[0].Action != plan.Refuse {
 		t.Errorf("the owner annotation does not stop another manager: %s", result.Steps[0].Action)
 	}
-	if version(w.get(manifest)) != version(live) {
-		t.Errorf("the object has changed: %v", w.get(manifest))
+	if version(w.Get(manifest)) != version(live) {
+		t.Errorf("the object has changed: %v", w.Get(manifest))
 	}
 }

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -10,18 +9,13 @@ import (
 	"sync"
 	"testing"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/yaml"
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/internal/cli"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -52,96 +46,26 @@ func TestMain(m *testing.M) {
 
 type object = unstructured.Unstructured
 
-// A world is one test's namespace, and what other clients do in it.
-type world struct {
-	testing.TB
-	server *testserver.Server
-	ns     string
-	others dynamic.Interface
-}
+// A world is a lab that runs fieldwarden. Proxies' handlers write in it too, so a
+// read or write that fails does not stop the test.
+type world struct{ *lab.Lab }
 
 func newWorld(t testing.TB) *world { return worldOn(t, testserver.Shared(t)) }
 
 func worldOn(t testing.TB, server *testserver.Server) *world {
-	config := server.Config()
-	config.WarningHandler = rest.NoWarnings{}
-	return &world{TB: t, server: server, ns: server.Namespace(t), others: dynamic.NewForConfigOrDie(config)}
+	return &world{lab.On(t, server).Concurrent()}
 }
 
 // in returns the same world for a subtest.
-func (w *world) in(t testing.TB) *world {
-	inner := *w
-	inner.TB = t
-	return &inner
-}
-
-// check does not stop the test, so a proxy's goroutines may call it.
-func (w *world) check(err error) {
-	w.Helper()
-	if err != nil {
-		w.Error(err)
-	}
-}
-
-func (w *world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
-
-// parse reads one manifest, in which $NS stands for the namespace.
-func (w *world) parse(format string, args ...any) *object {
-	w.Helper()
-	parsed := &object{}
-	w.must(yaml.Unmarshal([]byte(strings.ReplaceAll(fmt.Sprintf(format, args...), "$NS", w.ns)), parsed))
-	return parsed
-}
+func (w *world) in(t testing.TB) *world { return &world{w.In(t)} }
 
 func (w *world) configMap(name, data string) *object {
-	return w.parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: $NS}, data: {%s}}`, name, data)
-}
-
-func (w *world) resource(of *object) dynamic.ResourceInterface {
-	plural, _ := meta.UnsafeGuessKindToResource(of.GroupVersionKind())
-	return w.others.Resource(plural).Namespace(of.GetNamespace())
-}
-
-// get returns nil for an object that does not exist.
-func (w *world) get(of *object) *object {
-	w.Helper()
-	live, err := w.resource(of).Get(context.Background(), of.GetName(), metav1.GetOptions{})
-	if !apierrors.IsNotFound(err) {
-		w.check(err)
-	}
-	return live
-}
-
-func (w *world) create(manager string, manifest *object) *object {
-	w.Helper()
-	live, err := w.resource(manifest).Create(context.Background(), manifest, metav1.CreateOptions{FieldManager: manager})
-	w.check(err)
-	return live
-}
-
-func (w *world) patch(manager string, of *object, patch string, subresource ...string) *object {
-	w.Helper()
-	options := metav1.PatchOptions{FieldManager: manager}
-	live, err := w.resource(of).Patch(context.Background(), of.GetName(), types.MergePatchType, []byte(patch), options, subresource...)
-	w.check(err)
-	return live
-}
-
-func (w *world) remove(of *object) {
-	w.Helper()
-	if err := w.resource(of).Delete(context.Background(), of.GetName(), metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
-		w.check(err)
-	}
+	return w.Parsef(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: $NS}, data: {%s}}`, name, data)
 }
 
 // options completes a test's options.
 func (w *world) options(options fieldwarden.Options) fieldwarden.Options {
-	options.FieldManager, options.Namespace = us, w.ns
+	options.FieldManager, options.Namespace = us, w.Namespace
 	if options.Recreate {
 		options.RecreateDir = w.TempDir()
 	}
@@ -151,7 +75,7 @@ func (w *world) options(options fieldwarden.Options) fieldwarden.Options {
 func (w *world) connect(config *rest.Config, cache string) *fieldwarden.Client {
 	w.Helper()
 	client, err := fieldwarden.New(config, fieldwarden.Options{FieldManager: us, CacheDir: cache})
-	w.must(err)
+	w.Must(err)
 	return client
 }
 
@@ -159,14 +83,14 @@ func (w *world) connect(config *rest.Config, cache string) *fieldwarden.Client {
 var directClients sync.Map
 
 func (w *world) direct() *fieldwarden.Client {
-	kept, _ := directClients.LoadOrStore(w.server, w.connect(w.server.Config(), schemaCache))
+	kept, _ := directClients.LoadOrStore(w.Server, w.connect(w.Server.Config(), schemaCache))
 	return kept.(*fieldwarden.Client)
 }
 
 func (w *world) with(client *fieldwarden.Client, options fieldwarden.Options) *fieldwarden.Client {
 	w.Helper()
 	client, err := client.With(w.options(options))
-	w.must(err)
+	w.Must(err)
 	return client
 }
 
@@ -179,7 +103,7 @@ func (w *world) try(client *fieldwarden.Client, options fieldwarden.Options, man
 func (w *world) apply(options fieldwarden.Options, manifests ...*object) *plan.Plan {
 	w.Helper()
 	result, err := w.try(w.direct(), options, manifests...)
-	w.must(err)
+	w.Must(err)
 	return result
 }
 

@@ -11,13 +11,11 @@ import (
 	"sync"
 	counter "sync/atomic"
 	"testing"
-	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/fieldwarden/fieldwarden"
-	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 )
 
 // A world is the server with the kinds installed, and the ways to reach it.
@@ -39,43 +37,19 @@ const (
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	server := testserver.Shared(t)
-	config := server.Config()
-	w := &world{host: config.Host, kinds: allKinds(), namespace: server.Namespace(t), recreateDir: t.TempDir()}
-	var err error
-	if w.http, err = rest.HTTPClientFor(config); err != nil {
-		t.Fatal(err)
-	}
-	if err := w.install(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return countingTransport{next} })
-	if w.client, err = fieldwarden.New(config, flags{}.options()); err != nil {
-		t.Fatal(err)
-	}
-	return w
-}
-
-// install applies the CRDs, and waits until their schemas are published.
-func (w *world) install(ctx context.Context) error {
-	var missing []string
+	l := lab.New(t)
+	config := l.Server.Config()
+	w := &world{host: config.Host, kinds: allKinds(), namespace: l.Namespace, recreateDir: t.TempDir()}
+	var crds []*lab.Object
 	for _, k := range w.kinds {
-		if !k.custom {
-			continue
+		if k.custom {
+			crds = append(crds, l.Parse(text(k.definition())))
 		}
-		path := "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/" + k.plural() + "." + group
-		if code, body, err := w.send(ctx, http.MethodPatch, path+"?fieldManager=test", applyPatch, k.definition()); err != nil || code >= 300 {
-			return fmt.Errorf("install %s: %s: %w", k.name, body, err)
-		}
-		missing = append(missing, `"`+k.name+`List"`)
 	}
-	return wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
-		_, body, err := w.send(ctx, http.MethodGet, "/openapi/v3/apis/"+group+"/v1", "", nil)
-		for len(missing) > 0 && bytes.Contains(body, []byte(missing[0])) {
-			missing = missing[1:]
-		}
-		return len(missing) == 0, err
-	})
+	l.InstallCRD(crds...)
+	w.http = lab.Must(rest.HTTPClientFor(config))(t)
+	w.client = lab.Must(fieldwarden.New(lab.Intercept(config, countWrites), flags{}.options()))(t)
+	return w
 }
 
 func (w *world) send(ctx context.Context, method, path, contentType string, content object) (code int, body []byte, err error) {
@@ -111,11 +85,10 @@ type requests struct{ dryRuns, writes counter.Int64 }
 
 type requestsKey struct{}
 
-type countingTransport struct{ next http.RoundTripper }
-
-func (c countingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+// countWrites adds a request to the counts in its context.
+func countWrites(request *http.Request, next http.RoundTripper) (*http.Response, error) {
 	if request.Method == http.MethodGet || strings.HasSuffix(request.URL.Path, "/events") {
-		return c.next.RoundTrip(request)
+		return next.RoundTrip(request)
 	}
 	counts, ok := request.Context().Value(requestsKey{}).(*requests)
 	if !ok {
@@ -135,7 +108,7 @@ func (c countingTransport) RoundTrip(request *http.Request) (*http.Response, err
 	} else {
 		counts.writes.Add(1)
 	}
-	return c.next.RoundTrip(request)
+	return next.RoundTrip(request)
 }
 
 // A tally counts what the histories came across, to show that they are not idle.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -57,10 +58,10 @@ func TestABatchMayHoldANamespaceACRDAndObjectsOfBoth(t *testing.T) {
 	client := w.client(options{})
 	batch := func(properties, spec string) []runtime.Object {
 		return w.batch(
-			object("NS.example.com/v1", "Widget", "metadata: {namespace: NS-new}, spec: {"+spec+"}"),
-			configMap("metadata: {namespace: NS-new}"),
+			object("$NS.example.com/v1", "Widget", "metadata: {namespace: $NS-new}, spec: {"+spec+"}"),
+			configMap("metadata: {namespace: $NS-new}"),
 			widgetCRD(version("v1", "properties: {"+properties+"}")),
-			object("v1", "Namespace", "metadata: {name: NS-new}"),
+			object("v1", "Namespace", "metadata: {name: $NS-new}"),
 		)
 	}
 	first := batch("a: {type: string}, b: {type: string}", "a: x, b: null")
@@ -68,10 +69,10 @@ func TestABatchMayHoldANamespaceACRDAndObjectsOfBoth(t *testing.T) {
 	if got := summary(planned); err != nil || got != "create? create? create create" {
 		t.Fatalf("the plan is %q: %v", got, err)
 	}
-	w.must(w.expect(client, first, "create! create! create! create!"))
-	w.must(w.expect(client, first, "unchanged unchanged unchanged unchanged"))
+	w.Must(w.expect(client, first, "create! create! create! create!"))
+	w.Must(w.expect(client, first, "unchanged unchanged unchanged unchanged"))
 	// The object uses a field that only the CRD beside it brings.
-	w.must(w.expect(client, batch("a: {type: string}, c: {type: string}", "a: x, c: x"), "apply! unchanged apply! unchanged"))
+	w.Must(w.expect(client, batch("a: {type: string}, c: {type: string}", "a: x, c: x"), "apply! unchanged apply! unchanged"))
 	// If it is invalid even so, the plan says what had been written by then.
 	if err := w.expect(client, batch("a: {type: string}, c: {type: string}, d: {type: string}", "e: x"), "fail unchanged apply! unchanged"); err == nil {
 		t.Error("an unknown field is no error")
@@ -84,7 +85,7 @@ func TestOneObstacleStopsTheWholeBatchUnlessItKeepsGoing(t *testing.T) {
 	batch := w.batch(named("good", ""), named("theirs", ""), named("Bad_Name", ""))
 	err := w.expect(w.client(options{}), batch, "create refuse fail")
 	_, refused := errors.AsType[*fieldwarden.RefusedError](err)
-	if !refused || !apierrors.IsInvalid(err) || w.get(w.parse(named("good", ""))) != nil {
+	if !refused || !apierrors.IsInvalid(err) || w.Get(w.parse(named("good", ""))) != nil {
 		t.Errorf("got %v", err)
 	}
 	if err := w.expect(w.client(options{KeepGoing: true}), batch, "create! refuse fail"); err == nil {
@@ -103,7 +104,7 @@ func TestEveryProblemOfTheInputIsInOneReport(t *testing.T) {
 		{named("typo", "dataa: {}"), ".dataa"},
 		{named("a/../b", ""), "metadata.name"},
 		{configMap("metadata: {namespace: elsewhere}"), `"elsewhere"`},
-		{object("v1", "Namespace", "metadata: {name: NS-new}"), ""},
+		{object("v1", "Namespace", "metadata: {name: $NS-new}"), ""},
 		{secret("stringData: {pin: 123456}"), ".stringData.pin is a number"},
 		{secret("metadata: {name: plain}, data: {password: 'not base64!'}"), ".data.password is not base64"},
 	}
@@ -127,7 +128,7 @@ func TestEveryProblemOfTheInputIsInOneReport(t *testing.T) {
 
 func TestAnUnknownFieldIsFoundBeforeItsNamespaceIsMade(t *testing.T) {
 	w := newWorld(t)
-	batch := w.batch(object("v1", "Namespace", "metadata: {name: NS-new}"), configMap("metadata: {namespace: NS-new}, dataa: {}"))
+	batch := w.batch(object("v1", "Namespace", "metadata: {name: $NS-new}"), configMap("metadata: {namespace: $NS-new}, dataa: {}"))
 	if err := w.expect(w.client(options{}), batch, "create fail"); !strings.Contains(err.Error(), ".dataa") {
 		t.Errorf("got %v", err)
 	}
@@ -143,7 +144,7 @@ func TestBadOptionsAndEmptyInputAreErrors(t *testing.T) {
 		"an empty name":     {FieldManager: us, TakeOver: texts{""}},
 		"share with revert": {FieldManager: us, Share: true, Revert: fieldwarden.RevertAll},
 	} {
-		if _, err := fieldwarden.New(w.server.Config(), bad); err == nil {
+		if _, err := fieldwarden.New(w.Server.Config(), bad); err == nil {
 			t.Errorf("%s is accepted", name)
 		}
 	}
@@ -172,22 +173,22 @@ func TestAKeptClientPaysOnceAndSeesNewCRDs(t *testing.T) {
 	for value := range 3 {
 		round(value)
 	}
-	learning := slices.DeleteFunc(w.asked("GET"), func(request string) bool { return strings.Contains(request, "/namespaces/") })
+	learning := slices.DeleteFunc(w.requests.Take("GET"), func(request string) bool { return strings.Contains(request, "/namespaces/") })
 	if len(learning) != 3 {
 		t.Errorf("it took other requests than discovery, the index of schemas and one schema: %q", learning)
 	}
 
 	list := func(topology string) {
-		w.define(widgetCRD(version("v1", "properties: {tags: {type: array, x-kubernetes-list-type: "+topology+", items: {type: string}}}")))
+		w.InstallCRD(w.Parse(widgetCRD(version("v1", "properties: {tags: {type: array, x-kubernetes-list-type: "+topology+", items: {type: string}}}"))))
 	}
 	if err := w.expect(client, w.batch(widget("tags: [a]")), "fail"); err == nil {
 		t.Fatal("an unknown kind is no error")
 	}
 	list("atomic")
-	w.must(w.expect(client, w.batch(widget("tags: [a]")), "create!"))
-	w.must(w.expect(client, w.batch(widget("tags: [a, b]")), "apply!"))
+	w.Must(w.expect(client, w.batch(widget("tags: [a]")), "create!"))
+	w.Must(w.expect(client, w.batch(widget("tags: [a, b]")), "apply!"))
 	list("set")
-	w.must(w.expect(client, w.batch(widget("tags: [a]")), "rewrite!"))
+	w.Must(w.expect(client, w.batch(widget("tags: [a]")), "rewrite!"))
 }
 
 func TestReadsFitTheJob(t *testing.T) {
@@ -198,8 +199,8 @@ func TestReadsFitTheJob(t *testing.T) {
 		crowd = append(crowd, named(fmt.Sprint("cm", i), "data: {a: b}"))
 	}
 	for i := range 20 {
-		w.must(w.server.CreateNamespace(t.Context(), fmt.Sprint(w.namespace, i)))
-		spread = append(spread, object("v1", "LimitRange", fmt.Sprintf("metadata: {namespace: NS%d}, spec: {limits: [{type: Pod, max: {cpu: 0.5}}]}", i)))
+		w.Must(w.Server.CreateNamespace(t.Context(), fmt.Sprint(w.Namespace, i)))
+		spread = append(spread, object("v1", "LimitRange", fmt.Sprintf("metadata: {namespace: $NS%d}, spec: {limits: [{type: Pod, max: {cpu: 0.5}}]}", i)))
 	}
 	w.apply(client, w.batch(slices.Concat(crowd, spread)...)...)
 	for _, run := range []struct {
@@ -212,11 +213,11 @@ func TestReadsFitTheJob(t *testing.T) {
 		{"all objects", crowd, 1, 0},
 		{"objects in many namespaces", spread, 1, 0},
 	} {
-		w.asked()
+		w.requests.Take()
 		if result := w.apply(client, w.batch(run.manifests...)...); result.Writes() {
 			t.Errorf("%s: %s", run.name, summary(result))
 		}
-		requests := w.asked()
+		requests := w.requests.Take()
 		lists := len(slices.DeleteFunc(slices.Clone(requests), func(request string) bool { return !strings.Contains(request, "limit=") }))
 		if diff := cmp.Diff([]int{run.lists, run.gets}, []int{lists, len(requests) - lists}); diff != "" {
 			t.Errorf("%s took %q", run.name, requests)
@@ -227,31 +228,28 @@ func TestReadsFitTheJob(t *testing.T) {
 func TestASchemaThatTheServerDisprovesIsWaitedFor(t *testing.T) {
 	w := newWorld(t)
 	list := func(topology string) {
-		w.define(widgetCRD(version("v1", "properties: {tags: {type: array, x-kubernetes-list-type: "+topology+", items: {type: string}}}")))
+		w.InstallCRD(w.Parse(widgetCRD(version("v1", "properties: {tags: {type: array, x-kubernetes-list-type: "+topology+", items: {type: string}}}"))))
 	}
 	list("atomic")
 	// The index of schemas lags behind a CRD. Here it does for lag more requests.
 	var index []byte
 	var lag int
-	config := w.server.Config()
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
-			response, err := next.RoundTrip(r)
-			if err != nil || r.URL.Path != "/openapi/v3" {
-				return response, err
-			}
-			defer func() { _ = response.Body.Close() }()
-			if lag--; lag < 0 {
-				index, err = io.ReadAll(response.Body)
-			}
-			return &http.Response{StatusCode: response.StatusCode, Body: io.NopCloser(bytes.NewReader(index))}, err
-		})
+	config := lab.Intercept(w.Server.Config(), func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		response, err := next.RoundTrip(r)
+		if err != nil || r.URL.Path != "/openapi/v3" {
+			return response, err
+		}
+		defer func() { _ = response.Body.Close() }()
+		if lag--; lag < 0 {
+			index, err = io.ReadAll(response.Body)
+		}
+		return &http.Response{StatusCode: response.StatusCode, Body: io.NopCloser(bytes.NewReader(index))}, err
 	})
 	client, err := fieldwarden.New(config, w.options(options{}))
-	w.must(err)
-	w.must(w.expect(client, w.batch(widget("tags: [a]")), "create!"))
-	w.must(w.expect(client, w.batch(widget("tags: [a, b]")), "apply!"))
+	w.Must(err)
+	w.Must(w.expect(client, w.batch(widget("tags: [a]")), "create!"))
+	w.Must(w.expect(client, w.batch(widget("tags: [a, b]")), "apply!"))
 	list("set")
 	lag = 1
-	w.must(w.expect(client, w.batch(widget("tags: [a]")), "rewrite!"))
+	w.Must(w.expect(client, w.batch(widget("tags: [a]")), "rewrite!"))
 }

@@ -12,7 +12,7 @@ import (
 
 func TestWhatTheControlPlaneFillsInStays(t *testing.T) {
 	role := func(fields string) string {
-		return object("rbac.authorization.k8s.io/v1", "ClusterRole", "metadata: {name: NS}, "+fields)
+		return object("rbac.authorization.k8s.io/v1", "ClusterRole", "metadata: {name: $NS}, "+fields)
 	}
 	const (
 		aggregated = "aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}, "
@@ -21,14 +21,13 @@ func TestWhatTheControlPlaneFillsInStays(t *testing.T) {
 		converting = "conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: 'https://127.0.0.1/'}}}, "
 		scale      = ", subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}"
 	)
-	hook := object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", `metadata: {name: NS}, webhooks: [{name: a.example.com,
+	hook := object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", `metadata: {name: $NS}, webhooks: [{name: a.example.com,
 		sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: 'https://127.0.0.1/', caBundle: ''}}]`)
 	certificate, _, err := cert.GenerateSelfSignedCertKey("localhost", nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The escape keeps an NS in it from being replaced with the namespace.
-	bundle := `"` + strings.ReplaceAll(base64.StdEncoding.EncodeToString(certificate), "NS", `N\u0053`) + `"`
+	bundle := `"` + base64.StdEncoding.EncodeToString(certificate) + `"`
 	crd := widgetCRD(version("v1", ""))
 	restored := func(name, old, manifest string, want paths) scenario {
 		return scenario{name: name, history: history{created("velero-server", old)}, manifest: manifest, options: takeOver("velero-server"), action: plan.Rewrite, want: want}

@@ -31,7 +31,7 @@ func TestTheGuardRefusesWhatIsSomebodyElses(t *testing.T) {
 		name: "when another owner is adopted from", history: theirs, manifest: configMap("data: {other: x}"),
 		options: options{AdoptFrom: texts{"market"}, TakeOver: texts{"marketplace-2"}}, action: plan.Refuse,
 	}, {
-		name: "and adopting does not settle conflicts", history: theirs, manifest: configMap("data: {source: ours}"), options: options{Adopt: true},
+		name: "and adopting does not resolve conflicts", history: theirs, manifest: configMap("data: {source: ours}"), options: options{Adopt: true},
 		action: plan.Refuse, says: texts{`"live":"theirs","wanted":"ours"`}, remedy: plan.Remedy{Flag: "force-conflicts"},
 		want: paths{".data.source": `"ours"`},
 	}, {
@@ -128,7 +128,7 @@ func TestARefusalIsATypedErrorAndOneEvent(t *testing.T) {
 	applied("marketplace", configMap("data: {source: theirs}"))(w, nil)
 	client, manifest := w.client(options{}), w.parse(configMap("data: {source: ours}"))
 	events := func() string {
-		return w.server.Kubectl(t, "-n", w.namespace, "get", "events", "-o", `jsonpath={range .items[*]}{.type} {.involvedObject.name} {.message}{"\n"}{end}`)
+		return w.Server.Kubectl(t, "-n", w.Namespace, "get", "events", "-o", `jsonpath={range .items[*]}{.type} {.involvedObject.name} {.message}{"\n"}{end}`)
 	}
 	if _, err := client.Plan(t.Context(), manifest); err == nil || events() != "" {
 		t.Fatalf("planning gave %v and the events %q", err, events())

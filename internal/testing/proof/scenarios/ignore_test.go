@@ -13,7 +13,7 @@ func TestAnIgnoredPathKeepsItsLiveValue(t *testing.T) {
 		return deployment("containers: [{name: app, image: '" + app + "'}, {name: side, image: '" + side + "'}]")
 	}
 	role := func(fields string) string {
-		return object("rbac.authorization.k8s.io/v1", "ClusterRole", "aggregationRule: {clusterRoleSelectors: [{matchLabels: {into: NS}}]}, "+fields)
+		return object("rbac.authorization.k8s.io/v1", "ClusterRole", "aggregationRule: {clusterRoleSelectors: [{matchLabels: {into: $NS}}]}, "+fields)
 	}
 	ingress := func(rules string) string {
 		return object("networking.k8s.io/v1", "Ingress", "spec: {rules: ["+rules+"]}")
@@ -94,8 +94,8 @@ func TestAnIgnoredPathKeepsItsLiveValue(t *testing.T) {
 		action: plan.Apply, want: paths{".spec.rules[*].http.paths[*].backend.service.name": `"x" "one"`},
 	}, {
 		name:     "when the control plane fills an atomic list",
-		history:  history{applied(us, role("metadata: {name: NS}, rules: []")), applied("clusterrole-aggregation-controller", object("rbac.authorization.k8s.io/v1", "ClusterRole", "metadata: {name: NS}, rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]"))},
-		manifest: role("metadata: {name: NS, labels: {release: '2'}}, rules: []"), options: ignore(".rules"),
+		history:  history{applied(us, role("metadata: {name: $NS}, rules: []")), applied("clusterrole-aggregation-controller", object("rbac.authorization.k8s.io/v1", "ClusterRole", "metadata: {name: $NS}, rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]"))},
+		manifest: role("metadata: {name: $NS, labels: {release: '2'}}, rules: []"), options: ignore(".rules"),
 		action: plan.Apply, want: paths{".rules": asBefore}, plainApplyFails: true,
 	}, {
 		name:     "when its key holds dots, and another is a prefix of it",

@@ -47,8 +47,8 @@ func TestAnExportedManifestAppliesHereAndElsewhere(t *testing.T) {
 	for _, manifest := range []string{configMap("data: {a: b}"), service("ports: [{port: 80}]"), job(app("")), workload("DaemonSet", "", app("")), secret("stringData: {a: b}")} {
 		t.Run(kindIn(manifest), func(t *testing.T) {
 			w := newWorld(t)
-			exported := w.get(deployed("exporter", manifest)(w, nil))
-			elsewhere := worldOn(t, w.server)
+			exported := w.Get(deployed("exporter", manifest)(w, nil))
+			elsewhere := worldOn(t, w.Server)
 			exported.SetNamespace("")
 			for _, w := range []*world{w, elsewhere} {
 				as := options{FieldManager: "exporter"}
@@ -57,8 +57,8 @@ func TestAnExportedManifestAppliesHereAndElsewhere(t *testing.T) {
 				}
 				client := w.client(as)
 				w.apply(client, exported)
-				w.settled(client, as, exported)
-				if got := managersOf(w.get(exported)); got != as.FieldManager+":Apply" {
+				w.wantUnchanged(client, as, exported)
+				if got := managersOf(w.Get(exported)); got != as.FieldManager+":Apply" {
 					t.Errorf("the managers are %s", got)
 				}
 			}

@@ -81,22 +81,22 @@ func TestOnlyImmutableFieldsLeadToARecreate(t *testing.T) {
 
 func TestARecreatedObjectIsSavedFirst(t *testing.T) {
 	w := newWorld(t)
-	before := w.get(deployed(us, job(app("")))(w, nil))
+	before := w.Get(deployed(us, job(app("")))(w, nil))
 	step := w.apply(w.client(options{Recreate: true}), w.parse(job(app("workingDir: /x")))).Steps[0]
 	saved, err := os.ReadFile(step.SavedTo)
-	w.must(err)
+	w.Must(err)
 	if diff := cmp.Diff(before, w.parse(string(saved))); diff != "" {
 		t.Errorf("the saved object differs:\n%s", diff)
 	}
 	info, err := os.Stat(step.SavedTo)
-	w.must(err)
+	w.Must(err)
 	if info.Mode().Perm() != 0o600 && runtime.GOOS != "windows" {
 		t.Errorf("the file's mode is %v", info.Mode())
 	}
 
-	before = w.get(before)
+	before = w.Get(before)
 	_, err = w.client(options{Recreate: true, RecreateDir: step.SavedTo}).Apply(t.Context(), w.parse(job(app(""))))
-	if err == nil || !cmp.Equal(before, w.get(before)) {
+	if err == nil || !cmp.Equal(before, w.Get(before)) {
 		t.Errorf("with nowhere to save the object, the run gave %v", err)
 	}
 }

@@ -17,7 +17,7 @@ func repaired(rule, name string, past history, manifest string, want paths) scen
 const sized = "properties: {size: {type: string}, retired: {type: string}}"
 
 func inVersion(name, spec string) string {
-	return object("NS.example.com/"+name, "Widget", "spec: {"+spec+"}")
+	return object("$NS.example.com/"+name, "Widget", "spec: {"+spec+"}")
 }
 
 func TestRepairUnservedVersion(t *testing.T) {

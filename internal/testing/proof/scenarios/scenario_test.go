@@ -48,9 +48,7 @@ type event func(w *world, last *unstructured.Unstructured) *unstructured.Unstruc
 
 func applied(manager, manifest string) event {
 	return func(w *world, _ *unstructured.Unstructured) *unstructured.Unstructured {
-		object, err := w.plainApply(manager, w.parse(manifest))
-		w.must(err)
-		return object
+		return w.Apply(manager, w.parse(manifest))
 	}
 }
 
@@ -64,10 +62,7 @@ func deployed(manager, manifest string) event {
 
 func created(manager, manifest string) event {
 	return func(w *world, _ *unstructured.Unstructured) *unstructured.Unstructured {
-		object := w.parse(manifest)
-		object, err := w.resource(object).Create(w.Context(), object, metav1.CreateOptions{FieldManager: manager})
-		w.must(err)
-		return object
+		return w.Create(manager, w.parse(manifest))
 	}
 }
 
@@ -81,7 +76,7 @@ func patched(manager, patch string, subresource ...string) event {
 		} else if last.GetKind() == "Widget" || subresource != nil {
 			as = types.MergePatchType
 		}
-		w.patch(manager, last, as, patch, subresource...)
+		w.PatchAs(manager, last, as, patch, subresource...)
 		return last
 	}
 }
@@ -89,14 +84,14 @@ func patched(manager, patch string, subresource ...string) event {
 // forgotten deletes a manager's entry, which leaves its fields with no owner.
 func forgotten(manager string) event {
 	return func(w *world, last *unstructured.Unstructured) *unstructured.Unstructured {
-		i := slices.IndexFunc(w.get(last).GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
+		i := slices.IndexFunc(w.Get(last).GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager })
 		return patched("janitor", fmt.Sprintf("[{op: remove, path: /metadata/managedFields/%d}]", i))(w, last)
 	}
 }
 
 func defined(versions ...string) event {
 	return func(w *world, last *unstructured.Unstructured) *unstructured.Unstructured {
-		w.define(widgetCRD(versions...))
+		w.InstallCRD(w.Parse(widgetCRD(versions...)))
 		return last
 	}
 }
@@ -106,7 +101,7 @@ var (
 	// watched gives a running controller an annotation and a finalizer.
 	watched = patched("backup-operator", "{metadata: {annotations: {backup.example.com/last: monday}, finalizers: [backup.example.com/hold]}}")
 	deleted = func(w *world, last *unstructured.Unstructured) *unstructured.Unstructured {
-		w.must(w.resource(last).Delete(w.Context(), last.GetName(), metav1.DeleteOptions{}))
+		w.Must(w.Resource(last).Delete(w.Context(), last.GetName(), metav1.DeleteOptions{}))
 		return last
 	}
 )
@@ -118,7 +113,7 @@ func object(apiVersion, kind, fields string) string {
 func configMap(fields string) string { return object("v1", "ConfigMap", fields) }
 func secret(fields string) string    { return object("v1", "Secret", fields) }
 func service(spec string) string     { return object("v1", "Service", "spec: {"+spec+"}") }
-func widget(spec string) string      { return object("NS.example.com/v1", "Widget", "spec: {"+spec+"}") }
+func widget(spec string) string      { return object("$NS.example.com/v1", "Widget", "spec: {"+spec+"}") }
 
 // workload is a Deployment, StatefulSet or DaemonSet.
 func workload(kind, spec, podSpec string) string {
@@ -149,8 +144,8 @@ func widgetCRD(versions ...string) string {
 	for i, fields := range versions {
 		items[i] = fmt.Sprintf("{storage: %t, %s}", i == len(versions)-1, fields)
 	}
-	return object("apiextensions.k8s.io/v1", "CustomResourceDefinition", `metadata: {name: widgets.NS.example.com},
-		spec: {group: NS.example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [`+strings.Join(items, ", ")+`]}`)
+	return object("apiextensions.k8s.io/v1", "CustomResourceDefinition", `metadata: {name: widgets.$NS.example.com},
+		spec: {group: $NS.example.com, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [`+strings.Join(items, ", ")+`]}`)
 }
 
 const (
@@ -176,7 +171,8 @@ func (s scenario) play(w *world) {
 	manifest := w.parse(s.manifest)
 	before := w.atRest(manifest)
 	if s.plainApplyFails {
-		if result, err := w.plainApply(us, manifest, metav1.DryRunAll); err == nil && s.unmet(before, result) == nil {
+		dryRun := metav1.ApplyOptions{FieldManager: us, Force: true, DryRun: []string{metav1.DryRunAll}}
+		if result, err := w.TryApply(manifest, dryRun); err == nil && s.unmet(before, result) == nil {
 			w.Fatal("plain server-side apply does not have this fault")
 		}
 	}
@@ -200,7 +196,7 @@ func (s scenario) play(w *world) {
 			w.Fatalf("the remedy does not help: %s", show(step))
 		}
 	}
-	after := w.get(manifest)
+	after := w.Get(manifest)
 	for _, problem := range s.unmet(before, after) {
 		w.Error(problem)
 	}
@@ -210,7 +206,7 @@ func (s scenario) play(w *world) {
 	if step.Action == plan.Refuse || step.Action == plan.Fail {
 		return
 	}
-	for _, step := range []plan.Step{step, w.settled(client, s.options, manifest)} {
+	for _, step := range []plan.Step{step, w.wantUnchanged(client, s.options, manifest)} {
 		var drift []string
 		for _, d := range step.Drift {
 			drift = append(drift, d.Path+" "+cmp.Or(d.Manager, &plan.Manager{Name: "nobody"}).Name)
@@ -225,14 +221,14 @@ func (s scenario) play(w *world) {
 func (s scenario) run(w *world, client *fieldwarden.Client, manifest, before *unstructured.Unstructured) plan.Step {
 	given := manifest.DeepCopy()
 	planned, planErr := client.Plan(w.Context(), manifest)
-	if diff := gocmp.Diff(before, w.get(manifest)); diff != "" {
+	if diff := gocmp.Diff(before, w.Get(manifest)); diff != "" {
 		w.Fatalf("planning changed the object:\n%s", diff)
 	}
 	done, err := client.Apply(w.Context(), manifest)
 	if len(done.Steps) != 1 {
 		w.Fatalf("no step: %v", err)
 	}
-	step, after := done.Steps[0], w.get(manifest)
+	step, after := done.Steps[0], w.Get(manifest)
 	if (err != nil) != (step.Action == plan.Refuse || step.Action == plan.Fail) || (err == nil) != (planErr == nil) {
 		w.Fatalf("the errors %v and %v do not fit %s", planErr, err, show(step))
 	}

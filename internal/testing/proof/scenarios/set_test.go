@@ -13,7 +13,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/internal/applyset"
@@ -28,13 +27,13 @@ func (w *world) member(name, value string) *unstructured.Unstructured {
 // intercepted returns a Client whose first real write with a method goes to handle.
 func (w *world) intercepted(options fieldwarden.Options, method string, handle func(*testproxy.Exchange)) *fieldwarden.Client {
 	var once sync.Once
-	proxy := testproxy.Start(w.T, w.server.Config(), func(x *testproxy.Exchange) {
+	proxy := w.Proxy(func(x *testproxy.Exchange) {
 		if x.Method == method && x.Stores() {
 			once.Do(func() { handle(x) })
 		}
 	})
 	client, err := fieldwarden.New(proxy.Config(), w.options(options))
-	w.must(err)
+	w.Must(err)
 	return client
 }
 
@@ -53,9 +52,9 @@ func TestAPruneWithNothingToDoCostsOneGetAndOneListAKind(t *testing.T) {
 	}
 	client := w.client(fieldwarden.Options{Set: "app", Prune: true})
 	w.apply(client, objects...)
-	w.asked()
+	w.requests.Take()
 	w.apply(client, objects...)
-	requests := w.asked()
+	requests := w.requests.Take()
 	if len(requests) != 3 || slices.ContainsFunc(requests, func(request string) bool { return !strings.HasPrefix(request, "GET") }) {
 		t.Errorf("want a list of the objects, the parent and a list of the members; got %q", requests)
 	}
@@ -68,33 +67,31 @@ func TestAMemberThatIsAdoptedJustBeforeItsDeleteIsSpared(t *testing.T) {
 	w.apply(w.client(options), stay, leave)
 	other := w.client(fieldwarden.Options{FieldManager: "other", Adopt: true})
 	result := w.apply(w.intercepted(options, http.MethodDelete, func(*testproxy.Exchange) { w.apply(other, leave) }), stay)
-	if step := result.Steps[1]; step.Action != plan.Keep || step.Outcome != plan.NotWritten || w.get(leave) == nil {
+	if step := result.Steps[1]; step.Action != plan.Keep || step.Outcome != plan.NotWritten || w.Get(leave) == nil {
 		t.Errorf("the adopted member was not spared: %s", show(step))
 	}
 }
 
 func TestAPruneFindsMembersInOtherNamespacesWithoutClusterWideRights(t *testing.T) {
 	w := newWorld(t)
-	second := worldOn(t, w.server)
+	second := worldOn(t, w.Server)
 	for _, namespace := range []*world{w, second} {
-		_, err := namespace.plainApply("admin", namespace.parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role,
+		namespace.Apply("admin", namespace.parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role,
 			rules: [{apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, create, patch, delete]}]}`))
-		w.must(err)
-		_, err = namespace.plainApply("admin", namespace.parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding,
+		namespace.Apply("admin", namespace.parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding,
 			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: app}, subjects: [{kind: User, name: limited}]}`))
-		w.must(err)
 	}
-	client, err := fieldwarden.New(w.server.LimitedConfig(), w.options(fieldwarden.Options{Set: "app", Prune: true}))
-	w.must(err)
+	client, err := fieldwarden.New(w.Server.LimitedConfig(), w.options(fieldwarden.Options{Set: "app", Prune: true}))
+	w.Must(err)
 	stay, leave := w.member("same-name", "v"), w.member("same-name", "v")
-	leave.SetNamespace(second.namespace)
-	w.eventually("the roles are in force", func() bool {
+	leave.SetNamespace(second.Namespace)
+	w.Eventually("the roles are in force", func() bool {
 		_, err := client.Apply(t.Context(), stay, leave)
 		return err == nil
 	})
 	w.apply(client, stay)
-	parent := w.get(w.parse("{apiVersion: v1, kind: Secret}"))
-	if left := parent.GetAnnotations()["applyset.kubernetes.io/additional-namespaces"]; w.get(leave) != nil || w.get(stay) == nil || left != "" {
+	parent := w.Get(w.parse("{apiVersion: v1, kind: Secret}"))
+	if left := parent.GetAnnotations()["applyset.kubernetes.io/additional-namespaces"]; w.Get(leave) != nil || w.Get(stay) == nil || left != "" {
 		t.Errorf("the wrong member was pruned, or the parent still lists %q", left)
 	}
 }
@@ -113,7 +110,7 @@ func TestTheBackupHoldsAnObjectBeforeItsWriteIsSent(t *testing.T) {
 
 func TestARestoreBringsBackTheStateThatOurWriteReplaced(t *testing.T) {
 	hotfix := func(w *world, value string) {
-		w.patch("kubectl-edit", w.member("app", "v"), types.MergePatchType, "{data: {k: "+value+"}}")
+		w.Patch("kubectl-edit", w.member("app", "v"), "{data: {k: "+value+"}}")
 	}
 	for want, disturb := range map[string]func(*world, *testproxy.Exchange){
 		"edited-meanwhile": func(w *world, _ *testproxy.Exchange) { hotfix(w, "edited-meanwhile") },
@@ -128,8 +125,8 @@ func TestARestoreBringsBackTheStateThatOurWriteReplaced(t *testing.T) {
 			options := fieldwarden.Options{Backup: file, Revert: fieldwarden.RevertManual}
 			w.apply(w.intercepted(options, http.MethodPatch, func(x *testproxy.Exchange) { disturb(w, x) }), manifest)
 			_, err := client.Restore(t.Context(), fieldwarden.RestoreOptions{}, file)
-			w.must(err)
-			if live := w.get(manifest); valuesAt(live, ".data.k") != show(want) || !strings.Contains(managersOf(live), "kubectl-edit:Update") {
+			w.Must(err)
+			if live := w.Get(manifest); valuesAt(live, ".data.k") != show(want) || !strings.Contains(managersOf(live), "kubectl-edit:Update") {
 				t.Errorf("the restore gave %s", show(live))
 			}
 		})
@@ -143,23 +140,23 @@ func TestARestoreDoesNotUndoAWriteMadeJustBeforeItsOwn(t *testing.T) {
 	w.apply(w.client(fieldwarden.Options{}), w.member("app", "old"))
 	w.apply(w.client(fieldwarden.Options{Backup: file}), manifest)
 	client := w.intercepted(fieldwarden.Options{}, http.MethodPatch, func(*testproxy.Exchange) {
-		w.patch("kubectl-edit", manifest, types.MergePatchType, "{data: {k: theirs}}")
+		w.Patch("kubectl-edit", manifest, "{data: {k: theirs}}")
 	})
 	_, err := client.Restore(t.Context(), fieldwarden.RestoreOptions{}, file)
-	if refused, ok := errors.AsType[*fieldwarden.RefusedError](err); !ok || refused.Reason != plan.Changed || valuesAt(w.get(manifest), ".data.k") != `"theirs"` {
-		t.Errorf("the restore gave %v, and left %s", err, show(w.get(manifest)))
+	if refused, ok := errors.AsType[*fieldwarden.RefusedError](err); !ok || refused.Reason != plan.Changed || valuesAt(w.Get(manifest), ".data.k") != `"theirs"` {
+		t.Errorf("the restore gave %v, and left %s", err, show(w.Get(manifest)))
 	}
 }
 
 func TestABackupOfVersionOneRestores(t *testing.T) {
 	w := newWorld(t)
 	sample, err := os.ReadFile("testdata/backup-v1.jsonl")
-	w.must(err)
+	w.Must(err)
 	file := filepath.Join(t.TempDir(), "backup")
-	w.must(os.WriteFile(file, []byte(strings.ReplaceAll(string(sample), `"namespace":"shop"`, `"namespace":`+show(w.namespace))), 0o600))
+	w.Must(os.WriteFile(file, []byte(strings.ReplaceAll(string(sample), `"namespace":"shop"`, `"namespace":`+show(w.Namespace))), 0o600))
 	_, err = w.client(fieldwarden.Options{}).Restore(t.Context(), fieldwarden.RestoreOptions{Force: true}, file)
-	w.must(err)
-	reverted, pruned := w.get(w.member("web", "v")), w.get(w.member("old", "v"))
+	w.Must(err)
+	reverted, pruned := w.Get(w.member("web", "v")), w.Get(w.member("old", "v"))
 	if got := valuesAt(reverted, ".data") + " " + managersOf(reverted); got != `{"color":"red"} fieldwarden:Apply kubectl-patch:Update` || pruned == nil {
 		t.Errorf("the restore gave %s, and the pruned object is %v", got, pruned)
 	}

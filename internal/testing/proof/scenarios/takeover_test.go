@@ -4,8 +4,6 @@ import (
 	"slices"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -87,8 +85,8 @@ func TestATakeOverKeepsWhatWasAllocatedOrBound(t *testing.T) {
 		}
 		return scenario{
 			name: name, options: takeOver("velero-server"), action: plan.Rewrite, want: want,
-			history:  history{created("velero-server", object(apiVersion, kind, "metadata: {name: NS, labels: {retired: x}, "+metadata+"}, spec: {"+spec+", "+extra+"}"))},
-			manifest: object(apiVersion, kind, "metadata: {name: NS}, spec: {"+spec+"}"),
+			history:  history{created("velero-server", object(apiVersion, kind, "metadata: {name: $NS, labels: {retired: x}, "+metadata+"}, spec: {"+spec+", "+extra+"}"))},
+			manifest: object(apiVersion, kind, "metadata: {name: $NS}, spec: {"+spec+"}"),
 		}
 	}
 	template := "selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {" + app("") + "}}"
@@ -118,15 +116,15 @@ func TestAMisspeltManagerIsAWarning(t *testing.T) {
 	w := newWorld(t)
 	manifest := w.parse(configMap("data: {a: b}"))
 	w.apply(w.client(options{}), manifest)
-	w.patch("legacy-controller", manifest, types.MergePatchType, "{data: {c: d}}")
-	w.patch("helm-controller", manifest, types.MergePatchType, "{data: {e: f}}")
+	w.Patch("legacy-controller", manifest, "{data: {c: d}}")
+	w.Patch("helm-controller", manifest, "{data: {e: f}}")
 	for name, warned := range map[string]bool{
 		"legacy": true, "Legacy-Controller": true, "legacy-controler": true, "legacy_controller": true, "lgeacy-controller": true,
 		"legacy-controller": false, "helm": false, "modern-controller": false, us + "s": false,
 	} {
 		for _, options := range []options{takeOver(name), {Trust: texts{name}}, {Rules: []fieldwarden.Rule{{TakeOver: texts{name}}}}} {
 			result, err := w.client(options).Plan(w.Context(), manifest)
-			w.must(err)
+			w.Must(err)
 			var want texts
 			if warned {
 				want = texts{`no object has a manager named "` + name + `": did you mean "legacy-controller"?`}

@@ -27,7 +27,7 @@ import (
 
 type doc = map[string]any
 
-const judgedNamespace = "judged"
+const comparedNamespace = "compared"
 
 // sample is a kind, with the pieces from which steps make its objects.
 type sample struct {
@@ -72,12 +72,12 @@ type session struct {
 	history []string // its resourceVersions so far
 }
 
-type judge struct{ real, fake rest.Interface }
+type serverPair struct{ real, fake rest.Interface }
 
 // difference plays the steps on a new object, and describes the first answer that differs.
-func (j judge) difference(ctx context.Context, s sample, steps []step) (string, error) {
+func (servers serverPair) difference(ctx context.Context, s sample, steps []step) (string, error) {
 	name := "o-" + rand.String(12)
-	sides := [2]*session{{client: j.real, sample: s, name: name}, {client: j.fake, sample: s, name: name}}
+	sides := [2]*session{{client: servers.real, sample: s, name: name}, {client: servers.fake, sample: s, name: name}}
 	for i, next := range steps {
 		var outcomes [2][2]outcome
 		var messages [2]any
@@ -164,7 +164,7 @@ func (s *session) collection() string {
 	if s.sample.ClusterScoped {
 		return path.Join(root, s.sample.APIVersion, s.sample.Resource)
 	}
-	return path.Join(root, s.sample.APIVersion, "namespaces", judgedNamespace, s.sample.Resource)
+	return path.Join(root, s.sample.APIVersion, "namespaces", comparedNamespace, s.sample.Resource)
 }
 
 func (s *session) write(next step) *rest.Request {
