@@ -2,6 +2,7 @@ package planner
 
 import (
 	"slices"
+	"sync"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -17,7 +18,7 @@ func (d *decider) refitEntries(f *draft) string {
 		return ""
 	}
 	owned, content := allFields(f.base.Entries), tree.NewFinder(f.base.Content)
-	mended := fieldpath.NewSet()
+	mended, wroteParts := fieldpath.NewSet(), sync.OnceValue(d.mayHaveWrittenOwnerlessParts)
 	for i, entry := range f.base.Entries {
 		if entry.Subresource != "" {
 			continue
@@ -28,7 +29,7 @@ func (d *decider) refitEntries(f *draft) string {
 				stale.Insert(field)
 				fresh.Insert(current)
 				mended.Insert(list)
-			} else if parts := d.unrecordedParts(entry, field, content, owned); parts != nil {
+			} else if parts := d.unrecordedParts(entry, field, content, owned, wroteParts); parts != nil {
 				stale.Insert(field)
 				fresh = fresh.Union(parts)
 				mended.Insert(field)
@@ -79,7 +80,9 @@ func sameKeyNames(a, b fieldpath.PathElement) bool {
 
 // unrecordedParts returns the parts that nobody owns of a value that an entry
 // records as a whole, or nil if that record does not stem from an atomic past.
-func (d *decider) unrecordedParts(entry ownership.Entry, field fieldpath.Path, content *tree.Finder, owned *fieldpath.Set) *fieldpath.Set {
+func (d *decider) unrecordedParts(
+	entry ownership.Entry, field fieldpath.Path, content *tree.Finder, owned *fieldpath.Set, wroteParts func() bool,
+) *fieldpath.Set {
 	parts := tree.Below(d.liveFields, field...)
 	if parts == nil || tree.Below(entry.Fields, field...) != nil || tree.Within(field, tree.Path("metadata")) {
 		return nil
@@ -101,7 +104,7 @@ func (d *decider) unrecordedParts(entry ownership.Entry, field fieldpath.Path, c
 		if entry.Manager == d.Manager && set && wanted == nil {
 			return nil
 		}
-	} else if !d.model.Custom() || entry.Manager != d.Manager || set && tree.Empty(wanted) {
+	} else if !d.model.Custom() || entry.Manager != d.Manager || !entry.Applied() || set && tree.Empty(wanted) || !wroteParts() {
 		return nil
 	}
 	unrecorded := tree.Filter(under(field, parts).Difference(owned), func(part fieldpath.Path) bool {
@@ -112,6 +115,15 @@ func (d *decider) unrecordedParts(entry ownership.Entry, field fieldpath.Path, c
 		return nil
 	}
 	return unrecorded
+}
+
+// mayHaveWrittenOwnerlessParts tells a map that we applied while it was atomic from
+// one that we applied empty, and that somebody else filled. Both have the same record,
+// but only the first still matches the fingerprint of our last write. An object that
+// another tool applied under our name has no fingerprint, and counts as the first.
+func (d *decider) mayHaveWrittenOwnerlessParts() bool {
+	_, stamped := tree.Get(d.live.Content, appliedPath)
+	return !d.Share && (!stamped || d.stateIntact())
 }
 
 // under returns a set with prefix before each of its members.

@@ -171,15 +171,13 @@ func (o *outcome) othersKeepTheirFields() error {
 	return nil
 }
 
+// No history changes a schema, so the repair changed-schema excuses no path here.
 func (o *outcome) ownerlessFieldsStay() error {
 	if o.flags.reverts("unowned") || o.done.Action == plan.Recreate {
 		return nil
 	}
 	for _, path := range differences(o.before.nodes, o.after.nodes) {
 		n := o.before.nodes[path]
-		if o.repaired("changed-schema") && !kept(path) {
-			continue // An object that we applied empty cannot be told from one that was atomic.
-		}
 		if n != nil && n.leaf && !n.isDefault() && len(o.before.owners(path)) == 0 && o.wanted[path] == nil && !o.wentWithItem(n) && !o.wentWithRequired(n) {
 			return broken("promise 1, ownerless", "%s was %s and is %q", path, o.before.nodes.text(path), o.after.nodes.text(path))
 		}

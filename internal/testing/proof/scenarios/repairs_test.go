@@ -65,6 +65,12 @@ func TestRepairChangedSchema(t *testing.T) {
 		repaired("changed-schema", "a list got other keys", history{keys("name"), two, keys("name, zone")}, one, paths{".spec.rules[*].name": `"keep"`}),
 		repaired("changed-schema", "a list became a set", history{strings("atomic"), applied(us, widget("tags: [a, b]")), strings("set")}, widget("tags: [a]"), paths{".spec.tags": `["a"]`}),
 		repaired("changed-schema", "a map became granular", history{labels("atomic"), applied(us, widget("tags: {a: x, b: x}")), labels("granular")}, widget("tags: {a: x}"), paths{".spec.tags": `{"a":"x"}`}),
+		repaired("changed-schema", "a map that fieldwarden applied became granular",
+			history{labels("atomic"), deployed(us, widget("tags: {a: x, b: x}")), watched, labels("granular")},
+			widget("tags: {a: x}"), paths{".spec.tags": `{"a":"x"}`}),
+		repaired("changed-schema", "and another manager has added a key since",
+			history{labels("atomic"), deployed(us, widget("tags: {a: x, b: x}")), labels("granular"), patched("other", "{spec: {tags: {c: x}}}")},
+			widget("tags: {a: x}"), paths{".spec.tags": `{"a":"x","c":"x"}`}),
 		{
 			name: "a set of objects is the CRD's fault", manifest: one, action: plan.Fail, says: texts{".spec.rules", "the CRD declares"},
 			history: history{list(""), two, defined(version("v1", "properties: {rules: {type: array, x-kubernetes-list-type: set, items: {type: object, x-kubernetes-map-type: atomic, properties: {name: {type: string}, zone: {type: string}}}}}"))},
