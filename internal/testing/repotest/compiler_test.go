@@ -46,7 +46,7 @@ type source struct {
 	info  *types.Info
 }
 
-// place names the file, from the root of the repository, and the line of a node.
+// place gives the file, from the root of the repository, and the line of a node.
 func (s source) place(node ast.Node) token.Position { return s.files.Position(node.Pos()) }
 
 // load type-checks one of our packages, without its tests.
