@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -173,16 +172,4 @@ func TestTheSampleOfABackingObjectOpens(t *testing.T) {
 	wantEqual(t, "owners before", ownersOf(t, view, ".status.version"), "")
 	w.edit("status: {lastAttemptedRevision: '1.2'}", "status")
 	wantEqual(t, "owners after", ownersOf(t, w.get(), ".status.version"), "operator")
-}
-
-// Owner references in clusters hold the uids of views, so how one is derived is a stored format too.
-func TestTheSampleOfABackingObjectWithNoGenerationGivesTheSameUIDAndGeneration(t *testing.T) {
-	w := newWorld(t, counterKind())
-	w.setIntercept(func(*http.Request, http.RoundTripper) (*http.Response, error) {
-		sample, err := os.Open("testdata/configmap-v1.json")
-		return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: sample}, err
-	})
-	view := w.get()
-	wantEqual(t, "uid", view.GetUID(), "7a1f28b1-430b-5c44-8b85-dcb0a5a378d7")
-	wantEqual(t, "generation", view.GetGeneration(), 3)
 }

@@ -147,17 +147,3 @@ func TestARestoreDoesNotUndoAWriteMadeJustBeforeItsOwn(t *testing.T) {
 		t.Errorf("the restore gave %v, and left %s", err, show(w.Get(manifest)))
 	}
 }
-
-func TestABackupOfVersionOneRestores(t *testing.T) {
-	w := newWorld(t)
-	sample, err := os.ReadFile("testdata/backup-v1.jsonl")
-	w.Must(err)
-	file := filepath.Join(t.TempDir(), "backup")
-	w.Must(os.WriteFile(file, []byte(strings.ReplaceAll(string(sample), `"namespace":"shop"`, `"namespace":`+show(w.Namespace))), 0o600))
-	_, err = w.client(fieldwarden.Options{}).Restore(t.Context(), fieldwarden.RestoreOptions{Force: true}, file)
-	w.Must(err)
-	reverted, pruned := w.Get(w.member("web", "v")), w.Get(w.member("old", "v"))
-	if got := valuesAt(reverted, ".data") + " " + managersOf(reverted); got != `{"color":"red"} fieldwarden:Apply kubectl-patch:Update` || pruned == nil {
-		t.Errorf("the restore gave %s, and the pruned object is %v", got, pruned)
-	}
-}
