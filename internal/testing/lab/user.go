@@ -27,7 +27,7 @@ func (l *Lab) User(rules ...string) *rest.Config {
 	l.Eventually("the user's rights are in force", func() bool {
 		answer := l.Create("lab", review)
 		if answer == nil {
-			l.FailNow()
+			return true // Create has failed the test, so there is nothing to wait for.
 		}
 		allowed, _, _ := unstructured.NestedBool(answer.Object, "status", "allowed")
 		return allowed
