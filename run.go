@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 	"github.com/fieldwarden/fieldwarden/internal/backup"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
@@ -163,7 +164,7 @@ func (r *run) fail(it *item, err error) {
 // may quote a Secret's values, which nothing hides in the run's own error.
 func (r *run) abortOn(err error) bool {
 	_, unreachable := errors.AsType[*cluster.UnreachableError](err)
-	if unreachable || apierrors.IsUnauthorized(err) && !model.IsDenial(err) {
+	if unreachable || apierrors.IsUnauthorized(err) && !apierr.IsDenial(err) {
 		r.abort(err)
 		return true
 	}

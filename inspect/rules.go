@@ -3,13 +3,13 @@ package inspect
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
+	"github.com/fieldwarden/fieldwarden/internal/tools"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -202,21 +202,19 @@ func interruptedRewrites(s *subject) (found []problem) {
 	return found
 }
 
-// toolManagers are the names that the tools behind marks write under.
-var toolManagers = map[string]string{"helm": "helm", "argocd": "argocd-controller", "kapp": "kapp", "flux": "kustomize-controller"}
-
 // likelyDeployer is the deployer, or else the one that the marks point to.
 func (s *subject) likelyDeployer() string {
 	if s.deployer != "" {
 		return s.deployer
 	}
+	var marked []string
 	for _, mark := range s.marks {
-		if name := toolManagers[mark.Name]; mark.Type == plan.ToolOwner && name != "" {
-			if mark.Name == "flux" && slices.ContainsFunc(s.marks, func(other plan.Owner) bool { return other.Name == "helm" }) {
-				return "helm-controller"
-			}
-			return name
+		if mark.Type == plan.ToolOwner {
+			marked = append(marked, mark.Name)
 		}
+	}
+	if manager := tools.LikelyManager(marked); manager != "" {
+		return manager
 	}
 	if tree.Has(s.Content, lastAppliedPath) {
 		return clientSideApply

@@ -22,7 +22,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 )
 
 // How often one request is sent, by what went wrong with it.
@@ -118,7 +118,7 @@ func tries(err error) int {
 		return triesWhenSilent // A credential plugin fetches a new token after a 401.
 	case code == http.StatusGatewayTimeout:
 		return triesWhenSilent
-	case code >= http.StatusInternalServerError && !model.IsMergeError(err) && !model.IsDenial(err):
+	case code >= http.StatusInternalServerError && !apierr.IsMergeError(err) && !apierr.IsDenial(err):
 		return triesWhenBroken
 	}
 	return 1
@@ -177,8 +177,8 @@ func looksLikeObject(body []byte) bool {
 // to be stored. After any other, the server may even be at work on it still.
 func precedesStorage(err error) bool {
 	message := err.Error()
-	return model.IsMergeError(err) || model.IsDenial(err) ||
-		strings.Contains(message, "failed calling webhook") || strings.Contains(message, "request is too large")
+	return apierr.IsMergeError(err) || apierr.IsDenial(err) ||
+		apierr.WebhookUnreachable.In(message) || apierr.TooLarge.In(message)
 }
 
 // keepMethod follows redirects as a Client does by default, but for those that

@@ -1,8 +1,7 @@
 package ownership
 
 import (
-	"strings"
-
+	"github.com/fieldwarden/fieldwarden/internal/tools"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -16,9 +15,10 @@ const (
 	SharedSuffix = "/shared"
 )
 
-// managerKinds matches whole names, apart from the few that end in a star.
+// ManagerKinds matches whole names, apart from the few that end in a star.
 // Matching every name by its prefix would catch managers that nobody meant.
-var managerKinds = map[string]plan.ManagerKind{
+// The managers of deploy tools are in [tools.All].
+var ManagerKinds = map[string]plan.ManagerKind{
 	"kubectl-edit":     plan.Person,
 	"kubectl-patch":    plan.Person,
 	"kubectl-label":    plan.Person,
@@ -35,14 +35,6 @@ var managerKinds = map[string]plan.ManagerKind{
 	"Mozilla":          plan.Person,
 
 	"kubectl-client-side-apply": plan.KubectlApply,
-
-	"helm":                 plan.DeployTool,
-	"argocd-controller":    plan.DeployTool,
-	"kustomize-controller": plan.DeployTool,
-	"helm-controller":      plan.DeployTool,
-	"Terraform":            plan.DeployTool,
-	"pulumi-kubernetes-*":  plan.DeployTool,
-	"kapp":                 plan.DeployTool,
 
 	"kube-controller-manager": plan.Controller,
 	"k3s":                     plan.Controller,
@@ -61,12 +53,14 @@ func (e Entry) Kind() plan.ManagerKind {
 		return plan.Controller
 	case e.Manager == "kubectl" && e.Applied():
 		return plan.KubectlApply
+	case tools.IsManager(e.Manager):
+		return plan.DeployTool
 	}
-	if kind, ok := managerKinds[e.Manager]; ok {
+	if kind, ok := ManagerKinds[e.Manager]; ok {
 		return kind
 	}
-	for name, kind := range managerKinds {
-		if prefix, ok := strings.CutSuffix(name, "*"); ok && strings.HasPrefix(e.Manager, prefix) {
+	for name, kind := range ManagerKinds {
+		if tools.Matches(name, e.Manager) {
 			return kind
 		}
 	}

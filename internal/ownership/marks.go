@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/tools"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -18,25 +19,6 @@ const (
 	// SetLabel holds the id of the ApplySet that an object is a member of.
 	SetLabel = "applyset.kubernetes.io/part-of"
 )
-
-// A toolMark is a label or annotation that a deploy tool puts on its objects.
-type toolMark struct {
-	tool     string
-	in, key  string
-	evidence string // a format for the mark's value
-	// valid, if set, tells a mark from a copy of another object's.
-	valid func(o *Object, value string) bool
-}
-
-// toolMarks leaves out app.kubernetes.io/managed-by: helm template prints it too.
-var toolMarks = []toolMark{
-	{tool: "flux", in: "labels", key: "helm.toolkit.fluxcd.io/name", evidence: "marked it as part of HelmRelease %q"},
-	{tool: "helm", in: "annotations", key: "meta.helm.sh/release-name", evidence: "marked it as part of release %q"},
-	{tool: "flux", in: "labels", key: "kustomize.toolkit.fluxcd.io/name", evidence: "marked it as part of Kustomization %q"},
-	{tool: "argocd", in: "annotations", key: "argocd.argoproj.io/tracking-id", evidence: "tracks it as %q", valid: tracksThisObject},
-	{tool: "kapp", in: "labels", key: "kapp.k14s.io/app", evidence: "marked it as part of app %q"},
-	{tool: "kpt", in: "annotations", key: "config.k8s.io/owning-inventory", evidence: "marked it as part of inventory %q"},
-}
 
 // tracksThisObject checks an id of the form APP:GROUP/KIND:NAMESPACE/NAME. For
 // a cluster-scoped object Argo CD writes the application's namespace.
@@ -88,10 +70,17 @@ func (o *Object) Marks() []plan.Owner {
 			Evidence: "is its controller",
 		}, tree.Join(tree.Path("metadata", "ownerReferences"), uid)))
 	}
-	for _, mark := range toolMarks {
-		if value := o.metadata(mark.in, mark.key); value != "" && (mark.valid == nil || mark.valid(o, value)) {
-			add(mark.in, mark.key, func(value string) plan.Owner {
-				return plan.Owner{Type: plan.ToolOwner, Name: mark.tool, Evidence: fmt.Sprintf(mark.evidence, value)}
+	for _, tool := range tools.All {
+		for _, mark := range tool.Marks {
+			if mark.TrackingID && !tracksThisObject(o, o.metadata(string(mark.In), mark.Key)) {
+				continue
+			}
+			add(string(mark.In), mark.Key, func(value string) plan.Owner {
+				evidence := fmt.Sprintf("marked it as part of %s %q", mark.Unit, value)
+				if mark.TrackingID {
+					evidence = fmt.Sprintf("tracks it as %q", value)
+				}
+				return plan.Owner{Type: plan.ToolOwner, Name: tool.Name, Evidence: evidence}
 			})
 		}
 	}

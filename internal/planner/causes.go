@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 )
 
 // A cause is one thing that validation objects to.
@@ -18,7 +20,7 @@ type cause struct {
 
 // detail returns the message without the value that it may quote.
 func (c cause) detail() string {
-	if strings.HasPrefix(c.message, "Invalid value") {
+	if apierr.InvalidValue.In(c.message) {
 		return c.message[strings.LastIndex(c.message, ": ")+1:]
 	}
 	return c.message
@@ -34,7 +36,7 @@ func causesOf(err error) []metav1.StatusCause {
 func parseCauses(err error) (causes []cause) {
 	for _, c := range causesOf(err) {
 		// The server adds this line to the errors that it stems from.
-		if !strings.Contains(c.Message, "some validation rules were not checked") {
+		if !apierr.RulesNotChecked.In(c.Message) {
 			causes = append(causes, cause{parseCause(c.Field), c.Message})
 		}
 	}

@@ -2,11 +2,10 @@ package planner
 
 import (
 	"errors"
-	"regexp"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 	"github.com/fieldwarden/fieldwarden/internal/model"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
@@ -24,7 +23,7 @@ func Invalid(text string) error { return invalidError(text) }
 func (d *decider) fail(err error) {
 	d.Step.Action, d.Write, d.Cause = plan.Fail, nil, d.scrubber().Error(err)
 	d.Step.Failure = Describe(d.Cause)
-	if d.live == nil && apierrors.IsInvalid(err) && !model.IsDenial(err) {
+	if d.live == nil && apierrors.IsInvalid(err) && !apierr.IsDenial(err) {
 		d.Step.Failure.Message, d.Step.Failure.Paths = d.describeCauses(parseCauses(err))
 	}
 }
@@ -39,39 +38,33 @@ func (d *decider) scrubber() secret.Scrubber {
 func (d *decider) scrub(text string) string { return d.scrubber().Text(text) }
 
 // mergeHints explain the errors of the merge code, which speak its own language.
-var mergeHints = []struct{ phrase, hint string }{
-	{"duplicate entries for key", "a list holds this key twice: keep one of the items"},
-	{"field not declared in schema", "this kind has no such field: check its spelling and its indentation"},
-	{"associative list without keys has an element that's a map type", "the CRD declares this list of objects to be a set, " +
+var mergeHints = []struct {
+	message apierr.Message
+	hint    string
+}{
+	{apierr.DuplicateKey, "a list holds this key twice: keep one of the items"},
+	{apierr.UnknownField, "this kind has no such field: check its spelling and its indentation"},
+	{apierr.SetOfObjects, "the CRD declares this list of objects to be a set, " +
 		"which server-side apply cannot read: give it x-kubernetes-list-type atomic, or map with keys"},
-	{"omits key field", "every item of this list needs its key"},
-	{"omits all key fields", "every item of this list needs its key"},
+	{apierr.MissingKey, "every item of this list needs its key"},
 }
-
-var (
-	// mergePreamble is how the server introduces them.
-	mergePreamble = regexp.MustCompile(`^failed to create typed patch object \([^)]*\): (errors:\n)?`)
-	// goValue is how the merge code prints a value, which may be a Secret's.
-	goValue = regexp.MustCompile(`(?m)got &(\{|value\.).*$`)
-)
 
 // Describe turns an error, which must hold no Secret's value, into a Failure.
 func Describe(err error) *plan.Failure {
 	failure := &plan.Failure{Reason: plan.Errored, Message: err.Error()}
 	_, ours := errors.AsType[invalidError](err)
 	switch {
-	case model.IsDenial(err) || apierrors.IsForbidden(err):
+	case apierr.IsDenial(err) || apierrors.IsForbidden(err):
 		failure.Reason = plan.Denied
 		// An older server gives no reason when it denies an apply the right to create.
-		if strings.HasSuffix(failure.Message, " is forbidden: ") {
+		if apierr.ForbiddenWithoutReason.In(failure.Message) {
 			failure.Hints = []string{"you cannot create this object: an apply of a new one needs the verb create as well as patch"}
 		}
-	case ours || model.IsMergeError(err):
+	case ours || apierr.IsMergeError(err):
 		failure.Reason = plan.Invalid
-		message := mergePreamble.ReplaceAllString(strings.TrimPrefix(failure.Message, "errors:\n"), "")
-		failure.Message = strings.TrimSpace(strings.ReplaceAll(goValue.ReplaceAllString(message, "got something else"), "\n  ", "\n"))
+		failure.Message = apierr.TrimMergeError(failure.Message)
 		for _, row := range mergeHints {
-			if strings.Contains(failure.Message, row.phrase) {
+			if row.message.In(failure.Message) {
 				failure.Hints = append(failure.Hints, row.hint)
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -17,7 +17,7 @@ import (
 // object if that is allowed and is the way.
 func (d *decider) rejected(start draft, t trial) {
 	d.fail(t.err)
-	if !apierrors.IsInvalid(t.err) || model.IsDenial(t.err) || t.merged == nil {
+	if !apierrors.IsInvalid(t.err) || apierr.IsDenial(t.err) || t.merged == nil {
 		return
 	}
 	causes := d.locateCauses(t)

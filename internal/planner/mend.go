@@ -6,7 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
@@ -63,7 +63,7 @@ func (d *decider) better(next, old trial) bool {
 }
 
 func unreadableOwners(err error) bool {
-	return model.IsMergeError(err) || errors.Is(err, errOwnersLost)
+	return apierr.IsMergeError(err) || errors.Is(err, errOwnersLost)
 }
 
 // relabelOlder mends entries of a version that is still served, but to whose

@@ -2,12 +2,11 @@ package planner
 
 import (
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
@@ -156,7 +155,7 @@ func (s *sorter) bisect(fields *fieldpath.Set, some []fieldpath.Path) {
 	case len(some) > 1:
 		s.bisect(fields, some[:len(some)/2])
 		s.bisect(fields, some[len(some)/2:])
-	case causesOf(err) == nil || model.IsDenial(err):
+	case causesOf(err) == nil || apierr.IsDenial(err):
 		s.ownerless.doubt = err
 	default:
 		s.ownerless.pinned = true
@@ -221,7 +220,7 @@ func (s *sorter) newTwin() *tree.Finder {
 			tree.Prune(f.base.Content, path)
 		}
 		content, err := s.createTwin(s.visible(f.base.Content)) // Without a twin, nothing is known to be admission's.
-		if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create resource") {
+		if apierrors.IsForbidden(err) && apierr.CannotCreate.In(err.Error()) {
 			s.blind = err
 		}
 		s.twin = tree.NewFinder(content)

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -9,15 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
-
-// immutablePhrases are the ways in which the server says that a field cannot
-// change. A validation error has no type for that.
-var immutablePhrases = regexp.MustCompile(`(?i)immutable|(may|can|must) ?not (be )?(change|modif|update)|updates? to .*forbidden`)
 
 // blamesImmutable reports whether the server objects to a change as such. Other
 // causes may follow from that one, as a Job's labels follow from its selector;
@@ -25,7 +21,7 @@ var immutablePhrases = regexp.MustCompile(`(?i)immutable|(may|can|must) ?not (be
 func (d *decider) blamesImmutable(causes []cause) bool {
 	fromRules := d.model.ImmutableMessages()
 	immutable := func(c cause) bool {
-		return immutablePhrases.MatchString(c.detail()) ||
+		return apierr.Immutable.In(c.detail()) ||
 			slices.ContainsFunc(fromRules, func(message string) bool { return strings.HasSuffix(c.message, message) })
 	}
 	if d.model.Custom() {
@@ -105,7 +101,7 @@ func (d *decider) checkAsNew(manifest, probe tree.Map) error {
 		tree.Set(with, place, valueAt(manifest, place))
 		// For a health check's port that answer is a 500, which dryRun takes for no verdict.
 		_, err := d.server.DryRun(Write{Verb: Create, Manager: d.Manager, Content: with})
-		if err == nil || apierrors.IsAlreadyExists(err) || strings.Contains(err.Error(), "already allocated") {
+		if err == nil || apierrors.IsAlreadyExists(err) || apierr.AlreadyAllocated.In(err.Error()) {
 			continue
 		}
 		if !isVerdict(err) {

@@ -3,11 +3,10 @@ package planner
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/fieldwarden/fieldwarden/internal/model"
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
@@ -90,7 +89,7 @@ func (d *decider) translateOurs(f *draft) {
 }
 
 func fromConversionWebhook(err error) bool {
-	return model.IsMergeError(err) && strings.Contains(err.Error(), "conversion webhook")
+	return apierr.IsMergeError(err) && apierr.ConversionFailed.In(err.Error())
 }
 
 // mergeHere gets round a fault of the server. While it prunes an applier's labels

@@ -50,11 +50,11 @@ var mayImport = map[string][]string{
 	"internal/cluster": {"plan", "internal/apierr", "internal/model", "internal/ownership", "internal/tree"},
 
 	"internal/applyset":  {"plan", "internal/ownership", "internal/tools", "internal/tree"},
-	"internal/model":     {"internal/apierr", "internal/ownership", "internal/tree"},
+	"internal/model":     {"internal/ownership", "internal/tree"},
 	"internal/kinds":     {"internal/apierr", "internal/ownership", "internal/tree"},
 	"internal/secret":    {"internal/apierr", "internal/tree"},
 	"internal/ownership": {"plan", "internal/tools", "internal/tree"},
-	"internal/tools":     {"plan"},
+	"internal/tools":     {"internal/tree"},
 	"plan":               {"internal/shell"},
 	"internal/manifest":  {"internal/tree", "internal/yamlfile"},
 	"internal/apierr":    nil,

@@ -1,0 +1,139 @@
+// Package tools is the table of the deploy tools that fieldwarden recognises.
+// A new tool is one row of [All]. The package is pure.
+package tools
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+)
+
+// A Tool is a program that deploys objects.
+type Tool struct {
+	// Name is what messages and --adopt call the tool. A tool that consists of
+	// several controllers has a row for each, under one name.
+	Name string
+	// Managers are the field managers that it writes under. A name that ends in
+	// a star matches by its prefix.
+	Managers []string
+	// Drives names another tool that this one runs, and whose marks it also leaves.
+	Drives string
+	// Marks say that an object is the tool's.
+	Marks []Mark
+	// Keeps tell the tool never to delete an object. They still count after the
+	// manifest has moved to fieldwarden.
+	Keeps []Keep
+}
+
+// A Place is the map in an object's metadata that holds a key.
+type Place string
+
+// The places.
+const (
+	Labels      Place = "labels"
+	Annotations Place = "annotations"
+)
+
+// A Mark is a label or annotation that a tool puts on its objects.
+type Mark struct {
+	In Place
+	// Key holds the name of the unit that the object is part of.
+	Key string
+	// NamespaceKey, if set, is in the same place and holds the unit's namespace.
+	NamespaceKey string
+	// Unit is what the tool calls a group of objects that it deploys together.
+	Unit string
+	// TrackingID says that the value has the form UNIT:GROUP/KIND:NAMESPACE/NAME,
+	// and counts only on the object that it names.
+	TrackingID bool
+}
+
+// A Keep is an annotation whose value, a list with commas, holds a word.
+type Keep struct{ Key, Value string }
+
+// All is the table. If an object has several marks, the earliest row names its
+// owner, so a tool stands before the one that it drives.
+//
+// app.kubernetes.io/managed-by is no mark, because helm template prints it too.
+var All = []Tool{
+	{
+		Name: "flux", Managers: []string{"helm-controller"}, Drives: "helm",
+		Marks: []Mark{{
+			In: Labels, Key: "helm.toolkit.fluxcd.io/name", NamespaceKey: "helm.toolkit.fluxcd.io/namespace", Unit: "HelmRelease",
+		}},
+	},
+	{
+		Name: "helm", Managers: []string{"helm"},
+		Marks: []Mark{{
+			In: Annotations, Key: "meta.helm.sh/release-name", NamespaceKey: "meta.helm.sh/release-namespace", Unit: "release",
+		}},
+		Keeps: []Keep{{"helm.sh/resource-policy", "keep"}},
+	},
+	{
+		Name: "flux", Managers: []string{"kustomize-controller"},
+		Marks: []Mark{{
+			In: Labels, Key: "kustomize.toolkit.fluxcd.io/name", NamespaceKey: "kustomize.toolkit.fluxcd.io/namespace",
+			Unit: "Kustomization",
+		}},
+		Keeps: []Keep{{"kustomize.toolkit.fluxcd.io/prune", "disabled"}},
+	},
+	{
+		Name: "argocd", Managers: []string{"argocd-controller"},
+		Marks: []Mark{{In: Annotations, Key: "argocd.argoproj.io/tracking-id", Unit: "Application", TrackingID: true}},
+		Keeps: []Keep{{"argocd.argoproj.io/sync-options", "Prune=false"}, {"argocd.argoproj.io/sync-options", "Delete=false"}},
+	},
+	{
+		Name: "kapp", Managers: []string{"kapp"},
+		Marks: []Mark{{In: Labels, Key: "kapp.k14s.io/app", Unit: "app"}},
+		Keeps: []Keep{{"kapp.k14s.io/delete-strategy", "orphan"}},
+	},
+	{
+		Name:  "kpt",
+		Marks: []Mark{{In: Annotations, Key: "config.k8s.io/owning-inventory", Unit: "inventory"}},
+		Keeps: []Keep{{"cli-utils.sigs.k8s.io/on-remove", "keep"}},
+	},
+	{Name: "terraform", Managers: []string{"Terraform"}},
+	{Name: "pulumi", Managers: []string{"pulumi-kubernetes-*"}},
+}
+
+// Matches reports whether a manager has a name, which may end in a star.
+func Matches(name, manager string) bool {
+	prefix, star := strings.CutSuffix(name, "*")
+	return manager == name || star && strings.HasPrefix(manager, prefix)
+}
+
+// IsManager reports whether a field manager is a deploy tool's.
+func IsManager(manager string) bool {
+	return slices.ContainsFunc(All, func(tool Tool) bool {
+		return slices.ContainsFunc(tool.Managers, func(name string) bool { return Matches(name, manager) })
+	})
+}
+
+// LikelyManager returns the manager that deploys an object, or "", given the
+// names of the tools whose marks the object has.
+func LikelyManager(marked []string) string {
+	for _, name := range marked {
+		for _, tool := range All {
+			if tool.Name == name && len(tool.Managers) > 0 && (tool.Drives == "" || slices.Contains(marked, tool.Drives)) {
+				return tool.Managers[0]
+			}
+		}
+	}
+	return ""
+}
+
+// KeepMark returns, as "key: value", an annotation that tells a deploy tool never
+// to delete an object, or "" if the object has none.
+func KeepMark(content tree.Map) string {
+	for _, tool := range All {
+		for _, keep := range tool.Keeps {
+			for word := range strings.SplitSeq(tree.Field[string](content, "metadata", "annotations", keep.Key), ",") {
+				if strings.EqualFold(strings.TrimSpace(word), keep.Value) {
+					return keep.Key + ": " + keep.Value
+				}
+			}
+		}
+	}
+	return ""
+}
