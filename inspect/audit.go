@@ -43,7 +43,7 @@ func (c *Client) Audit(ctx context.Context, selection Selection, options AuditOp
 	if err != nil {
 		return nil, err
 	}
-	a.judgeBare(ctx)
+	a.auditBare(ctx)
 	blames := a.blame(ctx)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -60,7 +60,7 @@ type liveAudit struct {
 	tally *tally
 
 	mu sync.Mutex
-	// bare are the objects with no entries, which their content has to settle.
+	// bare are the objects with no entries, whose content has to show whether they were wiped.
 	bare []scanned
 	// tracked holds the kinds that were seen to have entries.
 	tracked  map[cluster.Resource]bool
@@ -86,7 +86,7 @@ func firstAudited[T any](objects []audited[T], n int) []audited[T] {
 func (a *liveAudit) visit(ctx context.Context, found scanned) {
 	suspect := mayBeWiped(found.Object)
 	if !suspect {
-		a.judge(ctx, found, false)
+		a.auditObject(ctx, found, false)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -97,7 +97,7 @@ func (a *liveAudit) visit(ctx context.Context, found scanned) {
 	}
 }
 
-func (a *liveAudit) judge(ctx context.Context, found scanned, wiped bool) {
+func (a *liveAudit) auditObject(ctx context.Context, found scanned, wiped bool) {
 	kind := found.key.Resource.GroupVersionKind
 	troubled := a.tally.add(found.Object, plan.Source{}, facts{
 		wiped: wiped,
@@ -128,18 +128,18 @@ func (a *liveAudit) warn(format string, args ...any) {
 	a.warnings = append(a.warnings, fmt.Sprintf(format, args...))
 }
 
-func (a *liveAudit) judgeBare(ctx context.Context) {
+func (a *liveAudit) auditBare(ctx context.Context) {
 	var suspects []scanned
 	var keys []cluster.Key
 	for _, found := range a.bare {
 		if a.keepsEntries(ctx, found.key.Resource) {
 			suspects, keys = append(suspects, found), append(keys, found.key)
 		} else {
-			a.judge(ctx, found, false)
+			a.auditObject(ctx, found, false)
 		}
 	}
 	a.read(ctx, keys, func(i int, whole *ownership.Object) {
-		a.judge(ctx, suspects[i], whole != nil && len(whole.Entries) == 0 && hasFields(whole))
+		a.auditObject(ctx, suspects[i], whole != nil && len(whole.Entries) == 0 && hasFields(whole))
 	})
 }
 
@@ -150,8 +150,10 @@ func (a *liveAudit) keepsEntries(ctx context.Context, resource cluster.Resource)
 		return keeps || !known
 	}
 	definitions := cluster.Resource{GroupVersionKind: kinds.CRD.WithVersion("v1"), Plural: "customresourcedefinitions"}
-	definition, _ := a.cluster.Get(ctx, cluster.Key{Resource: definitions, Name: resource.Plural + "." + resource.Group}) // The warning covers a failure.
-	if a.tracked[resource] = definition != nil; definition == nil {
+	// The warning below covers a failure.
+	definition, _ := a.cluster.Get(ctx, cluster.Key{Resource: definitions, Name: resource.Plural + "." + resource.Group})
+	a.tracked[resource] = definition != nil
+	if definition == nil {
 		a.warn("no %s has managedFields; its server may keep none, so there was nothing to audit", resource.GroupKind())
 	}
 	return definition != nil

@@ -20,7 +20,8 @@ import (
 func linesOf(blame *inspect.Blame) string {
 	var b strings.Builder
 	for _, line := range blame.Lines {
-		if b.WriteString(line.Text); line.Field != nil {
+		b.WriteString(line.Text)
+		if line.Field != nil {
 			b.WriteString(" # " + ownersOf(*line.Field))
 		}
 		b.WriteString("\n")

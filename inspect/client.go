@@ -33,7 +33,7 @@ type Progress struct {
 	Read int
 }
 
-// A Client reads and mends the ownership of live objects. It is safe for
+// A Client reads and fixes the ownership of live objects. It is safe for
 // concurrent use.
 type Client struct {
 	cluster  *cluster.Cluster

@@ -12,12 +12,12 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// minorShare is how many times smaller than another a stake is to be a mere part
-// of the object. An Update entry also holds defaults, so it can be three times
-// the size of an Apply entry for the same manifest.
+// minorShare is how many times smaller than another an entry has to be to count as only
+// a part of the object. An Update entry also holds defaults, so it can be three
+// times the size of an Apply entry for the same manifest.
 const minorShare = 4
 
-// findDeployer settles who deploys the object. A wrong guess would make a fix
+// findDeployer decides who deploys the object. A wrong guess would make a fix
 // hand fields to a controller that then removes them, so an applier of unknown
 // name counts only if it seems to apply the whole object.
 func (s *subject) findDeployer(options AuditOptions) {
@@ -34,7 +34,8 @@ func (s *subject) findDeployer(options AuditOptions) {
 		return h.Applied() && h.Kind() == plan.UnknownManager && !h.auxiliary() && !trusted(h) && !slices.Contains(pool, h) && !h.partial()
 	})
 	if len(pool) == 0 && len(appliers) > 0 && named == "" {
-		pool = append(pool, slices.MaxFunc(appliers, func(a, b *holder) int { return a.stake().Size() - b.stake().Size() }))
+		bySize := func(a, b *holder) int { return a.movableFields().Size() - b.movableFields().Size() }
+		pool = append(pool, slices.MaxFunc(appliers, bySize))
 		s.operated = s.controlled()
 	}
 	known := slices.Clone(pool)
@@ -43,7 +44,8 @@ func (s *subject) findDeployer(options AuditOptions) {
 			pool = append(pool, h)
 		}
 	}
-	if s.deployer = named; named == "" && len(pool) > 0 {
+	s.deployer = named
+	if named == "" && len(pool) > 0 {
 		s.deployer = current(pool).Manager
 	}
 	s.rivals = slices.DeleteFunc(pool, func(h *holder) bool { return h.Manager == s.deployer })
@@ -51,7 +53,8 @@ func (s *subject) findDeployer(options AuditOptions) {
 	// holds on to the first manifest.
 	if deployer := s.applyEntry(s.deployer); deployer != nil {
 		s.rivals = append(s.rivals, s.main(func(h *holder) bool {
-			return h.Manager == kubectlCreate && h.Manager != s.deployer && !trusted(h) && !slices.Contains(s.rivals, h) && deployer.doubles(h)
+			return h.Manager == kubectlCreate && h.Manager != s.deployer && !trusted(h) &&
+				!slices.Contains(s.rivals, h) && deployer.doubles(h)
 		})...)
 	}
 }
@@ -104,10 +107,12 @@ func (h *holder) partial() bool {
 	})) > 0
 }
 
-// content is the stake without metadata and the keys of items, which whoever
+// content is movableFields without metadata and the keys of items, which whoever
 // writes to an item has to repeat.
 func (h *holder) content() *fieldpath.Set {
-	return tree.Filter(h.stake(), func(field fieldpath.Path) bool { return !tree.Within(field, metadataPath) && !tree.IsKey(field) })
+	return tree.Filter(h.movableFields(), func(field fieldpath.Path) bool {
+		return !tree.Within(field, metadataPath) && !tree.IsKey(field)
+	})
 }
 
 func (h *holder) madeParentOf(fields *fieldpath.Set) bool {
@@ -131,7 +136,7 @@ func (h *holder) doubles(other *holder) bool {
 	}
 	ours, theirs := h.content(), other.content()
 	if ours.Empty() && theirs.Empty() {
-		ours, theirs = h.stake(), other.stake()
+		ours, theirs = h.movableFields(), other.movableFields()
 	}
 	if shared := ours.Intersection(theirs).Size(); shared > 0 {
 		return shared*minorShare >= max(ours.Size(), theirs.Size()) || ours.Size() > theirs.Size() && shared*2 >= theirs.Size()
@@ -141,14 +146,15 @@ func (h *holder) doubles(other *holder) bool {
 	var lastApplied tree.Map
 	text, _ := tree.NewFinder(h.of.Content).Value(lastAppliedPath).(string)
 	return other.Fields.Has(lastAppliedPath) && json.Unmarshal([]byte(text), &lastApplied) == nil &&
-		!tree.Present(ours, lastApplied).Empty() && ours.Size() >= theirs.Size() && ours.Size()*minorShare >= other.stake().Size()
+		!tree.Present(ours, lastApplied).Empty() && ours.Size() >= theirs.Size() &&
+		ours.Size()*minorShare >= other.movableFields().Size()
 }
 
 // current picks, of the managers that deploy an object, the one that still does.
 func current(pool []*holder) *holder {
 	biggest := 0
 	for _, h := range pool {
-		biggest = max(biggest, h.stake().Size())
+		biggest = max(biggest, h.movableFields().Size())
 	}
 	hasTool := slices.ContainsFunc(pool, func(h *holder) bool { return h.Kind() == plan.DeployTool })
 	// Earlier tests outrank later ones.
@@ -157,7 +163,7 @@ func current(pool []*holder) *holder {
 		func(h *holder) bool { return !hasTool || h.Kind() != plan.KubectlApply },
 		func(h *holder) bool {
 			spine := kinds.Spine(h.of.GroupKind())
-			return h.stake().Size()*minorShare >= biggest || spine != nil && tree.Touches(h.Fields, spine)
+			return h.movableFields().Size()*minorShare >= biggest || spine != nil && tree.Touches(h.Fields, spine)
 		},
 		// The server gives no time to an applier that found all its values in
 		// place, so it came after the others.
@@ -169,7 +175,8 @@ func current(pool []*holder) *holder {
 				return order
 			}
 		}
-		return cmp.Or(a.Time.Compare(b.Time), compareBools(a.Applied(), b.Applied()), a.stake().Size()-b.stake().Size())
+		return cmp.Or(a.Time.Compare(b.Time), compareBools(a.Applied(), b.Applied()),
+			a.movableFields().Size()-b.movableFields().Size())
 	})
 }
 

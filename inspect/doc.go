@@ -1,5 +1,5 @@
 // Package inspect shows who owns the fields of Kubernetes objects, finds the
-// faults of ownership that break deploys, and mends them. It serves whoever
+// faults of ownership that break deploys, and fixes them. It serves whoever
 // deploys: fieldwarden, kubectl, Flux, Argo CD or Helm. Results are data, in
 // which the values of Secrets are masked.
 //
@@ -19,7 +19,7 @@
 // [Finding] has the name of its rule, a [Severity], a reason and a command that
 // fixes it.
 //
-// # Mending
+// # Fixing
 //
 // [Client.Transfer] hands fields from one manager to another, and
 // [Client.Repair] relabels the entries of API versions that are gone. Neither

@@ -75,7 +75,8 @@ func readSaved(m fieldwarden.Manifest) (*ownership.Object, error) {
 	// The first two might be Secrets, which would then not be masked.
 	case m.GetKind() == "" || m.GetAPIVersion() == "":
 		return nil, errors.New("the object lacks its kind or apiVersion")
-	case strings.EqualFold(m.GetKind(), "Secret") && !strings.Contains(kind.Group, ".") && (m.GetKind() != "Secret" || m.GetAPIVersion() != "v1"):
+	case strings.EqualFold(m.GetKind(), "Secret") && !strings.Contains(kind.Group, ".") &&
+		(m.GetKind() != "Secret" || m.GetAPIVersion() != "v1"):
 		return nil, errors.New(`a Secret has "apiVersion: v1" and "kind: Secret"`)
 	case m.GetName() == "":
 		return nil, errors.New("the object lacks its name")
@@ -183,7 +184,8 @@ func hasEntries(m fieldwarden.Manifest) bool {
 }
 
 func compareVersions(a, b fieldwarden.Manifest) int {
-	order, _ := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion()) // Those that are no numbers have no order.
+	// Versions that are not numbers have no order.
+	order, _ := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
 	return order
 }
 

@@ -136,7 +136,8 @@ func itemElement(item any, index int, keys []string) fieldpath.PathElement {
 				key = append(key, value.Field{Name: name, Value: value.NewValueInterface(v)})
 			}
 		}
-		if key.Sort(); len(key) > 0 {
+		key.Sort()
+		if len(key) > 0 {
 			return fieldpath.PathElement{Key: &key}
 		}
 	case string, int64, float64, bool:

@@ -51,12 +51,12 @@ type problem struct {
 // unknownDeployer stands in a fix for a deployer that the object does not name.
 const unknownDeployer = "\x00"
 
-// handOver is the problem of an entry whose whole stake should be another's.
+// handOver is the problem of an entry whose fields should all be another's.
 func handOver(h *holder, to, format string, args ...any) problem {
 	return problem{
 		message: fmt.Sprintf(format, args...),
 		culprit: []*holder{h},
-		fields:  tree.Paths(h.stake()),
+		fields:  tree.Paths(h.movableFields()),
 		fix:     []string{"transfer", "--from", h.Manager, "--to", cmp.Or(to, unknownDeployer)},
 	}
 }
@@ -64,7 +64,7 @@ func handOver(h *holder, to, format string, args ...any) problem {
 func unservedVersions(s *subject) []problem {
 	found := problem{fix: []string{"repair"}}
 	var clauses []string
-	for _, entry := range s.Entries { // Trust does not mend these.
+	for _, entry := range s.Entries { // Trust does not fix these.
 		if entry.APIVersion == s.Content["apiVersion"] {
 			continue
 		}
@@ -76,7 +76,8 @@ func unservedVersions(s *subject) []problem {
 	if clauses == nil {
 		return nil
 	}
-	if found.message = clauses[0]; len(clauses) > 1 {
+	found.message = clauses[0]
+	if len(clauses) > 1 {
 		found.message += fmt.Sprintf(" (%d entries do in all)", len(clauses))
 	}
 	found.message += ", so applies can fail and any other write can erase the object's owners"
@@ -86,7 +87,8 @@ func unservedVersions(s *subject) []problem {
 func twoDeployers(s *subject) (found []problem) {
 	for _, h := range s.rivals {
 		if !s.isUnfinishedMove(h) {
-			p := handOver(h, s.deployer, "both %q and %q deploy it, or once did, so the %s of %q can outlive the manifest or conflict with it",
+			p := handOver(h, s.deployer,
+				"both %q and %q deploy it, or once did, so the %s of %q can outlive the manifest or conflict with it",
 				s.deployer, h.Manager, fieldCount(h), h.Manager)
 			p.harmless = s.operated
 			found = append(found, p)
@@ -150,7 +152,8 @@ func applyAndUpdate(s *subject) (found []problem) {
 	for _, h := range s.main(func(h *holder) bool { return !h.Applied() && s.applyEntry(h.Manager) != nil }) {
 		// Controllers mix the two on purpose, and several may share one name.
 		if h.Manager == s.deployer || h.isTool() {
-			p := handOver(h, h.Manager, "%q is two owners, as Apply and as Update, so its applies conflict with the %s of its Update and never remove any",
+			p := handOver(h, h.Manager,
+				"%q is two owners, as Apply and as Update, so its applies conflict with the %s of its Update and never remove any",
 				h.Manager, fieldCount(h))
 			p.harmless = s.operated
 			found = append(found, p)
@@ -176,7 +179,8 @@ func mergedEntries(s *subject) (found []problem) {
 			continue
 		}
 		p := handOver(h, s.likelyDeployer(),
-			"more than ten managers updated it, so the server merged the oldest into %q, whose %s no apply can remove", h.Manager, fieldCount(h))
+			"more than ten managers updated it, so the server merged the oldest into %q, whose %s no apply can remove",
+			h.Manager, fieldCount(h))
 		p.harmless = s.operated
 		found = append(found, p)
 	}
@@ -196,7 +200,8 @@ func wipedEntries(s *subject) []problem {
 func interruptedRewrites(s *subject) (found []problem) {
 	for _, h := range s.main(func(h *holder) bool { _, ok := interrupted(h.Entry); return ok }) {
 		manager, _ := interrupted(h.Entry)
-		found = append(found, handOver(h, manager, "a run of %q stopped between two writes and left the entry %q, which its next apply also heals",
+		found = append(found, handOver(h, manager,
+			"a run of %q stopped between two writes and left the entry %q, which its next apply also heals",
 			manager, h.Manager))
 	}
 	return found
@@ -222,4 +227,4 @@ func (s *subject) likelyDeployer() string {
 	return ""
 }
 
-func fieldCount(h *holder) string { return phrase.Count(h.stake().Size(), "field") }
+func fieldCount(h *holder) string { return phrase.Count(h.movableFields().Size(), "field") }

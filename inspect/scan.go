@@ -144,14 +144,18 @@ func (s *scanner) decode(raw cluster.Raw, target int, key cluster.Key) error {
 func (s *scanner) advance(targets, objects int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.progress = Progress{Phase: fieldwarden.Reading, Done: s.progress.Done + targets, Total: len(s.targets), Read: s.progress.Read + objects}
+	s.progress = Progress{
+		Phase: fieldwarden.Reading, Done: s.progress.Done + targets, Total: len(s.targets), Read: s.progress.Read + objects,
+	}
 	s.client.progress(s.progress)
 }
 
 func (s *scanner) skip(resource string, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.skipped = append(s.skipped, Skipped{Resource: resource, Forbidden: apierrors.IsForbidden(cause), Message: cause.Error(), cause: cause})
+	s.skipped = append(s.skipped, Skipped{
+		Resource: resource, Forbidden: apierrors.IsForbidden(cause), Message: cause.Error(), cause: cause,
+	})
 }
 
 // checkNamespace keeps a misspelled namespace from passing as a healthy one.

@@ -29,7 +29,7 @@ var (
 	appliedPath     = tree.Path("metadata", "annotations", planner.AppliedAnnotation)
 )
 
-// A subject is one object under audit. Rules judge it by its metadata and its
+// A subject is one object under audit. Rules check it by its metadata and its
 // entries, which is all that a scan fetches.
 type subject struct {
 	*ownership.Object
@@ -62,8 +62,8 @@ type facts struct {
 // A holder is one entry of a subject.
 type holder struct {
 	ownership.Entry
-	of     *subject
-	staked *fieldpath.Set
+	of      *subject
+	movable *fieldpath.Set
 }
 
 func newSubject(object *ownership.Object, known facts, options AuditOptions) *subject {
@@ -72,16 +72,18 @@ func newSubject(object *ownership.Object, known facts, options AuditOptions) *su
 		s.holders = append(s.holders, &holder{Entry: entry, of: s})
 	}
 	s.findDeployer(options)
-	s.holders = slices.DeleteFunc(s.holders, func(h *holder) bool { return h.Manager != s.deployer && slices.Contains(options.Trust, h.Manager) })
+	s.holders = slices.DeleteFunc(s.holders, func(h *holder) bool {
+		return h.Manager != s.deployer && slices.Contains(options.Trust, h.Manager)
+	})
 	return s
 }
 
-// stake returns the values that the entry holds and that a transfer would move.
-func (h *holder) stake() *fieldpath.Set {
-	if h.staked == nil {
-		h.staked = stakeOf(h.Entry, h.of.Object)
+// movableFields returns the values that the entry holds and that a transfer would move.
+func (h *holder) movableFields() *fieldpath.Set {
+	if h.movable == nil {
+		h.movable = stakeOf(h.Entry, h.of.Object)
 	}
-	return h.staked
+	return h.movable
 }
 
 func stakeOf(entry ownership.Entry, object *ownership.Object) *fieldpath.Set {
@@ -94,7 +96,8 @@ func stakeOf(entry ownership.Entry, object *ownership.Object) *fieldpath.Set {
 // isShell reports whether a field is a mere parent, left to an entry when all
 // that it put inside went to others or was removed.
 func isShell(field fieldpath.Path, object *ownership.Object) bool {
-	if n := len(field); n >= 2 && (field[n-2:].Equals(tree.Path("metadata", "labels")) || field[n-2:].Equals(tree.Path("metadata", "annotations"))) {
+	if n := len(field); n >= 2 && (field[n-2:].Equals(tree.Path("metadata", "labels")) ||
+		field[n-2:].Equals(tree.Path("metadata", "annotations"))) {
 		return true
 	}
 	return field[len(field)-1].FieldName != nil &&
@@ -102,10 +105,10 @@ func isShell(field fieldpath.Path, object *ownership.Object) bool {
 }
 
 // main returns the entries on the object itself that test accepts, and that
-// have a stake in it.
+// have fields that a transfer would move.
 func (s *subject) main(test func(*holder) bool) (found []*holder) {
 	for _, h := range s.holders {
-		if h.Subresource == "" && test(h) && !h.stake().Empty() {
+		if h.Subresource == "" && test(h) && !h.movableFields().Empty() {
 			found = append(found, h)
 		}
 	}

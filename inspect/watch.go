@@ -123,7 +123,8 @@ func (c *Client) follow(ctx context.Context, t target, selector string, f filter
 	options := cluster.WatchOptions{Namespace: t.namespace, Name: t.name, LabelSelector: selector}
 	err := c.cluster.Watch(ctx, t.Resource, options, func(seen cluster.WatchEvent) bool {
 		if seen.Synced {
-			if h.synced = true; t.name != "" && len(h.objects) == 0 {
+			h.synced = true
+			if t.name != "" && len(h.objects) == 0 {
 				problem = notFound(t.key())
 			}
 			return problem == nil
@@ -168,7 +169,8 @@ func (h *history) observe(ref plan.Ref, object *ownership.Object) (events []Even
 	old := h.objects[ref]
 	if old != nil && object != nil && cluster.VersionOf(old.Content).UID == cluster.VersionOf(object.Content).UID {
 		changes := h.changes(old, object)
-		if old.Object = object; len(changes) == 0 {
+		old.Object = object
+		if len(changes) == 0 {
 			return nil
 		}
 		return []Event{{Type: Changed, Object: ref, Changes: changes}}
@@ -234,7 +236,8 @@ func (w *watched) noteTaking(path string, losers []plan.Manager, winner plan.Man
 	if last.Managers[1] == taker && slices.ContainsFunc(losers, func(m plan.Manager) bool { return actor(m) == last.Managers[0] }) {
 		fight = Fight{Managers: [2]string{taker, last.Managers[0]}, Takings: last.Takings + 1}
 	}
-	if w.fights[path] = fight; fight.Takings < fightTakings {
+	w.fights[path] = fight
+	if fight.Takings < fightTakings {
 		return nil
 	}
 	return &fight

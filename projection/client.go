@@ -100,7 +100,9 @@ type writeOptions struct {
 }
 
 // write creates an object that has no resourceVersion, and updates one that has.
-func (c *backingClient) write(ctx context.Context, object *unstructured.Unstructured, options writeOptions) (*unstructured.Unstructured, error) {
+func (c *backingClient) write(
+	ctx context.Context, object *unstructured.Unstructured, options writeOptions,
+) (*unstructured.Unstructured, error) {
 	request := c.request(http.MethodPost, object.GetNamespace())
 	if object.GetResourceVersion() != "" {
 		request = c.request(http.MethodPut, object.GetNamespace()).Name(object.GetName())

@@ -51,7 +51,7 @@ func (c dryRunCheck) Validate(ctx context.Context, a admission.Attributes, _ adm
 	if err != nil {
 		return err
 	}
-	return s.untilSettled(ctx, objectID{namespace: old.GetNamespace(), name: old.GetName()}, func(live snapshot) error {
+	return s.retryOnChange(ctx, objectID{namespace: old.GetNamespace(), name: old.GetName()}, func(live snapshot) error {
 		if live.view == nil {
 			return apierrors.NewNotFound(s.resource, old.GetName())
 		}

@@ -87,7 +87,8 @@ func (p *projector) translateStatus(name string, original metav1.Status) metav1.
 
 // isMissingObject tells the 404 of an object from that of a resource, which has no Status of the server's.
 func isMissingObject(status metav1.Status) bool {
-	return status.Code == http.StatusNotFound && status.Details != nil && status.Details.Name != "" && status.Details.Kind != "namespaces" &&
+	return status.Code == http.StatusNotFound && status.Details != nil && status.Details.Name != "" &&
+		status.Details.Kind != "namespaces" &&
 		!slices.ContainsFunc(status.Details.Causes, func(cause metav1.StatusCause) bool {
 			return cause.Type == metav1.CauseTypeUnexpectedServerResponse
 		})

@@ -28,7 +28,7 @@ func ReadFile(path string) ([]Kind, error) {
 		}}
 	}
 	if fault, ok := errors.AsType[*kindError](validateKinds(kinds)); ok {
-		return nil, parsed.Blame(fault.index, fault.cause.Field, fault.cause.ErrorBody())
+		return nil, parsed.ErrorAt(fault.index, fault.cause.Field, fault.cause.ErrorBody())
 	}
 	return kinds, nil
 }

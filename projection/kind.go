@@ -105,7 +105,8 @@ func (k Kind) validate() field.ErrorList {
 		return problems
 	}
 	if k.Backing.Resource.GroupVersion() == (schema.GroupVersion{Group: k.View.Group, Version: k.View.Versions[0].Name}) {
-		return field.ErrorList{field.Forbidden(field.NewPath("backing", "apiVersion"), "must differ from the view's, or each request would come back to the projection")}
+		return field.ErrorList{field.Forbidden(field.NewPath("backing", "apiVersion"),
+			"must differ from the view's, or each request would come back to the projection")}
 	}
 	return k.validateTemplate()
 }
@@ -142,7 +143,8 @@ func (b Backing) validate() field.ErrorList {
 	check("kind", b.Kind, namevalidation.IsDNS1035Label(strings.ToLower(b.Kind)))
 	check("namePrefix", b.NamePrefix, validation.NameIsDNSSubdomain(b.NamePrefix+"a", false))
 	if b.Resource.GroupResource() == (schema.GroupResource{Resource: "secrets"}) {
-		problems = append(problems, field.Forbidden(path.Child("plural"), "a view cannot stand on Secrets: checksums of its values go into an annotation"))
+		problems = append(problems, field.Forbidden(path.Child("plural"),
+			"a view cannot stand on Secrets: checksums of its values go into an annotation"))
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.Labels)) {
 		if isViewKey(key) {
@@ -167,13 +169,14 @@ func (k Kind) validateTemplate() field.ErrorList {
 	if err != nil {
 		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, "the mapping cannot read it: "+err.Error())}
 	}
-	// A Go mapping may compute values from nothing, so only paths can be judged.
+	// A Go mapping may compute values from nothing, so only paths can be checked.
 	if _, byPaths := k.Mapping.(pathMapping); !byPaths {
 		return nil
 	}
 	p.shape.hide(content)
 	if shown := firstMissing(content, nil, ""); shown != "" {
-		return field.ErrorList{field.Forbidden(path, fmt.Sprintf("sets what the view shows as %s: give that a default in the schema instead", shown))}
+		return field.ErrorList{field.Forbidden(path,
+			fmt.Sprintf("sets what the view shows as %s: give that a default in the schema instead", shown))}
 	}
 	return nil
 }

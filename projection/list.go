@@ -82,12 +82,15 @@ func (s *viewStorage) views(ctx context.Context, page backingList, predicate sto
 }
 
 // matching returns the view of an object that the backing server has selected by its labels, or nil.
-func (s *viewStorage) matching(ctx context.Context, backing *unstructured.Unstructured, predicate storage.SelectionPredicate) *unstructured.Unstructured {
+func (s *viewStorage) matching(
+	ctx context.Context, backing *unstructured.Unstructured, predicate storage.SelectionPredicate,
+) *unstructured.Unstructured {
 	name, ok := s.viewName(backing)
 	if !ok {
 		return nil
 	}
-	if by := predicate.Field; by != nil && !by.Empty() && !by.Matches(fields.Set{"metadata.name": name, "metadata.namespace": backing.GetNamespace()}) {
+	if by := predicate.Field; by != nil && !by.Empty() &&
+		!by.Matches(fields.Set{"metadata.name": name, "metadata.namespace": backing.GetNamespace()}) {
 		return nil
 	}
 	return s.view(ctx, backing)
@@ -101,7 +104,8 @@ func (s *viewStorage) query(id objectID, options storage.ListOptions) (metav1.Li
 		for _, r := range requirements {
 			lowered, err := labels.NewRequirement(backingKey(r.Key()), r.Operator(), r.ValuesUnsorted())
 			if err != nil {
-				return metav1.ListOptions{}, apierrors.NewBadRequest(fmt.Sprintf("%s: the prefix of a label has at most %d characters", s.resource, maxKeyPrefix))
+				return metav1.ListOptions{}, apierrors.NewBadRequest(
+					fmt.Sprintf("%s: the prefix of a label has at most %d characters", s.resource, maxKeyPrefix))
 			}
 			selector = selector.Add(*lowered)
 		}

@@ -33,7 +33,9 @@ func (p *projector) snapshotOf(ctx context.Context, backing *unstructured.Unstru
 
 // lower returns the backing object that makes the view of live into wanted, owners
 // included, and the view that a read of it would give.
-func (p *projector) lower(ctx context.Context, live snapshot, wanted *unstructured.Unstructured) (next, result *unstructured.Unstructured, err error) {
+func (p *projector) lower(
+	ctx context.Context, live snapshot, wanted *unstructured.Unstructured,
+) (next, result *unstructured.Unstructured, err error) {
 	meta, err := typedMetadata(wanted)
 	if err != nil {
 		return nil, nil, p.invalid(wanted.GetName(), field.Invalid(field.NewPath("metadata"), field.OmitValueType{}, err.Error()))
@@ -188,8 +190,8 @@ func substitute(value any, replacer *strings.Replacer) any {
 	return value
 }
 
-// apartFromOwners returns all but the managedFields. It shares its values with object.
-func apartFromOwners(object *unstructured.Unstructured) *unstructured.Unstructured {
+// exceptOwners returns all but the managedFields. It shares its values with object.
+func exceptOwners(object *unstructured.Unstructured) *unstructured.Unstructured {
 	metadata := maps.Clone(metadataOf(object))
 	delete(metadata, "managedFields")
 	shallow := &unstructured.Unstructured{Object: maps.Clone(object.Object)}
@@ -199,7 +201,7 @@ func apartFromOwners(object *unstructured.Unstructured) *unstructured.Unstructur
 
 // withoutOwners returns a deep copy of all but the managedFields.
 func withoutOwners(object *unstructured.Unstructured) *unstructured.Unstructured {
-	return apartFromOwners(object).DeepCopy()
+	return exceptOwners(object).DeepCopy()
 }
 
 // typedMetadata reads metadata as a storage's codec would, less the managedFields.

@@ -84,7 +84,7 @@ func TestAnObjectFromBeforeTheProjectionIsServedAndApplied(t *testing.T) {
 	wantAt(t, w.release(), "spec.values", `{replicas: 3, size: 1Gi, image: old, external: "yes", users: [{rules: nameless}]}`)
 }
 
-func TestADamagedAnnotationGivesAWarningAndIsMendedByAWrite(t *testing.T) {
+func TestADamagedAnnotationGivesAWarningAndIsFixedByAWrite(t *testing.T) {
 	w := newWorld(t)
 	w.apply("a", "spec: {replicas: 1}")
 	good := w.release().GetAnnotations()[owners.Annotation]

@@ -27,8 +27,8 @@ func unwrapMoved(err error) error {
 	return err
 }
 
-// untilSettled runs attempt on fresh reads until the object holds still for it, or the request's time is up.
-func (s *viewStorage) untilSettled(ctx context.Context, id objectID, attempt func(snapshot) error) error {
+// retryOnChange runs attempt on fresh reads until the object holds still for it, or the request's time is up.
+func (s *viewStorage) retryOnChange(ctx context.Context, id objectID, attempt func(snapshot) error) error {
 	live, ok := requestFrom(ctx).recall(id)
 	if !ok {
 		var err error

@@ -26,7 +26,7 @@ import (
 
 // HandlerOptions fit a handler into an API server. The zero value admits everything.
 type HandlerOptions struct {
-	// Admission judges writes to the views.
+	// Admission checks writes to the views.
 	Admission admission.Interface
 	// Authorizer decides only whether an apply may create. The filters in front of the handler must decide the rest.
 	Authorizer authorizer.UnconditionalAuthorizer

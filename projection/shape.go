@@ -147,7 +147,8 @@ func carryMembers(raw, shown, wanted map[string]any, s *structuralschema.Structu
 			wanted[key] = rawMember
 		default:
 			rest := map[string]any{}
-			if carry(rawMember, shownMember, rest, memberSchema(s, key)); len(rest) > 0 {
+			carry(rawMember, shownMember, rest, memberSchema(s, key))
+			if len(rest) > 0 {
 				wanted[key] = rest
 			}
 		}

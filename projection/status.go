@@ -12,8 +12,8 @@ import (
 	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
 
-// writesStatusApart tells whether next changes a status that only the backing resource's /status accepts.
-func (s *viewStorage) writesStatusApart(ctx context.Context, live snapshot, next *unstructured.Unstructured) (bool, error) {
+// needsStatusWrite tells whether next changes a status that only the backing resource's /status accepts.
+func (s *viewStorage) needsStatusWrite(ctx context.Context, live snapshot, next *unstructured.Unstructured) (bool, error) {
 	if live.view == nil || reflect.DeepEqual(live.backing.Object["status"], next.Object["status"]) {
 		return false, nil
 	}
@@ -30,8 +30,10 @@ func (s *viewStorage) writesStatusApart(ctx context.Context, live snapshot, next
 // pending on a status that is not there yet. Readers ignore them until it is, which
 // makes the write to /status the one moment at which owners and values both change.
 // A crash before or after it leaves a true view, and any later write tidies up.
-func (s *viewStorage) storeStatus(ctx context.Context, live snapshot, next *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, error) {
-	if !reflect.DeepEqual(apartFromStatus(live.backing), apartFromStatus(next)) {
+func (s *viewStorage) storeStatus(
+	ctx context.Context, live snapshot, next *unstructured.Unstructured, dryRun bool,
+) (*unstructured.Unstructured, error) {
+	if !reflect.DeepEqual(exceptStatus(live.backing), exceptStatus(next)) {
 		return nil, s.invalid(live.view.GetName(), field.Forbidden(field.NewPath("status"),
 			"one write cannot change both the status of the backing object and the rest of it"))
 	}
@@ -54,7 +56,7 @@ func (s *viewStorage) storeStatus(ctx context.Context, live snapshot, next *unst
 	if err != nil {
 		return nil, err
 	}
-	return s.settle(ctx, committed, next), nil
+	return s.storeOwners(ctx, committed, next), nil
 }
 
 // announce returns the live object with the owners of next as pending ones.
@@ -98,7 +100,7 @@ func withVersion(object, source *unstructured.Unstructured) *unstructured.Unstru
 	return object
 }
 
-func apartFromStatus(backing *unstructured.Unstructured) map[string]any {
+func exceptStatus(backing *unstructured.Unstructured) map[string]any {
 	rest := withoutOwners(backing)
 	delete(rest.Object, "status")
 	setAnnotation(rest, owners.Annotation, "")

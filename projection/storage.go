@@ -43,7 +43,8 @@ func (s *viewStorage) read(ctx context.Context, id objectID, resourceVersion str
 	if err != nil && !isMissing(err) {
 		return live, s.readError(ctx, id.name, err)
 	}
-	if live.backing = backing; backing != nil && s.selects(backing) {
+	live.backing = backing
+	if backing != nil && s.selects(backing) {
 		live.view = s.view(ctx, backing)
 	}
 	requestFrom(ctx).remember(id, live)

@@ -39,7 +39,8 @@ func newProjector(kind Kind) (*projector, error) {
 	crd := kind.definition()
 	version := crd.Spec.Versions[0]
 	var internal apiextensions.JSONSchemaProps
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(version.Schema.OpenAPIV3Schema, &internal, nil); err != nil {
+	convert := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps
+	if err := convert(version.Schema.OpenAPIV3Schema, &internal, nil); err != nil {
 		return nil, err
 	}
 	structural, err := structuralschema.NewStructural(&internal)
@@ -115,7 +116,9 @@ func (p *projector) valuesOf(backing *unstructured.Unstructured) (view *unstruct
 	source := metadataOf(backing)
 	name, _ := p.viewName(backing)
 	metadata := map[string]any{"name": name, "generation": max(stored.Generation, 1)}
-	for _, key := range []string{"namespace", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"} {
+	for _, key := range []string{
+		"namespace", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+	} {
 		if value := source[key]; value != nil {
 			metadata[key] = value
 		}
@@ -154,7 +157,8 @@ func (p *projector) restore(view, backing *unstructured.Unstructured) (err error
 func survive(what string, backing *unstructured.Unstructured, err *error) {
 	if reason := recover(); reason != nil {
 		*err = errors.New(what + " panicked")
-		klog.Background().Error(*err, "A view is incomplete", "reason", reason, "object", klog.KObj(backing), "stack", string(debug.Stack()))
+		klog.Background().Error(*err, "A view is incomplete",
+			"reason", reason, "object", klog.KObj(backing), "stack", string(debug.Stack()))
 	}
 }
 
@@ -165,7 +169,7 @@ func contentOf(object map[string]any) map[string]any {
 	return content
 }
 
-// relabelOwners mends entries from a time when the view had another version. One of those would fail every apply.
+// relabelOwners fixes entries from a time when the view had another version. One of those would fail every apply.
 func (p *projector) relabelOwners(view *unstructured.Unstructured) {
 	entries, _ := metadataOf(view)["managedFields"].([]any)
 	for _, entry := range entries {

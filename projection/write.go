@@ -32,7 +32,7 @@ func (s *viewStorage) GuaranteedUpdate(
 	ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
 	preconditions *storage.Preconditions, tryUpdate storage.UpdateFunc, _ runtime.Object,
 ) error {
-	return s.untilSettled(ctx, s.parseKey(key), func(live snapshot) error {
+	return s.retryOnChange(ctx, s.parseKey(key), func(live snapshot) error {
 		if live.view == nil && !ignoreNotFound {
 			return storage.NewKeyNotFoundError(key, 0)
 		}
@@ -53,7 +53,9 @@ func (s *viewStorage) GuaranteedUpdate(
 	})
 }
 
-func (s *viewStorage) try(key string, live snapshot, preconditions *storage.Preconditions, tryUpdate storage.UpdateFunc) (*unstructured.Unstructured, error) {
+func (s *viewStorage) try(
+	key string, live snapshot, preconditions *storage.Preconditions, tryUpdate storage.UpdateFunc,
+) (*unstructured.Unstructured, error) {
 	current := s.blank()
 	if live.view != nil {
 		current = live.view.DeepCopy()
@@ -84,18 +86,18 @@ func (s *viewStorage) store(ctx context.Context, live snapshot, wanted *unstruct
 	if err != nil {
 		return snapshot{}, err
 	}
-	if live.view != nil && reflect.DeepEqual(apartFromOwners(live.backing).Object, next.Object) {
+	if live.view != nil && reflect.DeepEqual(exceptOwners(live.backing).Object, next.Object) {
 		return live, nil
 	}
-	if !dryRun && s.comesOutAsItIs(ctx, live, wanted, next) {
+	if !dryRun && s.wouldStoreSameValues(ctx, live, wanted, next) {
 		return live, nil
 	}
-	apart, err := s.writesStatusApart(ctx, live, next)
+	separateStatus, err := s.needsStatusWrite(ctx, live, next)
 	if err != nil {
 		return snapshot{}, s.readError(ctx, wanted.GetName(), err)
 	}
 	var stored *unstructured.Unstructured
-	if apart {
+	if separateStatus {
 		stored, err = s.storeStatus(ctx, live, next, dryRun)
 	} else {
 		stored, err = s.send(ctx, next, writeOptions{dryRun: dryRun})
@@ -110,7 +112,9 @@ func (s *viewStorage) store(ctx context.Context, live snapshot, wanted *unstruct
 	return s.acceptChanges(ctx, result, expected), nil
 }
 
-func (s *viewStorage) send(ctx context.Context, backing *unstructured.Unstructured, options writeOptions) (*unstructured.Unstructured, error) {
+func (s *viewStorage) send(
+	ctx context.Context, backing *unstructured.Unstructured, options writeOptions,
+) (*unstructured.Unstructured, error) {
 	stored, err := s.client.write(ctx, backing, options)
 	return stored, s.refusal(ctx, backing, err)
 }
@@ -150,7 +154,7 @@ func (s *viewStorage) Delete(
 	ctx context.Context, key string, out runtime.Object, preconditions *storage.Preconditions,
 	validate storage.ValidateObjectFunc, _ runtime.Object, _ storage.DeleteOptions,
 ) error {
-	return s.untilSettled(ctx, s.parseKey(key), func(live snapshot) error {
+	return s.retryOnChange(ctx, s.parseKey(key), func(live snapshot) error {
 		if live.view == nil {
 			return storage.NewKeyNotFoundError(key, 0)
 		}

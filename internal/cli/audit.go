@@ -49,7 +49,9 @@ and the rest is still scanned.`,
   fieldwarden audit -f support-bundle/`,
 	}
 	o := &auditing{output: outputFlag(command, "json", "html")}
-	o.failOn = &choice{value: string(inspect.SeverityWarning), choices: []string{string(inspect.SeverityInfo), string(inspect.SeverityWarning), string(inspect.SeverityError), "never"}}
+	o.failOn = &choice{value: string(inspect.SeverityWarning), choices: []string{
+		string(inspect.SeverityInfo), string(inspect.SeverityWarning), string(inspect.SeverityError), "never",
+	}}
 	command.Flags().Var(o.failOn, "fail-on", "exit 1 on findings of this `SEVERITY` or worse: "+oneOf(o.failOn.choices))
 	complete(command, "fail-on", cobra.FixedCompletions(o.failOn.choices, cobra.ShellCompDirectiveNoFileComp))
 	a.liveFlags(command, &o.selecting)
@@ -137,7 +139,8 @@ func (a *app) auditScope(o *auditing, args []string) (phrases []string) {
 		if name := cmp.Or(a.overrides.CurrentContext, kubeconfig.CurrentContext); name != "" {
 			phrases = append(phrases, "context "+name)
 		}
-		if phrases = append(phrases, "namespace "+namespace); o.allNamespaces {
+		phrases = append(phrases, "namespace "+namespace)
+		if o.allNamespaces {
 			phrases[len(phrases)-1] = "all namespaces"
 		}
 	}

@@ -38,7 +38,8 @@ func (a *app) selectionFlags(command *cobra.Command, b *batch) {
 	selectorFlag(command, &b.selector)
 	flags := command.Flags()
 	flags.StringVar(&b.policyFile, "policy", "", "read rules for single objects from `FILE`")
-	flags.StringVar(&b.options.Set, "set", "", "the `NAME` of the ApplySet that the objects are members of; its record is a Secret, or give configmap/NAME")
+	flags.StringVar(&b.options.Set, "set", "",
+		"the `NAME` of the ApplySet that the objects are members of; its record is a Secret, or give configmap/NAME")
 	flags.BoolVar(&b.options.DeleteData, "delete-data", false, "also delete namespaces, CRDs, volumes and claims, with all that they hold")
 	complete(command, "set", a.completeSets)
 }
@@ -128,7 +129,7 @@ func (a *app) runBatch(command *cobra.Command, b *batch, r result, operate opera
 		// What an unread manifest holds would look as if it had left the set.
 		b.options.Prune = false
 	}
-	// Without its policy, an object would be judged by the wrong rules.
+	// Without its policy, an object would be checked against the wrong rules.
 	if policyErr == nil && (readErr == nil || len(objects) > 0) {
 		r.plan, r.err = a.call(ctx, b.options, func(ctx context.Context, client *fieldwarden.Client) (*plan.Plan, error) {
 			return operate(ctx, client, r.preview || readErr != nil, objects)

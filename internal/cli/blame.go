@@ -100,7 +100,8 @@ func (a *app) blames(ctx context.Context, b *blaming, args []string) ([]*inspect
 		return client.Blame(ctx, selection, b.BlameOptions)
 	}
 	d, err := a.readDump(ctx, b.input, b.selecting, args)
-	if a.warn(d.warnings...); err != nil {
+	a.warn(d.warnings...)
+	if err != nil {
 		return nil, err
 	}
 	return inspect.BlameObjects(d.objects, d.selection, b.BlameOptions)
@@ -108,7 +109,9 @@ func (a *app) blames(ctx context.Context, b *blaming, args []string) ([]*inspect
 
 func (a *app) printBlames(b *blaming, blames []*inspect.Blame) error {
 	narrowed := len(b.Paths)+len(b.Managers) > 0
-	shown := slices.DeleteFunc(append([]*inspect.Blame{}, blames...), func(blame *inspect.Blame) bool { return narrowed && len(blame.Fields) == 0 })
+	shown := slices.DeleteFunc(append([]*inspect.Blame{}, blames...), func(blame *inspect.Blame) bool {
+		return narrowed && len(blame.Fields) == 0
+	})
 	defer a.warnOfBlames(b, blames, shown) // After a long object, the top of the screen is gone.
 	if b.output.value == "json" {
 		return render.JSON(a.stdout, map[string][]*inspect.Blame{"objects": shown})
@@ -161,7 +164,8 @@ func (a *app) watch(ctx context.Context, b *blaming, args []string) error {
 		if err != nil {
 			return err
 		}
-		if blamer.Now = a.now(); b.output.value == "json" {
+		blamer.Now = a.now()
+		if b.output.value == "json" {
 			err = render.JSON(out, struct {
 				Time time.Time `json:"time"`
 				inspect.Event

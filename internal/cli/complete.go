@@ -38,7 +38,9 @@ type completer struct {
 }
 
 // completeWith offers those of find's words that start with prefix.
-func (a *app) completeWith(command *cobra.Command, prefix string, find func(context.Context, completer) []string) ([]string, cobra.ShellCompDirective) {
+func (a *app) completeWith(
+	command *cobra.Command, prefix string, find func(context.Context, completer) []string,
+) ([]string, cobra.ShellCompDirective) {
 	// Where -f stands in for the cluster, its words would be wrong.
 	if flags := command.Flags(); flags.Changed("filename") && flags.Lookup("all-namespaces") != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
@@ -187,7 +189,9 @@ func (a *app) completeConnection(root *cobra.Command) {
 	for _, flag := range []string{"context", "cluster", "user"} {
 		complete(root, flag, func(_ *cobra.Command, _ []string, word string) ([]string, cobra.ShellCompDirective) {
 			raw, _ := a.loader().RawConfig() // A broken kubeconfig has no names to offer.
-			names := map[string]iter.Seq[string]{"context": maps.Keys(raw.Contexts), "cluster": maps.Keys(raw.Clusters), "user": maps.Keys(raw.AuthInfos)}
+			names := map[string]iter.Seq[string]{
+				"context": maps.Keys(raw.Contexts), "cluster": maps.Keys(raw.Clusters), "user": maps.Keys(raw.AuthInfos),
+			}
 			return plainWords(slices.Collect(names[flag]), word), cobra.ShellCompDirectiveNoFileComp
 		})
 	}

@@ -58,7 +58,8 @@ func (v *revertValue) Set(value string) error {
 func (a *app) guardFlags(command *cobra.Command, options *fieldwarden.Options) {
 	flags := command.Flags()
 	flags.StringVar(&options.FieldManager, "field-manager", programName, "the `NAME` to own objects and fields under")
-	flags.VarPF(adoptValue{options}, "adopt", "", "treat the objects of any other owner as ours, or only those of these owners").NoOptDefVal = anyOwner
+	flags.VarPF(adoptValue{options}, "adopt", "",
+		"treat the objects of any other owner as ours, or only those of these owners").NoOptDefVal = anyOwner
 	for _, flag := range []string{"field-manager", "adopt"} {
 		complete(command, flag, a.completeManagers)
 	}
@@ -70,12 +71,15 @@ func (a *app) consentFlags(command *cobra.Command, options *fieldwarden.Options)
 	flags := command.Flags()
 	flags.BoolVar(&options.ForceConflicts, "force-conflicts", false, "on our own objects, let the manifest win each conflicting field")
 	flags.BoolVar(&options.Share, "share", false, "apply a few fields to another's object without claiming it")
-	flags.StringArrayVar(&options.TakeOver, "take-over", nil, "make the fields of manager `NAME` ours, so that those the manifest lacks go (repeatable)")
-	flags.VarPF((*revertValue)(&options.Revert), "revert", "", "undo what people changed by hand, and remove what nobody owns").NoOptDefVal = "manual,unowned"
+	flags.StringArrayVar(&options.TakeOver, "take-over", nil,
+		"make the fields of manager `NAME` ours, so that those the manifest lacks go (repeatable)")
+	flags.VarPF((*revertValue)(&options.Revert), "revert", "",
+		"undo what people changed by hand, and remove what nobody owns").NoOptDefVal = "manual,unowned"
 	flags.StringArrayVar(&options.Trust, "trust", nil, "never count the fields of manager `NAME` as drift (repeatable)")
 	flags.StringArrayVar(&options.Ignore, "ignore", nil, "keep the live value of `PATH`, such as .spec.replicas (repeatable)")
 	flags.BoolVar(&options.Recreate, "recreate", false, "delete and create an object when only immutable fields stand in the way")
-	flags.StringVar(&options.RecreateDir, "recreate-dir", "", "the `DIR` where --recreate first saves the old object (default ~/.local/state/fieldwarden/recreated)")
+	flags.StringVar(&options.RecreateDir, "recreate-dir", "",
+		"the `DIR` where --recreate first saves the old object (default ~/.local/state/fieldwarden/recreated)")
 	complete(command, "take-over", a.completeManagers)
 	complete(command, "trust", a.completeManagers)
 	complete(command, "revert", cobra.FixedCompletions([]string{"manual", "unowned", "manual,unowned"}, cobra.ShellCompDirectiveNoFileComp))

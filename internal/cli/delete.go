@@ -42,7 +42,8 @@ Exits 0 when done, 2 on an error, and 3 if ownership stopped the run.`,
 			return err
 		}
 		if len(args) > 0 && !b.given() {
-			return usagef("delete takes -f FILE, -k DIR or --set NAME\nto delete by name: kubectl get %s -o yaml | %s delete -f -", shell.Join(args...), a.name)
+			return usagef("delete takes -f FILE, -k DIR or --set NAME\nto delete by name: kubectl get %s -o yaml | %s delete -f -",
+				shell.Join(args...), a.name)
 		}
 		if err := a.onlyFlags(command, args); err != nil {
 			return err

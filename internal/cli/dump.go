@@ -18,7 +18,8 @@ import (
 // folder is read with those inside it, as a support bundle needs.
 func dumpFlags(command *cobra.Command, in *input) {
 	flags := command.Flags()
-	flags.StringArrayVarP(&in.files, "filename", "f", nil, "read saved objects, with no cluster, from a `FILE`, a folder or - for stdin (repeatable)")
+	flags.StringArrayVarP(&in.files, "filename", "f", nil,
+		"read saved objects, with no cluster, from a `FILE`, a folder or - for stdin (repeatable)")
 	flags.BoolVarP(&in.recursive, "recursive", "R", true, "also read the folders inside a folder")
 	complete(command, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 }

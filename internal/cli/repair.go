@@ -28,7 +28,8 @@ With no arguments it looks at every kind in the namespace.`,
 	a.liveFlags(command, &s)
 	dryRunFlag(command, &options.DryRun)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return a.mend(command, s, args, result{format: output.value, preview: options.DryRun}, func(client *inspect.Client, selection inspect.Selection) (*plan.Plan, error) {
+		r := result{format: output.value, preview: options.DryRun}
+		return a.changeOwners(command, s, args, r, func(client *inspect.Client, selection inspect.Selection) (*plan.Plan, error) {
 			return client.Repair(command.Context(), selection, options)
 		})
 	}

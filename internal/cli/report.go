@@ -81,8 +81,8 @@ func fromManifests(steps []plan.Step) (n int) {
 func ofOneStep(err error) bool {
 	_, refused := errors.AsType[*fieldwarden.RefusedError](err)
 	_, failed := errors.AsType[*fieldwarden.FailedError](err)
-	_, unmended := errors.AsType[*inspect.ObjectError](err)
-	return refused || failed || unmended
+	_, unfixed := errors.AsType[*inspect.ObjectError](err)
+	return refused || failed || unfixed
 }
 
 func (a *app) printResult(r result, run render.Run) error {

@@ -51,15 +51,18 @@ stay with their old owner, unless the new one sets them too or --path names them
 		case options.To == "":
 			return usagef("say who gets the fields, with --to NAME")
 		}
-		return a.mend(command, s, args, result{format: output.value, preview: options.DryRun}, func(client *inspect.Client, selection inspect.Selection) (*plan.Plan, error) {
+		r := result{format: output.value, preview: options.DryRun}
+		return a.changeOwners(command, s, args, r, func(client *inspect.Client, selection inspect.Selection) (*plan.Plan, error) {
 			return client.Transfer(command.Context(), selection, options)
 		})
 	}
 	return command
 }
 
-// mend runs a call that changes only owners, and reports it.
-func (a *app) mend(command *cobra.Command, s selecting, args []string, r result, call func(*inspect.Client, inspect.Selection) (*plan.Plan, error)) error {
+// changeOwners runs a call that changes only owners, and reports it.
+func (a *app) changeOwners(
+	command *cobra.Command, s selecting, args []string, r result, call func(*inspect.Client, inspect.Selection) (*plan.Plan, error),
+) error {
 	if err := cmp.Or(a.detachedValue(command, args), checkNoneIsEmpty(command)); err != nil {
 		return err
 	}

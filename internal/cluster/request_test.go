@@ -140,11 +140,13 @@ func TestConcurrencyBacksOffOn429AndRecovers(t *testing.T) {
 			}
 			workers.Wait()
 		}
-		if load(); refused > requests/5 {
+		load()
+		if refused > requests/5 {
 			t.Errorf("a server with %d seats had to refuse %d of %d requests", seats, refused, requests)
 		}
 		seats = 1000
-		if load(); most != ceiling {
+		load()
+		if most != ceiling {
 			t.Errorf("once the server had room, %d requests were in flight, not %d", most, ceiling)
 		}
 	})

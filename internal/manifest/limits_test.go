@@ -40,7 +40,8 @@ func underCap(memory uint64, limit time.Duration, run func()) {
 		case <-deadline:
 			panic("past the cap on time")
 		case <-time.After(5 * time.Millisecond):
-			if metrics.Read(heap); heap[0].Value.Uint64() > memory {
+			metrics.Read(heap)
+			if heap[0].Value.Uint64() > memory {
 				panic("past the cap on memory")
 			}
 		}

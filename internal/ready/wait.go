@@ -90,7 +90,7 @@ func (w *waiter) pending(among []int) []int {
 	return slices.DeleteFunc(slices.Clone(among), func(i int) bool { return w.verdicts[i].State != Pending })
 }
 
-// see takes in the state of a target, and reports whether that settled it.
+// see takes in the state of a target, and reports whether its wait is over.
 func (w *waiter) see(i int, raw cluster.Raw, err error) bool {
 	var object *unstructured.Unstructured
 	if err == nil && raw != nil {
@@ -103,7 +103,7 @@ func (w *waiter) see(i int, raw cluster.Raw, err error) bool {
 	case err != nil:
 		verdict = Verdict{Pending, err.Error()}
 	default:
-		verdict = w.targets[i].judge(object)
+		verdict = w.targets[i].verdictFor(object)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -154,16 +154,17 @@ func (w *waiter) scopes(members []int) map[cluster.Key][]int {
 	return scopes
 }
 
-// follow watches a scope until its members are settled, and polls if it cannot.
+// follow watches a scope until no member is pending, and polls if it cannot.
 func (w *waiter) follow(ctx context.Context, scope cluster.Key, members []int) {
-	unsettled, seen := map[cluster.Key]int{}, map[cluster.Key]bool{}
+	waiting, seen := map[cluster.Key]int{}, map[cluster.Key]bool{}
 	for _, i := range members {
-		unsettled[w.targets[i].Key] = i
+		waiting[w.targets[i].Key] = i
 	}
 	see := func(key cluster.Key, raw cluster.Raw) {
-		if i, ok := unsettled[key]; ok {
-			if seen[key] = true; w.see(i, raw, nil) {
-				delete(unsettled, key)
+		if i, ok := waiting[key]; ok {
+			seen[key] = true
+			if w.see(i, raw, nil) {
+				delete(waiting, key)
 			}
 		}
 	}
@@ -171,14 +172,14 @@ func (w *waiter) follow(ctx context.Context, scope cluster.Key, members []int) {
 	err := w.server.Watch(ctx, scope.Resource, options, func(event cluster.WatchEvent) bool {
 		if !event.Synced {
 			see(cluster.Key{Resource: scope.Resource, Namespace: event.Namespace, Name: event.Name}, event.Object)
-			return len(unsettled) > 0
+			return len(waiting) > 0
 		}
-		for key := range unsettled {
+		for key := range waiting {
 			if !seen[key] {
 				see(key, nil)
 			}
 		}
-		return len(unsettled) > 0
+		return len(waiting) > 0
 	})
 	for err != nil && ctx.Err() == nil && len(members) > 0 {
 		pause(ctx, pollInterval)

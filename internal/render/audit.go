@@ -19,7 +19,9 @@ var severities = []inspect.Severity{inspect.SeverityError, inspect.SeverityWarni
 // Audit writes a block for each finding, and a closing line.
 func Audit(w io.Writer, style Style, report *inspect.Report) {
 	p := page{style, w}
-	paints := map[inspect.Severity]func(string) string{inspect.SeverityError: p.Red, inspect.SeverityWarning: p.Yellow, inspect.SeverityInfo: p.Cyan}
+	paints := map[inspect.Severity]func(string) string{
+		inspect.SeverityError: p.Red, inspect.SeverityWarning: p.Yellow, inspect.SeverityInfo: p.Cyan,
+	}
 	for _, finding := range report.Findings {
 		object := p.object(plan.Step{Object: finding.Object, Source: finding.Source})
 		p.heading(paints[finding.Severity], string(finding.Severity), object+"  "+p.Dim("["+finding.Rule+"]"))

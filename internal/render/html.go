@@ -95,8 +95,9 @@ func AuditPage(w io.Writer, report *inspect.Report, scope []string, now time.Tim
 	// before they take the hash.
 	style, script := strings.ReplaceAll(pageStyle, "\r", ""), strings.ReplaceAll(pageScript, "\r", "")
 	v := &auditView{
-		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s", sourceHash(style), sourceHash(script)),
-		Style:  template.CSS(style), Script: template.JS(script),
+		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s",
+			sourceHash(style), sourceHash(script)),
+		Style: template.CSS(style), Script: template.JS(script),
 		Scope: allSafe(scope), Time: now.UTC(), Warnings: allSafe(AuditWarnings(report)), Scanned: report.Objects,
 	}
 	hues := map[string]int{}
@@ -127,7 +128,8 @@ func allSafe(texts []string) []string {
 func (v *auditView) summarize(report *inspect.Report) {
 	v.Headline, v.Verdict = "Nothing needs attention in "+phrase.Count(report.Objects, "object"), "healthy"
 	if troubled := troubledObjects(report, true); troubled > 0 {
-		v.Headline, v.Verdict = fmt.Sprintf("%d of %s need attention", troubled, phrase.Count(report.Objects, "object")), string(report.Findings[0].Severity)
+		v.Headline = fmt.Sprintf("%d of %s need attention", troubled, phrase.Count(report.Objects, "object"))
+		v.Verdict = string(report.Findings[0].Severity)
 		if troubled == 1 {
 			v.Headline = strings.Replace(v.Headline, " need ", " needs ", 1)
 		}

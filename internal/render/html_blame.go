@@ -43,7 +43,8 @@ func newObjectView(blame *inspect.Blame, findings []inspect.Finding, hues map[st
 		if _, known := hues[manager.Name]; !known { // It writes only status.
 			hues[manager.Name] = len(hues) % pageHues
 		}
-		details := slices.DeleteFunc([]string{manager.Operation, manager.Subresource, Age(now, manager.Time)}, func(s string) bool { return s == "" })
+		details := slices.DeleteFunc([]string{manager.Operation, manager.Subresource, Age(now, manager.Time)},
+			func(s string) bool { return s == "" })
 		entry := managerView{Name: Safe(manager.Name), Hue: hues[manager.Name], Detail: Safe(strings.Join(details, ", "))}
 		object.Entries = append(object.Entries, entry)
 		if !slices.ContainsFunc(object.Writers, func(other managerView) bool { return other.Name == entry.Name }) {

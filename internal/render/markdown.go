@@ -64,7 +64,8 @@ func Markdown(w io.Writer, style Style, run Run) {
 				p.transfers(step)
 			}
 		}))
-		if size += len(block); size > commentSize {
+		size += len(block)
+		if size > commentSize {
 			fmt.Fprintf(w, "\nThe diffs of %s do not fit in a comment.\n", phrase.Count(len(steps)-i, "more object"))
 			return
 		}
@@ -87,7 +88,8 @@ func details(step plan.Step, open bool, owners string) string {
 	if open {
 		tag = "<details open>"
 	}
-	fmt.Fprintf(&b, "\n%s<summary>%s <code>%s</code></summary>\n\n", tag, verbs[step.Action].future, html.EscapeString(Safe(step.Object.String())))
+	fmt.Fprintf(&b, "\n%s<summary>%s <code>%s</code></summary>\n\n",
+		tag, verbs[step.Action].future, html.EscapeString(Safe(step.Object.String())))
 	if lines := unified(step); lines != nil {
 		b.WriteString(fenced("diff", strings.Join(lines, "\n")) + "\n")
 	}

@@ -59,7 +59,8 @@ func (c *converter) value(node *yaml.Node, depth int) any {
 		c.alias = outer
 		return value
 	case depth >= maxDepth:
-		if c.problem = tooDeep(c.offset + node.Line); c.alias != nil {
+		c.problem = tooDeep(c.offset + node.Line)
+		if c.alias != nil {
 			c.problem.Message += ": does an anchor hold an alias of itself?"
 		}
 		return nil

@@ -28,7 +28,8 @@ func parseJSON(p piece) ([]*yaml.Node, *Error) {
 				open = open[:len(open)-1]
 				continue
 			}
-			if node.Kind = yaml.MappingNode; token == '[' {
+			node.Kind = yaml.MappingNode
+			if token == '[' {
 				node.Kind = yaml.SequenceNode
 			}
 		case string:
@@ -44,7 +45,8 @@ func parseJSON(p piece) ([]*yaml.Node, *Error) {
 		parent := open[len(open)-1]
 		parent.Content = append(parent.Content, node)
 		if node.Kind != yaml.ScalarNode {
-			if open = append(open, node); len(open) > maxDepth+1 {
+			open = append(open, node)
+			if len(open) > maxDepth+1 {
 				return nil, tooDeep(p.offset + node.Line)
 			}
 		}

@@ -62,7 +62,8 @@ func TestTheQuickReaderAgreesWithTheFullParser(t *testing.T) {
 		for line := range 1 + random.IntN(5) {
 			text.WriteString(strings.Repeat(" ", min(line, 1)*[]int{0, 0, 0, 1, 2, 2, 2, 3, 4}[random.IntN(9)]))
 			start := starts[random.IntN(1+random.IntN(len(starts)))]
-			if text.WriteString(start); !strings.HasSuffix(start, ":") {
+			text.WriteString(start)
+			if !strings.HasSuffix(start, ":") {
 				text.WriteString(ends[random.IntN(1+random.IntN(len(ends)))])
 			}
 			text.WriteString("\n")

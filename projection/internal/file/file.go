@@ -210,9 +210,9 @@ var places = [][2]string{
 
 var pathStep = regexp.MustCompile(`\[([^\]]*)\]|[^.\[\]]+`)
 
-// Blame returns an error at the line of a field of one kind. The field is written as
+// ErrorAt returns an error at the line of a field of one kind. The field is written as
 // upstream's validation writes it, with "view" for the spec of the CRD.
-func (f *File) Blame(kind int, field, message string) error {
+func (f *File) ErrorAt(kind int, field, message string) error {
 	for _, place := range places {
 		if rest, ok := strings.CutPrefix(field, place[0]); ok {
 			field = place[1] + strings.ReplaceAll(rest, ".JSONPath", ".jsonPath")

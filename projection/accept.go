@@ -27,7 +27,7 @@ func (s *viewStorage) acceptChanges(ctx context.Context, stored snapshot, expect
 	kept, _ := readState(next) // This write has stored it.
 	kept.Reshaped = true
 	kept.writeTo(next)
-	return s.snapshotOf(ctx, s.settle(ctx, stored.backing, next))
+	return s.snapshotOf(ctx, s.storeOwners(ctx, stored.backing, next))
 }
 
 func (s snapshot) reshaped() bool {
@@ -38,11 +38,11 @@ func (s snapshot) reshaped() bool {
 	return kept.Reshaped
 }
 
-// comesOutAsItIs reports whether a write only repeats values that the backing server
+// wouldStoreSameValues reports whether a write only repeats values that the backing server
 // reshapes. Storing it would wake a controller that applies on each event, for ever.
 // Only a dry run can tell, so only an object that has been reshaped before pays for one.
-func (s *viewStorage) comesOutAsItIs(ctx context.Context, live snapshot, wanted, next *unstructured.Unstructured) bool {
-	if !live.reshaped() || !reflect.DeepEqual(apartFromSpec(live.view), apartFromSpec(wanted)) {
+func (s *viewStorage) wouldStoreSameValues(ctx context.Context, live snapshot, wanted, next *unstructured.Unstructured) bool {
+	if !live.reshaped() || !reflect.DeepEqual(exceptSpec(live.view), exceptSpec(wanted)) {
 		return false
 	}
 	tried, err := s.client.write(ctx, next, writeOptions{dryRun: true})
@@ -53,9 +53,9 @@ func (s *viewStorage) comesOutAsItIs(ctx context.Context, live snapshot, wanted,
 	return sameSpec(view, live.view)
 }
 
-// apartFromSpec returns the status and metadata of a view, less what a change of its spec moves.
-func apartFromSpec(view *unstructured.Unstructured) []any {
-	metadata, byOwner := metadataOf(apartFromOwners(view)), map[[3]string]string{}
+// exceptSpec returns the status and metadata of a view, less what a change of its spec moves.
+func exceptSpec(view *unstructured.Unstructured) []any {
+	metadata, byOwner := metadataOf(exceptOwners(view)), map[[3]string]string{}
 	delete(metadata, "generation")
 	for _, entry := range view.GetManagedFields() {
 		byOwner[[3]string{entry.Manager, string(entry.Operation), entry.Subresource}] += entry.FieldsV1.GetRawString()
@@ -71,16 +71,16 @@ func sameSpec(a, b *unstructured.Unstructured) bool {
 	return reflect.DeepEqual(these, those)
 }
 
-// settle gives the object that a write has stored the owners and state of next, and changes
+// storeOwners gives the object that a write has stored the owners and state of next, and changes
 // no value. The write has succeeded whatever happens here.
-func (s *viewStorage) settle(ctx context.Context, committed, next *unstructured.Unstructured) *unstructured.Unstructured {
+func (s *viewStorage) storeOwners(ctx context.Context, committed, next *unstructured.Unstructured) *unstructured.Unstructured {
 	const attempts = 5
 	current, final := committed, ownAnnotations(next)
 	for attempt := range attempts {
-		settled := withoutOwners(current)
-		setAnnotation(settled, owners.Annotation, final.owners)
-		setAnnotation(settled, stateAnnotation, final.state)
-		stored, err := s.client.write(ctx, settled, writeOptions{})
+		updated := withoutOwners(current)
+		setAnnotation(updated, owners.Annotation, final.owners)
+		setAnnotation(updated, stateAnnotation, final.state)
+		stored, err := s.client.write(ctx, updated, writeOptions{})
 		if err == nil && attempt == 0 {
 			return stored
 		}
@@ -88,7 +88,7 @@ func (s *viewStorage) settle(ctx context.Context, committed, next *unstructured.
 			break // stored has somebody else's later change in it.
 		}
 		if current, err = s.client.get(ctx, next.GetNamespace(), next.GetName(), ""); err != nil {
-			klog.FromContext(ctx).Error(err, "A write is stored, but its owners were not settled", "object", klog.KObj(next))
+			klog.FromContext(ctx).Error(err, "A write is stored, but its owners were not updated", "object", klog.KObj(next))
 			break
 		}
 		if current.GetUID() != committed.GetUID() || ownAnnotations(current) != ownAnnotations(committed) {

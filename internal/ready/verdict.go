@@ -27,8 +27,8 @@ type Verdict struct {
 	Reason string
 }
 
-// judge returns the verdict on a target, whose object is nil if it is missing.
-func (t Target) judge(object *unstructured.Unstructured) Verdict {
+// verdictFor returns the verdict on a target, whose object is nil if it is missing.
+func (t Target) verdictFor(object *unstructured.Unstructured) Verdict {
 	switch {
 	case t.Gone && (object == nil || t.UID != "" && string(object.GetUID()) != t.UID):
 		return Verdict{State: Ready}
