@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -15,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fieldwarden/fieldwarden/internal/applyset"
+	"github.com/fieldwarden/fieldwarden/internal/batch"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
@@ -24,12 +24,8 @@ import (
 // A Client applies objects to one cluster. It is safe for concurrent use.
 type Client struct {
 	cluster *cluster.Cluster
-	options Options
-	// policy is what the options consent to for every object.
-	policy planner.Policy
-	rules  []rule
-	// set is nil unless the options name one.
-	set *applyset.Set
+	options batch.Options
+	scheme  *runtime.Scheme
 }
 
 // New returns a Client. It checks the options and makes no request.
@@ -51,46 +47,34 @@ func New(config *rest.Config, options Options) (*Client, error) {
 // With returns a Client that has other options, and shares this one's connection
 // and caches. Concurrency and CacheDir stay as they were given to [New].
 func (c *Client) With(options Options) (*Client, error) {
-	if err := options.validate(); err != nil {
-		return nil, err
-	}
-	policy := planner.Policy{
-		Manager:        options.FieldManager,
-		ForceConflicts: options.ForceConflicts,
-		Adopt:          options.Adopt,
-		AdoptFrom:      slices.Clone(options.AdoptFrom),
-		Share:          options.Share,
-		TakeOver:       slices.Clone(options.TakeOver),
-		RevertManual:   options.Revert&RevertManual != 0,
-		RevertUnowned:  options.Revert&RevertUnowned != 0,
-		Trust:          slices.Clone(options.Trust),
-		Recreate:       options.Recreate,
-		KeepOwnUpdates: options.KeepOwnUpdates,
-		Verify:         options.Verify,
-	}
-	for _, text := range options.Ignore {
-		path, err := planner.ParseIgnore(text)
-		if err != nil {
-			return nil, fmt.Errorf("ignore: %w", err)
-		}
-		policy.Ignore = append(policy.Ignore, path)
-	}
-	rules, err := compileRules(options.Rules)
+	rules, err := options.rules()
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{cluster: c.cluster, options: options, policy: policy, rules: rules}
+	if err := options.validate(rules.Base); err != nil {
+		return nil, err
+	}
+	run := batch.Options{
+		Rules: rules, Namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), EnforceNamespace: options.EnforceNamespace,
+		Selector: options.Selector, Prune: options.Prune, KeepGoing: options.KeepGoing, Wait: options.Wait, Timeout: options.Timeout,
+		Backup: options.Backup, RecreateDir: options.RecreateDir,
+	}
 	if options.Set != "" {
-		set, err := applyset.Parse(options.Set, cmp.Or(options.Namespace, metav1.NamespaceDefault))
+		set, err := applyset.Parse(options.Set, run.Namespace)
 		if err != nil {
 			return nil, err
 		}
-		client.set, client.policy.Set = &set, set.ID()
+		run.Set, run.Rules.Base.Set = &set, set.ID()
 	}
-	return client, nil
+	if options.Progress != nil {
+		run.Progress = func(p batch.Progress) {
+			options.Progress(Progress{Phase: Phase(p.Phase), Done: p.Done, Total: p.Total, Pending: p.Pending})
+		}
+	}
+	return &Client{cluster: c.cluster, options: run, scheme: options.Scheme}, nil
 }
 
-func (o Options) validate() error {
+func (o Options) validate(policy planner.Policy) error {
 	manager := o.FieldManager
 	if o.Share {
 		manager += ownership.SharedSuffix
@@ -100,9 +84,7 @@ func (o Options) validate() error {
 		return errors.New("a field manager is required: it is the name that objects are owned under")
 	case len(manager) > metavalidation.FieldManagerMaxLength || strings.ContainsFunc(manager, func(r rune) bool { return !unicode.IsPrint(r) }):
 		return fmt.Errorf("the field manager %q is not at most %d bytes of printable text", manager, metavalidation.FieldManagerMaxLength)
-	case slices.Contains(slices.Concat(o.AdoptFrom, o.TakeOver, o.Trust), ""):
-		return errors.New("a name to adopt from, take over or trust is empty")
-	case o.Share && (o.Adopt || len(o.AdoptFrom)+len(o.TakeOver) > 0 || o.Revert != 0 || o.Recreate):
+	case o.Share && policy.Any():
 		return errors.New("share leaves an object to its owner, so it does not go with adopt, take-over, revert or recreate")
 	case o.Share && o.Set != "":
 		return errors.New("share leaves an object to its owner, so it makes none a member of a set")
@@ -118,10 +100,7 @@ func (o Options) validate() error {
 // nothing. The plan is never nil. The error is the one that Apply would give
 // before its first write.
 func (c *Client) Plan(ctx context.Context, objects ...runtime.Object) (*plan.Plan, error) {
-	r := c.newRun(ctx)
-	defer r.abort(nil)
-	r.preflight(objects)
-	return r.result()
+	return c.run(ctx, batch.Apply, objects, true)
 }
 
 // Apply makes the cluster hold the objects, which it does not change. The plan
@@ -129,17 +108,63 @@ func (c *Client) Plan(ctx context.Context, objects ...runtime.Object) (*plan.Pla
 //
 // An object that is somebody else's gets a Warning Event.
 func (c *Client) Apply(ctx context.Context, objects ...runtime.Object) (*plan.Plan, error) {
-	r := c.newRun(ctx)
-	defer r.abort(nil)
-	r.preflight(objects)
-	r.writing(false, func() {
-		r.widenSet()
-		r.writeStages()
-		r.awaitReady()
-		r.prune()
-		r.narrowSet()
-		r.awaitGone()
-	})
-	r.recordRefusals()
-	return r.result()
+	return c.run(ctx, batch.Apply, objects, false)
+}
+
+// DeleteOptions are those of one call of [Client.Delete] or [Client.DeleteSet].
+type DeleteOptions struct {
+	// DryRun has the server check each delete, and removes nothing.
+	DryRun bool
+}
+
+// Delete removes objects, in the background and only if each is still as it was
+// seen. It passes the guard as [Client.Apply] does, so one that is somebody else's
+// stops the run. One that does not exist is no error. Namespaces, CRDs, volumes
+// and claims are kept unless [Options].DeleteData is set. The plan is never nil.
+func (c *Client) Delete(ctx context.Context, options DeleteOptions, objects ...runtime.Object) (*plan.Plan, error) {
+	return c.run(ctx, batch.Delete, objects, options.DryRun)
+}
+
+// DeleteSet removes the members of [Options].Set, as a prune with no manifests
+// would, and then the set's parent unless a member is kept. A set that does not
+// exist is no error. The plan is never nil.
+func (c *Client) DeleteSet(ctx context.Context, options DeleteOptions) (*plan.Plan, error) {
+	return resultOf(batch.DeleteSet(ctx, c.cluster, c.optionsFor(options.DryRun)))
+}
+
+// RestoreOptions are those of one call of [Client.Restore].
+type RestoreOptions struct {
+	// DryRun has the server check each write, and stores nothing.
+	DryRun bool
+	// Force also restores an object that has changed since the run that saved it.
+	// Those changes are lost.
+	Force bool
+}
+
+// Restore makes each object of a backup as it was, with the owners that it had.
+// It refuses one that has changed since the write that the backup was made for.
+// Objects that the run created are in no backup, and stay. The plan is never nil.
+//
+// The backup says which manager and set it is about. Of the Client's options,
+// only Selector, KeepGoing, Backup, Wait, Timeout, RecreateDir, Progress and those
+// for the namespace count.
+func (c *Client) Restore(ctx context.Context, options RestoreOptions, file string) (*plan.Plan, error) {
+	return resultOf(batch.Restore(ctx, c.cluster, file, options.Force, c.optionsFor(options.DryRun)))
+}
+
+// An operation is a run on some manifests.
+type operation func(context.Context, *cluster.Cluster, []batch.Input, batch.Options) batch.Report
+
+func (c *Client) run(ctx context.Context, do operation, objects []runtime.Object, dryRun bool) (*plan.Plan, error) {
+	inputs, err := c.inputsOf(objects)
+	if err != nil {
+		return &plan.Plan{Steps: []plan.Step{}}, err
+	}
+	return resultOf(do(ctx, c.cluster, inputs, c.optionsFor(dryRun)))
+}
+
+func (c *Client) optionsFor(dryRun bool) batch.Options {
+	options := c.options
+	options.DryRun = dryRun
+	return options
 }

@@ -1,6 +1,7 @@
 package fieldwarden
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fieldwarden/fieldwarden/internal/batch"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -58,17 +60,31 @@ type FailedError struct {
 	Object plan.Ref
 	Source plan.Source
 	plan.Failure
-
-	cause error
+	// Err is the cause, such as the server's own error.
+	Err error
 }
 
-// Error names the object, the cause, and what would heal it.
+// Error names the object, the cause, and what would fix it.
 func (e *FailedError) Error() string {
 	return describe(e.Object, e.Source, append(strings.Split(e.Message, "\n"), e.Hints...), e.Remedies)
 }
 
-// Unwrap returns the cause, such as the server's own error.
-func (e *FailedError) Unwrap() error { return e.cause }
+// Unwrap returns Err.
+func (e *FailedError) Unwrap() error { return e.Err }
+
+// resultOf returns a run's plan, and an error for each step that did not go ahead.
+func resultOf(report batch.Report) (*plan.Plan, error) {
+	errs := []error{report.Err}
+	for i, step := range report.Plan.Steps {
+		if step.Refusal != nil {
+			errs = append(errs, &RefusedError{Object: step.Object, Source: step.Source, Refusal: *step.Refusal})
+		}
+		if step.Failure != nil {
+			errs = append(errs, &FailedError{Object: step.Object, Source: step.Source, Failure: *step.Failure, Err: report.Causes[i]})
+		}
+	}
+	return &report.Plan, errors.Join(errs...)
+}
 
 func describe(object plan.Ref, source plan.Source, details []string, remedies []plan.Remedy) string {
 	where := object.String()

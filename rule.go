@@ -2,9 +2,7 @@ package fieldwarden
 
 import (
 	"errors"
-	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -121,51 +119,4 @@ func (r Rule) compile(report func(problem error, keys ...any)) rule {
 		return parsed
 	}
 	return rule{Rule: r, ignore: paths("ignore", r.Ignore), absent: paths("absent", r.Absent)}
-}
-
-func compileRules(rules []Rule) ([]rule, error) {
-	compiled := make([]rule, len(rules))
-	var problems []error
-	for i, one := range rules {
-		compiled[i] = one.compile(func(problem error, keys ...any) {
-			problems = append(problems, fmt.Errorf("rule %d of the policy, at %v: %w", i+1, keys, problem))
-		})
-	}
-	return compiled, errors.Join(problems...)
-}
-
-// applyRules gives an item its policy, by the labels in content. It returns what
-// the rules say of pruning it.
-func (r *run) applyRules(it *item, content tree.Map) (neverPrune bool) {
-	policy := r.policy
-	replace := func(setting, with *bool) {
-		if with != nil {
-			*setting = *with
-		}
-	}
-	for i := range r.rules {
-		rule := &r.rules[i]
-		if !rule.Match.selects(it.ref, content) {
-			continue
-		}
-		it.rules = append(it.rules, rule)
-		if replace(&policy.Adopt, rule.Adopt); rule.Adopt != nil && !*rule.Adopt {
-			policy.AdoptFrom = nil
-		}
-		replace(&policy.ForceConflicts, rule.ForceConflicts)
-		replace(&policy.Share, rule.Share)
-		replace(&policy.Recreate, rule.Recreate)
-		replace(&policy.CreateOnly, rule.CreateOnly)
-		replace(&neverPrune, rule.NeverPrune)
-		if rule.Revert != nil {
-			policy.RevertManual, policy.RevertUnowned = *rule.Revert&RevertManual != 0, *rule.Revert&RevertUnowned != 0
-		}
-		policy.AdoptFrom = slices.Concat(policy.AdoptFrom, rule.AdoptFrom)
-		policy.TakeOver = slices.Concat(policy.TakeOver, rule.TakeOver)
-		policy.Trust = slices.Concat(policy.Trust, rule.Trust)
-		policy.Ignore = slices.Concat(policy.Ignore, rule.ignore)
-		policy.Absent = slices.Concat(policy.Absent, rule.absent)
-	}
-	it.policy = policy
-	return neverPrune
 }

@@ -205,11 +205,7 @@ func mayBeWiped(object *ownership.Object) bool {
 func hasFields(object *ownership.Object) (found bool) {
 	kind := kinds.Of(object.GroupKind())
 	divide(object.Content, nil, model.Shape{}).walk(func(n *node) {
-		found = found || n.isField() && !tree.Empty(n.value) && !kind.Keeps(n.path, object.Content) && !isDeletionStamp(n.path)
+		found = found || n.isField() && !tree.Empty(n.value) && !kind.Keeps(n.path, object.Content) && !model.IsDeletionStamp(n.path)
 	})
 	return found
-}
-
-func isDeletionStamp(field fieldpath.Path) bool {
-	return field.Equals(tree.Path("metadata", "deletionTimestamp")) || field.Equals(tree.Path("metadata", "deletionGracePeriodSeconds"))
 }

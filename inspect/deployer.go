@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -159,7 +160,7 @@ func current(pool []*holder) *holder {
 	hasTool := slices.ContainsFunc(pool, func(h *holder) bool { return h.Kind() == plan.DeployTool })
 	// Earlier tests outrank later ones.
 	tests := []func(*holder) bool{
-		func(h *holder) bool { return h.Manager != clientSideApply },
+		func(h *holder) bool { return h.Manager != ownership.ClientSideApply },
 		func(h *holder) bool { return !hasTool || h.Kind() != plan.KubectlApply },
 		func(h *holder) bool {
 			spine := kinds.Spine(h.of.GroupKind())

@@ -98,7 +98,7 @@ func twoDeployers(s *subject) (found []problem) {
 }
 
 func (s *subject) isUnfinishedMove(rival *holder) bool {
-	clientSide := rival.Manager == clientSideApply || !rival.Applied() && rival.Fields.Has(lastAppliedPath)
+	clientSide := rival.Manager == ownership.ClientSideApply || !rival.Applied() && rival.Fields.Has(lastAppliedPath)
 	return clientSide && s.applyEntry(s.deployer) != nil
 }
 
@@ -198,8 +198,8 @@ func wipedEntries(s *subject) []problem {
 }
 
 func interruptedRewrites(s *subject) (found []problem) {
-	for _, h := range s.main(func(h *holder) bool { _, ok := interrupted(h.Entry); return ok }) {
-		manager, _ := interrupted(h.Entry)
+	for _, h := range s.main(func(h *holder) bool { _, ok := h.InterruptedRewriteOf(); return ok }) {
+		manager, _ := h.InterruptedRewriteOf()
 		found = append(found, handOver(h, manager,
 			"a run of %q stopped between two writes and left the entry %q, which its next apply also heals",
 			manager, h.Manager))
@@ -222,7 +222,7 @@ func (s *subject) likelyDeployer() string {
 		return manager
 	}
 	if tree.Has(s.Content, lastAppliedPath) {
-		return clientSideApply
+		return ownership.ClientSideApply
 	}
 	return ""
 }

@@ -9,16 +9,14 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
-	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
 // Names that the server and kubectl write under.
 const (
-	clientSideApply = "kubectl-client-side-apply"
-	kubectlCreate   = "kubectl-create"
-	ancientChanges  = "ancient-changes"
+	kubectlCreate  = "kubectl-create"
+	ancientChanges = "ancient-changes"
 )
 
 var (
@@ -26,7 +24,7 @@ var (
 	statusPath      = tree.Path("status")
 	lastAppliedPath = tree.Path("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	ownerPath       = tree.Path("metadata", "annotations", ownership.OwnerAnnotation)
-	appliedPath     = tree.Path("metadata", "annotations", planner.AppliedAnnotation)
+	appliedPath     = tree.Path("metadata", "annotations", ownership.AppliedAnnotation)
 )
 
 // A subject is one object under audit. Rules check it by its metadata and its
@@ -81,27 +79,9 @@ func newSubject(object *ownership.Object, known facts, options AuditOptions) *su
 // movableFields returns the values that the entry holds and that a transfer would move.
 func (h *holder) movableFields() *fieldpath.Set {
 	if h.movable == nil {
-		h.movable = stakeOf(h.Entry, h.of.Object)
+		h.movable = kinds.DeployedFields(h.Entry, h.of.Object)
 	}
 	return h.movable
-}
-
-func stakeOf(entry ownership.Entry, object *ownership.Object) *fieldpath.Set {
-	kind := kinds.Of(object.GroupKind())
-	return tree.Filter(entry.Fields.Leaves(), func(field fieldpath.Path) bool {
-		return !kind.Keeps(field, object.Content) && !field.Equals(ownerPath) && !field.Equals(appliedPath) && !isShell(field, object)
-	})
-}
-
-// isShell reports whether a field is a mere parent, left to an entry when all
-// that it put inside went to others or was removed.
-func isShell(field fieldpath.Path, object *ownership.Object) bool {
-	if n := len(field); n >= 2 && (field[n-2:].Equals(tree.Path("metadata", "labels")) ||
-		field[n-2:].Equals(tree.Path("metadata", "annotations"))) {
-		return true
-	}
-	return field[len(field)-1].FieldName != nil &&
-		slices.ContainsFunc(object.Entries, func(entry ownership.Entry) bool { return tree.Below(entry.Fields, field...) != nil })
 }
 
 // main returns the entries on the object itself that test accepts, and that
@@ -129,16 +109,10 @@ func (s *subject) controlled() bool {
 	return slices.ContainsFunc(s.marks, func(mark plan.Owner) bool { return mark.Type == plan.ControllerOwner })
 }
 
-// interrupted returns the manager whose rewrite left this entry behind.
-func interrupted(entry ownership.Entry) (manager string, ok bool) {
-	manager, ok = strings.CutSuffix(entry.Manager, planner.RewriteManager(""))
-	return manager, ok && manager != "" && !entry.Applied()
-}
-
 // auxiliary reports whether the entry is one that fieldwarden writes beside a
 // manager's own.
 func (h *holder) auxiliary() bool {
-	_, ok := interrupted(h.Entry)
+	_, ok := h.InterruptedRewriteOf()
 	return ok || strings.HasSuffix(h.Manager, ownership.SharedSuffix)
 }
 

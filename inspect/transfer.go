@@ -11,12 +11,10 @@ import (
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
-	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -56,34 +54,21 @@ func (c *Client) Transfer(ctx context.Context, selection Selection, options Tran
 	if err = errors.Join(err, options.validate(selection)); err != nil {
 		return &plan.Plan{}, err
 	}
-	h := handover{from: options.From, to: options.To, paths: paths}
+	goal := planner.Transfer{From: options.From, To: options.To, Paths: paths, Unowned: options.Unowned}
 	var seen sync.Map // the managers that have an entry on some object
-	result, err := c.mend(ctx, selection, mending{
-		dryRun: options.DryRun,
-		concerns: func(object *ownership.Object, _ *cluster.Catalog) bool {
-			for _, entry := range object.Entries {
-				seen.Store(entry.Manager, true)
-			}
-			return options.Unowned || slices.ContainsFunc(object.Entries, h.gives) || slices.Contains(h.from, annotatedOwner(object.Content))
-		},
-		edit: func(o *objectServer, e *edit) (err error) {
-			// Any write would erase the entries that name an unserved version.
-			relabel(e, o.catalog)
-			relabelled := len(e.step.Reasons)
-			unowned := fieldpath.NewSet()
-			if options.Unowned {
-				if unowned, err = o.unowned(e); err != nil {
-					return fmt.Errorf("telling leftovers from defaults: %w", err)
-				}
-			}
-			if h.move(e, unowned, o.sameIn); len(e.step.Reasons) == relabelled {
-				e.step.Reasons = nil
-			}
-			return o.unread
-		},
+	result, err := c.change(ctx, selection, options.DryRun, func(object *ownership.Object, named bool, _ *cluster.Catalog) planner.Goal {
+		for _, entry := range object.Entries {
+			seen.Store(entry.Manager, true)
+		}
+		if !named && !goal.Concerns(object) {
+			return nil
+		}
+		one := goal
+		one.Named = named
+		return one
 	})
 	if result.Steps != nil { // Otherwise the scan failed, and may have missed a manager.
-		result.Warnings = append(result.Warnings, h.misses(result, &seen)...)
+		result.Warnings = append(result.Warnings, options.misses(result, &seen)...)
 	}
 	return result, err
 }
@@ -106,19 +91,19 @@ func (o TransferOptions) validate(selection Selection) error {
 }
 
 // misses explains a transfer that found nothing, which is often a typing error.
-func (h handover) misses(result *plan.Plan, seen *sync.Map) (warnings []string) {
+func (o TransferOptions) misses(result *plan.Plan, seen *sync.Map) (warnings []string) {
 	var managers []string
 	for name := range seen.Range {
 		managers = append(managers, fmt.Sprintf("%q", name))
 	}
 	slices.Sort(managers)
-	for _, name := range h.from {
+	for _, name := range o.From {
 		if _, found := seen.Load(name); !found && len(managers) > 0 {
 			warnings = append(warnings, fmt.Sprintf("%q has no entry on these objects; their managers are %s", name, strings.Join(managers, ", ")))
 		}
 	}
 	idle := !slices.ContainsFunc(result.Steps, func(step plan.Step) bool { return step.Action != plan.Unchanged })
-	if idle && warnings == nil && len(h.paths) > 0 && len(managers) > 0 {
+	if idle && warnings == nil && len(o.Paths) > 0 && len(managers) > 0 {
 		warnings = append(warnings, "the paths name nothing that could be handed over; a part of an atomic value moves only with the whole")
 	}
 	return warnings
@@ -128,48 +113,12 @@ func (h handover) misses(result *plan.Plan, seen *sync.Map) (warnings []string) 
 // longer serves, with the version that it prefers. Such entries break every
 // apply, and any other write erases them. The result is as [Client.Transfer]'s.
 func (c *Client) Repair(ctx context.Context, selection Selection, options RepairOptions) (*plan.Plan, error) {
-	return c.mend(ctx, selection, mending{
-		dryRun: options.DryRun,
-		concerns: func(object *ownership.Object, catalog *cluster.Catalog) bool {
-			e := newEdit(object)
-			relabel(e, catalog)
-			return len(e.step.Reasons) > 0
-		},
-		edit: func(o *objectServer, e *edit) error {
-			relabel(e, o.catalog)
-			return nil
-		},
+	return c.change(ctx, selection, options.DryRun, func(object *ownership.Object, named bool, catalog *cluster.Catalog) planner.Goal {
+		if named || slices.ContainsFunc(object.Entries, func(entry ownership.Entry) bool {
+			return catalog.Removed(schema.FromAPIVersionAndKind(entry.APIVersion, object.GroupKind().Kind))
+		}) {
+			return planner.Relabel{}
+		}
+		return nil
 	})
-}
-
-func relabel(e *edit, catalog *cluster.Catalog) {
-	ref := refOf(e.live.Content)
-	entries, replaced := planner.Relabel(e.entries, ref.APIVersion, func(apiVersion string) bool {
-		return !catalog.Removed(schema.FromAPIVersionAndKind(apiVersion, ref.Kind))
-	})
-	if len(replaced) > 0 {
-		e.entries = entries
-		e.explain("repair/unserved-version", "relabels the entries of %s, which is no longer served, as %s", strings.Join(replaced, " and "), ref.APIVersion)
-	}
-}
-
-// sameIn reads the object in two API versions to compare a field. One that
-// neither holds is a mere record, which may move.
-func (o *objectServer) sameIn(field fieldpath.Path, from, to string) bool {
-	return o.view(from).Has(field) == o.view(to).Has(field)
-}
-
-func (o *objectServer) view(apiVersion string) *tree.Finder {
-	if o.views[apiVersion] != nil {
-		return o.views[apiVersion]
-	}
-	key, content := o.key, tree.Map{}
-	key.Resource.GroupVersionKind = schema.FromAPIVersionAndKind(apiVersion, key.Resource.Kind)
-	if object, err := o.get(key); err != nil {
-		o.unread = fmt.Errorf("reading it as %s: %w", apiVersion, err)
-	} else {
-		content = object.Content
-	}
-	o.views[apiVersion] = tree.NewFinder(content)
-	return o.views[apiVersion]
 }

@@ -209,7 +209,7 @@ func TestAnObjectThatNeverHoldsStillIsGivenUp(t *testing.T) {
 		return next.RoundTrip(r)
 	})
 	result, err := client.Transfer(t.Context(), w.selection(), fromTo("old", "new"))
-	if _, ok := errors.AsType[*inspect.ObjectError](err); !ok || !apierrors.IsConflict(err) || writes != 20 || result.Steps[0].Action != plan.Fail {
+	if _, ok := errors.AsType[*fieldwarden.FailedError](err); !ok || !apierrors.IsConflict(err) || writes != 10 || result.Steps[0].Failure == nil {
 		t.Errorf("after %d writes: %v, %+v", writes, err, result.Steps)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/fieldwarden/fieldwarden"
-	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/render"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -81,8 +80,7 @@ func fromManifests(steps []plan.Step) (n int) {
 func ofOneStep(err error) bool {
 	_, refused := errors.AsType[*fieldwarden.RefusedError](err)
 	_, failed := errors.AsType[*fieldwarden.FailedError](err)
-	_, unfixed := errors.AsType[*inspect.ObjectError](err)
-	return refused || failed || unfixed
+	return refused || failed
 }
 
 func (a *app) printResult(r result, run render.Run) error {

@@ -39,7 +39,7 @@ type Cluster struct {
 	rate    flowcontrol.RateLimiter // nil unless the caller's config asks for one
 	window  *window
 
-	resources memo[string, []Resource] // by apiVersion
+	resources memo[string, discovered] // by apiVersion
 	schemas   schemaCache
 	replicas  memo[Resource, fieldpath.Path]
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,25 +53,48 @@ func (e *UnknownKindError) Error() string {
 	return fmt.Sprintf("the server has no kind %q in %s", e.Kind.Kind, e.Kind.GroupVersion())
 }
 
+// discovered is the answer of one API version's discovery.
+type discovered struct {
+	resources []Resource
+	asked     time.Time
+}
+
 // Resource looks a kind up. It fetches the discovery of that one API version,
 // so a broken group elsewhere does no harm, and fetches it again for a kind
 // that it lacks, so a CRD that arrives later is seen.
 func (c *Cluster) Resource(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	return c.resourceSince(ctx, kind, time.Time{})
+}
+
+// resourceSince is Resource, by an answer that is no older than since.
+func (c *Cluster) resourceSince(ctx context.Context, kind schema.GroupVersionKind, since time.Time) (Resource, error) {
 	version := kind.GroupVersion()
 	for {
-		resources, fresh, err := c.resources.get(ctx, version.String(), func() ([]Resource, error) {
-			return c.discover(ctx, version)
+		known, fresh, err := c.resources.get(ctx, version.String(), func() (discovered, error) {
+			asked := time.Now()
+			resources, err := c.discover(ctx, version)
+			return discovered{resources, asked}, err
 		})
 		if err != nil {
 			return Resource{}, fmt.Errorf("discovering %s: %w", version, err)
 		}
-		if i := slices.IndexFunc(resources, func(r Resource) bool { return r.Kind == kind.Kind }); i >= 0 {
-			return resources[i], nil
-		}
-		if fresh {
+		i := slices.IndexFunc(known.resources, func(r Resource) bool { return r.Kind == kind.Kind })
+		switch {
+		case i >= 0 && (fresh || !known.asked.Before(since)):
+			return known.resources[i], nil
+		case fresh:
 			return Resource{}, &UnknownKindError{kind}
 		}
 		c.Forget(version)
+	}
+}
+
+// forgetIfRemoved drops the discovery of a resource if err is the 404 of a URL that
+// the server does not serve. The 404 of a missing object names that object.
+func (c *Cluster) forgetIfRemoved(resource Resource, err error) {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if ok && apierrors.IsNotFound(err) && (status.ErrStatus.Details == nil || status.ErrStatus.Details.Name == "") {
+		c.Forget(resource.GroupVersion())
 	}
 }
 

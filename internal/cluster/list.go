@@ -40,6 +40,7 @@ func (k Key) Ref() plan.Ref {
 func (c *Cluster) Get(ctx context.Context, key Key) (Raw, error) {
 	reply, err := c.do(ctx, request{method: http.MethodGet, path: key.Resource.path(key.Namespace, key.Name)})
 	if apierrors.IsNotFound(err) {
+		c.forgetIfRemoved(key.Resource, err)
 		return nil, nil
 	}
 	return reply.Body, err

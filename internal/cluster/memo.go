@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"sync"
 )
@@ -62,4 +63,34 @@ func (m *memo[K, V]) forget(key K) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.cells, key)
+}
+
+func (m *memo[K, V]) forgetAll() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.cells)
+}
+
+// An outcome lets a memo remember an error too.
+type outcome[V any] struct {
+	value V
+	err   error
+}
+
+// remember is get for a memo that keeps errors, but for those of a context that has ended.
+func remember[K comparable, V any](ctx context.Context, m *memo[K, outcome[V]], key K, fetch func() (V, error)) (V, error) {
+	known, _, err := m.get(ctx, key, func() (outcome[V], error) {
+		value, err := fetch()
+		if ctx.Err() != nil {
+			return outcome[V]{value, err}, err
+		}
+		return outcome[V]{value, err}, nil
+	})
+	return known.value, cmp.Or(err, known.err)
+}
+
+func (m *memo[K, V]) has(key K) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.cells[key] != nil
 }

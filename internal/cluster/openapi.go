@@ -29,6 +29,9 @@ type schemaCache struct {
 	documents memo[documentID, *model.Document]
 	models    memo[modelID, *model.Model]
 
+	// unpublished holds the kinds whose schema was waited for in vain.
+	unpublished sync.Map
+
 	mu     sync.Mutex
 	latest map[schema.GroupVersionKind]modelID
 }
@@ -162,4 +165,10 @@ func writeChecked(file string, data []byte) {
 func checksum(file string, data []byte) []byte {
 	sum := sha256.Sum256(append([]byte(filepath.Base(file)), data...))
 	return sum[:]
+}
+
+// publishesSchemas reports whether the server has OpenAPI v3 at all.
+func (c *Cluster) publishesSchemas(ctx context.Context) bool {
+	hashes, _, _ := c.schemas.index.get(ctx, struct{}{}, func() (map[string]string, error) { return c.schemaIndex(ctx) })
+	return len(hashes) > 0
 }

@@ -98,3 +98,8 @@ func (m *Model) Extract(content tree.Map, fields *fieldpath.Set) (tree.Map, erro
 	part, _ := value.ExtractItems(fields.Leaves(), typed.WithAppendKeyFields()).AsValue().Unstructured().(tree.Map)
 	return part, nil
 }
+
+// IsDeletionStamp reports whether a field is one that a delete sets.
+func IsDeletionStamp(field fieldpath.Path) bool {
+	return field.Equals(tree.Path("metadata", "deletionTimestamp")) || field.Equals(tree.Path("metadata", "deletionGracePeriodSeconds"))
+}

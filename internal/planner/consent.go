@@ -17,7 +17,7 @@ func (d *decider) claimable(entry ownership.Entry) bool {
 	return !d.isOurs(entry) && (entry.Subresource == "" || entry.Subresource == "scale")
 }
 
-func (d *decider) takesOver(entry ownership.Entry, consent Policy) bool {
+func (d *decider) takesOver(entry ownership.Entry, consent Claims) bool {
 	return d.claimable(entry) && slices.Contains(consent.TakeOver, entry.Manager)
 }
 
@@ -93,13 +93,13 @@ func (d *decider) isMereDefault(field fieldpath.Path) bool {
 	return tree.Has(d.asNew, field) && tree.Same(d.asNew, d.live.Content, field)
 }
 
-func (d *decider) takeOver(f *draft, consent Policy) {
+func (d *decider) takeOver(f *draft, consent Claims) {
 	for _, entry := range d.claimFrom(f, func(entry ownership.Entry) bool { return d.takesOver(entry, consent) }) {
 		f.because("take-over", "takes over the fields of %s", ownership.ManagerOf(entry))
 	}
 }
 
-func (d *decider) revert(f *draft, consent Policy) {
+func (d *decider) revert(f *draft, consent Claims) {
 	if consent.RevertManual {
 		for _, entry := range d.claimFrom(f, d.byHand) {
 			f.because("revert", "reverts the edits of %s", ownership.ManagerOf(entry))
@@ -118,7 +118,7 @@ func (d *decider) revert(f *draft, consent Policy) {
 }
 
 // revertUnpinned removes the leftovers that only a trial sets free.
-func (d *decider) revertUnpinned(t trial, consent Policy) trial {
+func (d *decider) revertUnpinned(t trial, consent Claims) trial {
 	if !consent.RevertUnowned || t.merged == nil || !d.sortOwnerless().pinned {
 		return t
 	}
@@ -156,7 +156,7 @@ func (d *decider) removeAbsent(f *draft) {
 // whatever the manifest is.
 func (d *decider) wantsEdits() bool {
 	for _, entry := range d.live.Entries {
-		chosen := d.takesOver(entry, d.Policy) || d.RevertManual && d.byHand(entry) || d.isOwnUpdate(entry)
+		chosen := d.takesOver(entry, d.Claims) || d.RevertManual && d.byHand(entry) || d.isOwnUpdate(entry)
 		if chosen && d.movable(entry) != nil || d.isInterrupted(entry) || !d.serves(entry.APIVersion) {
 			return true
 		}

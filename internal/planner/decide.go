@@ -49,11 +49,18 @@ type decider struct {
 	aliases    *[]alias
 }
 
-// Decide makes the decision about one object.
-func Decide(in Input, server Server) Decision {
-	d := newDecider(in, server)
+// Apply is the goal that an object be as its manifest says.
+type Apply struct {
+	// Manifest has been through [Normalize].
+	Manifest tree.Map
+	Policy   Policy
+}
+
+// Decide is part of [Goal].
+func (a Apply) Decide(live *ownership.Object, server Server, now time.Time) Decision {
+	d := newDecider(a, live, server, now)
 	switch {
-	case d.live == nil:
+	case live == nil:
 		d.create()
 	case d.CreateOnly:
 		d.Step.Action = plan.Unchanged
@@ -61,27 +68,32 @@ func Decide(in Input, server Server) Decision {
 		d.update()
 	}
 	if d.broken != nil {
-		d.Decision = Decision{Step: plan.Step{Object: d.Step.Object, Outcome: plan.NotWritten}}
+		d.Decision = Decision{Step: plan.Step{Object: d.Step.Object}}
 		d.fail(d.broken)
 	}
-	d.Ignored = slices.DeleteFunc(slices.Clone(in.Policy.Ignore), func(path ownership.Path) bool {
+	d.Notes.Ignored = slices.DeleteFunc(slices.Clone(a.Policy.Ignore), func(path ownership.Path) bool {
 		path = d.stored(path)
-		return path.Find(d.manifest) == nil && (d.live == nil || path.Find(d.live.Content) == nil) &&
+		return path.Find(d.manifest) == nil && (live == nil || path.Find(live.Content) == nil) &&
 			(d.Step.After == nil || path.Find(d.Step.After.Object) == nil)
 	})
+	if live != nil && len(a.Policy.TakeOver)+len(a.Policy.Trust) > 0 {
+		for _, entry := range live.Entries {
+			d.Notes.Managers = append(d.Notes.Managers, entry.Manager)
+		}
+	}
 	return d.Decision
 }
 
-func newDecider(in Input, server Server) *decider {
-	ref := ownership.RefOf(in.Manifest)
-	d := &decider{Policy: in.Policy, server: server, manifest: in.Manifest, inManifest: tree.NewFinder(in.Manifest), live: in.Live, now: in.Now}
-	d.kind = kinds.Of(ref.GroupVersionKind().GroupKind()).Under(in.Manifest)
-	d.Step = plan.Step{Object: ref, Outcome: plan.NotWritten}
+func newDecider(goal Apply, live *ownership.Object, server Server, now time.Time) *decider {
+	ref := ownership.RefOf(goal.Manifest)
+	d := &decider{
+		Policy: goal.Policy, server: server, live: live, now: now,
+		manifest: goal.Manifest, inManifest: tree.NewFinder(goal.Manifest),
+		kind: kinds.Of(ref.GroupVersionKind().GroupKind()).Under(goal.Manifest),
+	}
+	d.Step.Object = ref
 	if d.Share {
-		d.Policy = Policy{
-			Manager: d.Manager + ownership.SharedSuffix, Share: true,
-			ForceConflicts: d.ForceConflicts, Ignore: d.Ignore, Absent: d.Absent, CreateOnly: d.CreateOnly,
-		}
+		d.Manager, d.Set, d.Claims = d.Manager+ownership.SharedSuffix, "", Claims{}
 	}
 	if secret.Is(d.manifest) {
 		d.Ignore, d.Absent = slices.Clone(d.Ignore), slices.Clone(d.Absent)
@@ -109,7 +121,7 @@ func (d *decider) create() {
 		d.fail(Invalid("it does not exist, so there is nothing to share"))
 		return
 	}
-	write := Write{Verb: Apply, Manager: d.Manager, Content: d.sendable()}
+	write := Write{Verb: VerbApply, Manager: d.Manager, Content: d.sendable()}
 	result, err := d.dryRun(write)
 	if err != nil {
 		d.fail(err)
@@ -137,10 +149,10 @@ func (d *decider) update() {
 		d.fail(Invalid("--revert=unowned would remove every field that the manifest lacks: the server keeps no managedFields for this kind"))
 		return
 	}
-	t := d.attempt(start, d.Policy)
+	t := d.attempt(start, d.Claims)
 	if d.model.Custom() {
-		d.ModelDisproved = t.err == nil && !t.rewrite && !errors.Is(d.misfit, model.ErrMissing) && !d.mergedAlike(t) && len(t.result.Entries) > 0
-		d.LeansOnModel = d.ModelDisproved || t.err != nil || t.rewrite || d.misfit != nil
+		d.Notes.ModelDisproved = t.err == nil && !t.rewrite && !errors.Is(d.misfit, model.ErrMissing) && !d.mergedAlike(t) && len(t.result.Entries) > 0
+		d.Notes.LeansOnModel = d.Notes.ModelDisproved || t.err != nil || t.rewrite || d.misfit != nil
 	}
 	if t.err != nil {
 		d.rejected(start, t)
@@ -156,12 +168,12 @@ func (d *decider) update() {
 }
 
 // attempt plays out the edits that a policy consents to, and the repairs.
-func (d *decider) attempt(start draft, consent Policy) trial {
+func (d *decider) attempt(start draft, consent Claims) trial {
 	return d.mend(d.revertUnpinned(d.try(d.prepare(start, consent)), consent))
 }
 
 // prepare makes the edits of an attempt that need no dry run of its own.
-func (d *decider) prepare(start draft, consent Policy) draft {
+func (d *decider) prepare(start draft, consent Claims) draft {
 	next := start.clone()
 	next.manifest = d.sendable()
 	if len(next.base.Entries) == 0 && d.misfit == nil && !d.keepsNoEntries() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/kube-openapi/pkg/validation/spec"
@@ -35,6 +36,8 @@ type memory struct {
 func (m *memory) Model() (*model.Model, error) { return m.model, nil }
 func (m *memory) Serves(string) (bool, error)  { return false, nil }
 
+func (m *memory) View(string) (*ownership.Object, error) { return m.live, nil }
+
 func (m *memory) Replicas() (fieldpath.Path, error) { return nil, nil }
 
 func (m *memory) DryRun(write planner.Write) (*ownership.Object, error) {
@@ -42,9 +45,9 @@ func (m *memory) DryRun(write planner.Write) (*ownership.Object, error) {
 		return nil, m.broken
 	}
 	switch {
-	case write.Verb == planner.Rewrite:
+	case write.Verb == planner.VerbRewrite:
 		return &ownership.Object{Content: tree.Copy(write.Content), Entries: write.Entries}, nil
-	case write.Verb == planner.Create || m.live == nil:
+	case write.Verb == planner.VerbCreate || m.live == nil:
 		return m.model.Apply(&ownership.Object{Content: tree.Map{}}, write.Content, write.Manager)
 	}
 	return m.model.Apply(m.live, write.Content, write.Manager)
@@ -90,7 +93,7 @@ func (m *memory) store(t *testing.T, write planner.Write) {
 func (m *memory) run(t *testing.T, fields string, policy planner.Policy) plan.Step {
 	t.Helper()
 	policy.Manager, m.dryRuns = "us", 0
-	decision := planner.Decide(planner.Input{Manifest: widget(t, fields), Live: m.live, Policy: policy}, m)
+	decision := planner.Apply{Manifest: widget(t, fields), Policy: policy}.Decide(m.live, m, time.Time{})
 	if decision.Write != nil {
 		m.store(t, *decision.Write)
 		m.dryRuns--
@@ -116,13 +119,13 @@ func TestADecisionFollowsFromManifestOwnersAndConsent(t *testing.T) {
 		{name: "a new value", manifest: "size: m", action: plan.Apply, spec: "size: m", asks: true},
 		{name: "a new order", manifest: "size: s, items: [{name: b}, {name: a}]", action: plan.Apply, spec: "size: s, items: [{name: b}, {name: a}]", asks: true},
 		{name: "another's reordering", other: "ctl", edit: "items: [{name: b}, {name: a}]", manifest: first, action: plan.Apply, spec: first, asks: true},
-		{name: "a controller's field", other: "ctl", edit: "note: x", manifest: first, policy: planner.Policy{RevertManual: true, RevertUnowned: true}, action: plan.Unchanged},
+		{name: "a controller's field", other: "ctl", edit: "note: x", manifest: first, policy: planner.Policy{Claims: planner.Claims{RevertManual: true, RevertUnowned: true}}, action: plan.Unchanged},
 		{name: "a hand edit", other: "k9s", edit: "note: x", manifest: first, action: plan.Unchanged},
-		{name: "a hand edit, reverted", other: "k9s", edit: "note: x, replicas: 3", manifest: first, policy: planner.Policy{RevertManual: true},
+		{name: "a hand edit, reverted", other: "k9s", edit: "note: x, replicas: 3", manifest: first, policy: planner.Policy{Claims: planner.Claims{RevertManual: true}},
 			action: plan.Rewrite, spec: first + ", replicas: 3", asks: true},
 		{name: "a conflict", other: "ctl", edit: "size: l", manifest: first, action: plan.Refuse, asks: true},
 		{name: "a conflict, forced", other: "ctl", edit: "size: l", manifest: first, policy: planner.Policy{ForceConflicts: true}, action: plan.Apply, spec: first, asks: true},
-		{name: "a take-over", other: "old", edit: "size: s, note: x", manifest: first, policy: planner.Policy{TakeOver: []string{"old"}}, action: plan.Rewrite, spec: first, asks: true},
+		{name: "a take-over", other: "old", edit: "size: s, note: x", manifest: first, policy: planner.Policy{Claims: planner.Claims{TakeOver: []string{"old"}}}, action: plan.Rewrite, spec: first, asks: true},
 		{name: "an absent path", other: "ctl", edit: "note: x", manifest: first + ", note: mine", policy: planner.Policy{Absent: absent}, action: plan.Rewrite, spec: first, asks: true},
 		{name: "create only", manifest: "size: m", policy: planner.Policy{CreateOnly: true}, action: plan.Unchanged},
 		{name: "joining a set", manifest: first, policy: planner.Policy{Set: "applyset-x-v1"}, action: plan.Apply, spec: first, asks: true},
@@ -155,7 +158,7 @@ func TestAnUnansweredQuestionIsNoVerdict(t *testing.T) {
 	m := newMemory(t)
 	m.run(t, "size: s", planner.Policy{})
 	m.broken = errors.New("connection reset")
-	if step := m.run(t, "size: m", planner.Policy{Recreate: true}); step.Action != plan.Fail || step.Failure.Reason != plan.Errored {
+	if step := m.run(t, "size: m", planner.Policy{Claims: planner.Claims{Recreate: true}}); step.Action != plan.Fail || step.Failure.Reason != plan.Errored {
 		t.Errorf("the step is %+v", step)
 	}
 }
@@ -166,10 +169,10 @@ func TestAStoredFingerprintIsStillRecognised(t *testing.T) {
 	m := newMemory(t)
 	m.run(t, "size: s, items: [{name: a}]", planner.Policy{})
 	annotations := tree.Field[tree.Map](m.live.Content, "metadata", "annotations")
-	if want := "v1:_zUlYBuDUSa_ILy5RKGOjA:bycJXJhJvHwk7mFZoQ9bqg"; annotations[planner.AppliedAnnotation] != want || annotations[ownership.OwnerAnnotation] != "us" {
+	if want := "v1:_zUlYBuDUSa_ILy5RKGOjA:bycJXJhJvHwk7mFZoQ9bqg"; annotations[ownership.AppliedAnnotation] != want || annotations[ownership.OwnerAnnotation] != "us" {
 		t.Errorf("the annotations are %v", annotations)
 	}
-	annotations[planner.AppliedAnnotation] = "v9:from:the-future"
+	annotations[ownership.AppliedAnnotation] = "v9:from:the-future"
 	if step := m.run(t, "size: s, items: [{name: a}]", planner.Policy{}); step.Action != plan.Unchanged || m.dryRuns == 0 {
 		t.Errorf("an unknown version gives %s after %d dry runs", step.Action, m.dryRuns)
 	}
@@ -179,8 +182,8 @@ func TestNoSecretValueEntersAFingerprint(t *testing.T) {
 	fingerprint := func(password string) string {
 		m := &memory{model: model.Deduced}
 		manifest := tree.Map{"apiVersion": "v1", "kind": "Secret", "metadata": tree.Map{"name": "s"}, "data": tree.Map{"password": password}}
-		write := planner.Decide(planner.Input{Manifest: manifest, Policy: planner.Policy{Manager: "us"}}, m).Write
-		return tree.Field[string](write.Content, "metadata", "annotations", planner.AppliedAnnotation)
+		write := planner.Apply{Manifest: manifest, Policy: planner.Policy{Manager: "us"}}.Decide(nil, m, time.Time{}).Write
+		return tree.Field[string](write.Content, "metadata", "annotations", ownership.AppliedAnnotation)
 	}
 	if a, b := fingerprint("YQ=="), fingerprint("Yg=="); a != b || a == "v1:none" {
 		t.Errorf("the fingerprints are %v and %v", a, b)

@@ -20,6 +20,13 @@ func (e invalidError) Error() string { return string(e) }
 // Invalid returns an error that [Describe] takes for a fault in the manifest.
 func Invalid(text string) error { return invalidError(text) }
 
+// Failed is the decision that an error stops an object. Contents are the object's
+// states, whose values the error may quote.
+func Failed(err error, contents ...tree.Map) Decision {
+	err = secret.NewScrubber(contents...).Error(err)
+	return Decision{Step: plan.Step{Action: plan.Fail, Failure: Describe(err)}, Cause: err}
+}
+
 func (d *decider) fail(err error) {
 	d.Step.Action, d.Write, d.Cause = plan.Fail, nil, d.scrubber().Error(err)
 	d.Step.Failure = Describe(d.Cause)

@@ -19,14 +19,6 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
-// AppliedAnnotation holds the fingerprint of our last write: "v1:", a digest of
-// what we were asked to apply, ":", and a digest of the state that the server
-// made of it. If both still match, applying again would change nothing.
-//
-// Any other value merely costs a dry run, so a later version of the format
-// needs no migration. No Secret's values enter either digest.
-const AppliedAnnotation = "fieldwarden.io/applied"
-
 const (
 	fingerprintVersion = "v1"
 	// noFingerprint is written when the state cannot be vouched for.
@@ -43,7 +35,7 @@ func (d *decider) stamp(content tree.Map, state *ownership.Object, clean bool) {
 }
 
 func (d *decider) fingerprint() (request, state string) {
-	parts := strings.Split(tree.Field[string](d.live.Content, "metadata", "annotations", AppliedAnnotation), ":")
+	parts := strings.Split(tree.Field[string](d.live.Content, "metadata", "annotations", ownership.AppliedAnnotation), ":")
 	if len(parts) != 3 || parts[0] != fingerprintVersion {
 		return "", ""
 	}
@@ -53,7 +45,7 @@ func (d *decider) fingerprint() (request, state string) {
 // knownUnchanged reports, with no dry run, that there is nothing to write.
 func (d *decider) knownUnchanged() bool {
 	request, _ := d.fingerprint()
-	return !d.Verify && !d.Share && request == d.requestDigest() && d.secretIntact() && d.stateIntact() && !d.wantsEdits()
+	return !d.Policy.Verify && !d.Share && request == d.requestDigest() && d.secretIntact() && d.stateIntact() && !d.wantsEdits()
 }
 
 func (d *decider) stateIntact() bool {
@@ -65,7 +57,7 @@ func (d *decider) stateIntact() bool {
 // we last wrote was the server's, so while the state is intact there are none.
 func (d *decider) unvouched() bool {
 	if d.intact == nil {
-		d.intact = new(!d.Verify && d.stateIntact())
+		d.intact = new(!d.Policy.Verify && d.stateIntact())
 	}
 	return !*d.intact
 }

@@ -16,7 +16,7 @@ const noEntriesWarning = "the server keeps no managedFields for this kind: the g
 // draft that every attempt starts from.
 func (d *decider) guard() (start draft, proceed bool) {
 	start = draft{base: d.live}
-	if refusal := Terminating(d.live); refusal != nil {
+	if refusal := terminatingRefusal(d.live); refusal != nil {
 		d.refuse(refusal)
 		return start, false
 	}
@@ -28,7 +28,7 @@ func (d *decider) guard() (start draft, proceed bool) {
 	if ours || owner.Type == plan.ManagerOwner && owner.Name == ownership.BeforeFirstApply && d.keepsNoEntries() {
 		return start, true
 	}
-	if !d.Adopt && !slices.ContainsFunc(slices.Concat(d.AdoptFrom, d.TakeOver), owner.Is) {
+	if !d.Adopts(owner) {
 		d.refuseForeign(start, owner)
 		return start, false
 	}
@@ -43,8 +43,8 @@ func (d *decider) guard() (start draft, proceed bool) {
 	return start, true
 }
 
-// Terminating returns the refusal of an object that is being deleted, or nil.
-func Terminating(live *ownership.Object) *plan.Refusal {
+// terminatingRefusal returns the refusal of an object that is being deleted, or nil.
+func terminatingRefusal(live *ownership.Object) *plan.Refusal {
 	if tree.Field[string](live.Content, "metadata", "deletionTimestamp") == "" {
 		return nil
 	}
@@ -65,8 +65,8 @@ func finalizers(content tree.Map) (names []string) {
 	return names
 }
 
-// Foreign returns the refusal of an object that is another owner's.
-func Foreign(owner plan.Owner) *plan.Refusal {
+// foreignRefusal returns the refusal of an object that is another owner's.
+func foreignRefusal(owner plan.Owner) *plan.Refusal {
 	return &plan.Refusal{
 		Reason:   plan.Foreign,
 		Message:  "belongs to " + describeOwner(owner) + ", which " + owner.Evidence,
@@ -76,7 +76,7 @@ func Foreign(owner plan.Owner) *plan.Refusal {
 }
 
 func (d *decider) refuseForeign(start draft, owner plan.Owner) {
-	refusal := Foreign(owner)
+	refusal := foreignRefusal(owner)
 	// Adopting a deploy tool's object would leave the tool behind as a co-owner,
 	// which is how objects get wedged.
 	if tool, ok := d.deployerOf(owner); ok {
@@ -104,7 +104,7 @@ func (d *decider) deployerOf(owner plan.Owner) (manager string, ok bool) {
 // which puts its defaults back, and falls back on the local merge.
 func (d *decider) wouldRemove(start draft, manager string) []string {
 	d.loadModel()
-	t := d.attempt(start, Policy{TakeOver: []string{manager}})
+	t := d.attempt(start, Claims{TakeOver: []string{manager}})
 	after := t.result
 	if after == nil {
 		if after = t.merged; after == nil {
@@ -148,9 +148,9 @@ func (d *decider) keepsNoEntries() bool {
 	}
 	if d.entriesOff == nil {
 		probe := tree.Map{"apiVersion": d.manifest["apiVersion"], "kind": d.manifest["kind"], "metadata": tree.Map{
-			"name": d.Step.Object.Name, "annotations": tree.Map{AppliedAnnotation: noFingerprint},
+			"name": d.Step.Object.Name, "annotations": tree.Map{ownership.AppliedAnnotation: noFingerprint},
 		}}
-		result, err := d.dryRun(Write{Verb: Apply, Manager: d.Manager, Content: probe, Force: true})
+		result, err := d.dryRun(Write{Verb: VerbApply, Manager: d.Manager, Content: probe, Force: true})
 		if d.entriesOff = new(err == nil && len(result.Entries) == 0); *d.entriesOff {
 			d.warn(noEntriesWarning)
 		}

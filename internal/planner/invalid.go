@@ -61,7 +61,7 @@ func (d *decider) blameLeftovers(start draft, t trial, causes []cause) bool {
 		suspects = append(suspects, suspect{})
 	}
 	without := func(suspects []suspect) trial {
-		consent := d.Policy
+		consent := d.Claims
 		consent.TakeOver = slices.Clone(consent.TakeOver)
 		for _, s := range suspects {
 			consent.TakeOver = append(consent.TakeOver, s.entry.Manager)

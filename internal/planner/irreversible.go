@@ -38,7 +38,7 @@ func (d *decider) blameLaterChange(start draft, t trial, causes []cause) {
 		ignoring.Ignore = append(ignoring.Ignore, ownership.PathOf(field))
 		remedies = append(remedies, plan.Remedy{Flag: "ignore", Value: pathString(field)})
 	}
-	healed := ignoring.attempt(start, ignoring.Policy)
+	healed := ignoring.attempt(start, ignoring.Claims)
 	if d.broken = ignoring.broken; healed.err != nil {
 		return
 	}

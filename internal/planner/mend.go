@@ -73,7 +73,7 @@ func (d *decider) relabelOlder(t trial, f *draft) string {
 		return ""
 	}
 	var old []string
-	if f.base.Entries, old = Relabel(f.base.Entries, d.Step.Object.APIVersion, func(string) bool { return false }); old == nil {
+	if f.base.Entries, old = relabelEntries(f.base.Entries, d.Step.Object.APIVersion, func(string) bool { return false }); old == nil {
 		return ""
 	}
 	f.mustWrite = true

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -30,14 +31,14 @@ type ownerless struct {
 // maxProbes bounds the dry runs that look for the fields that cannot go.
 const maxProbes = 32
 
-// Unowned returns the fields of a live object that nobody owns, apart from the
+// unownedFields returns the fields of a live object that nobody owns, apart from the
 // server's defaults, what admission adds, and what a take-over keeps. The
 // manager names the dry runs that tell these apart.
-func Unowned(live *ownership.Object, manager string, server Server) (*fieldpath.Set, error) {
+func unownedFields(live *ownership.Object, manager string, server Server) (*fieldpath.Set, error) {
 	identity := tree.Map{"apiVersion": live.Content["apiVersion"], "kind": live.Content["kind"], "metadata": tree.Map{
 		"name": tree.Field[string](live.Content, "metadata", "name"),
 	}}
-	d := newDecider(Input{Manifest: identity, Live: live, Policy: Policy{Manager: manager}}, server)
+	d := newDecider(Apply{Manifest: identity, Policy: Policy{Manager: manager}}, live, server, time.Time{})
 	if d.loadModel(); d.misfit != nil {
 		return nil, d.misfit
 	}
@@ -189,7 +190,7 @@ func (s *sorter) probe(fields *fieldpath.Set) error {
 func (s *sorter) without(fields *fieldpath.Set) (*tree.Finder, error) {
 	f := s.base.clone()
 	s.remove(&f, roots(fields)...)
-	result, err := s.dryRun(Write{Verb: Rewrite, Manager: RewriteManager(s.Manager), Content: f.base.Content, Entries: f.base.Entries})
+	result, err := s.dryRun(Write{Verb: VerbRewrite, Manager: RewriteManager(s.Manager), Content: f.base.Content, Entries: f.base.Entries})
 	if err != nil {
 		return nil, err
 	}
@@ -238,7 +239,7 @@ func (d *decider) createTwin(content tree.Map) (tree.Map, error) {
 	twinName := name[:max(len(name)-len(twinSuffix), 0)] + twinSuffix
 	content = tree.Copy(content)
 	tree.Set(content, tree.Path("metadata", "name"), twinName)
-	result, err := d.dryRun(Write{Verb: Create, Manager: d.Manager, Content: content})
+	result, err := d.dryRun(Write{Verb: VerbCreate, Manager: d.Manager, Content: content})
 	if err != nil {
 		return nil, err
 	}

@@ -1,19 +1,26 @@
-// Package planner decides what to do with one object: from its manifest, its
-// live state, its schema and a policy it makes a Step and the write for it.
+// Package planner decides what to do with one object. A [Goal] says what is wanted of
+// it, and turns its live state into a [Decision]: a step to show, and the write for it.
 //
-// It is pure. What only the server knows, it asks through [Server], so the same
+// The package is pure. What only the server knows, it asks through [Server], so the same
 // input and the same answers give the same decision.
 //
-// A decision about an existing object goes like this:
+//	Apply     decide.go    the object is as its manifest says
+//	Remove    remove.go    the object is gone
+//	Restore   restore.go   the object is as a backup has it
+//	Record    record.go    a set's parent lists the kinds and namespaces of its members
+//	Transfer  transfer.go  some fields have another owner
+//	Relabel   transfer.go  no entry names a removed API version
+//
+// An Apply to an existing object goes like this:
 //
 //	guard.go        is the object ours, or may it become ours?
 //	fingerprint.go  is it known to be unchanged, without asking?
 //	consent.go      edit its entries in memory: take over, revert
-//	repairs.go      mend the records that nobody chose
+//	repairs.go      fix the records that nobody chose
 //	versions.go     find what entries of other API versions own
 //	ignore.go       put live values into the manifest
 //	trial.go        merge locally, and dry-run the write
-//	mend.go         mend what the dry run shows to be in the way
+//	mend.go         fix what the dry run shows to be in the way
 //	conflicts.go    would others' fields change?
 //	invalid.go      if it is invalid, whose leftovers are the cause?
 //	irreversible.go or is it another's change, which cannot be undone?
@@ -31,41 +38,11 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// A Policy is what the user has consented to for one object.
-type Policy struct {
-	Manager string
-	// Set is the id of the ApplySet that the object is to be a member of.
-	Set string
-
-	ForceConflicts bool
-	Adopt          bool
-	AdoptFrom      []string
-	// Share overrides Set, Adopt, TakeOver, the reverts and Recreate.
-	Share         bool
-	TakeOver      []string
-	RevertManual  bool
-	RevertUnowned bool
-	Trust         []string
-	Ignore        []ownership.Path
-	// Absent paths are removed, whoever owns them, also from the manifest.
-	Absent   []ownership.Path
-	Recreate bool
-	// CreateOnly leaves an object that exists alone, whosever it is.
-	CreateOnly bool
-
-	KeepOwnUpdates bool
-	Verify         bool
-}
-
-// Input is all that a decision starts from. Decide changes none of it.
-type Input struct {
-	// Manifest has been through [Normalize].
-	Manifest tree.Map
-	// Live is nil for an object that does not exist.
-	Live   *ownership.Object
-	Policy Policy
-	// Now is the time to put on our entry in a rewrite.
-	Now time.Time
+// A Goal is what is wanted of one object.
+type Goal interface {
+	// Decide changes none of its arguments. live is nil if the object does not exist,
+	// and now is the time to put on our entry in a rewrite.
+	Decide(live *ownership.Object, server Server, now time.Time) Decision
 }
 
 // A Server answers questions about the object that is being decided.
@@ -77,8 +54,10 @@ type Server interface {
 	// Replicas returns the field that a custom kind's scale subresource sets, or
 	// nil if it has none, or its definition may not be read.
 	Replicas() (fieldpath.Path, error)
+	// View returns the object in another API version.
+	View(apiVersion string) (*ownership.Object, error)
 	// DryRun returns what a write would store, or the server's error. For a
-	// Delete it returns no object.
+	// delete it returns no object.
 	DryRun(Write) (*ownership.Object, error)
 }
 
@@ -87,14 +66,14 @@ type Verb int
 
 // The verbs.
 const (
-	// Apply is a server-side apply of Content.
-	Apply Verb = iota
-	// Rewrite patches the live object to be Content, with Entries as its owners.
-	Rewrite
-	// Create is a plain create of Content, which is only ever dry-run.
-	Create
-	// Delete removes the live object.
-	Delete
+	// VerbApply is a server-side apply of Content.
+	VerbApply Verb = iota
+	// VerbRewrite patches the live object to be Content, with Entries as its owners.
+	VerbRewrite
+	// VerbCreate is a plain create of Content.
+	VerbCreate
+	// VerbDelete removes the live object.
+	VerbDelete
 )
 
 // A Write is one request that changes an object.
@@ -108,18 +87,51 @@ type Write struct {
 
 // A Decision is a Step and the means to carry it out.
 type Decision struct {
-	// Step lacks its Source, which the planner does not know.
+	// Step is for people, so a Secret's values are masked in it. Its Source and
+	// Outcome are not the planner's to know.
 	Step plan.Step
-	// Write is set for a step that writes. For a Recreate it is the apply that
-	// follows the delete. After a Rewrite the caller has to [Settle].
+	// Write is set for a step that writes. For a Recreate it is the delete.
 	Write *Write
+	// Expected is what the step will make of an existing object, for the backup. It is not masked.
+	Expected tree.Map
+	// Then, if set, follows the write.
+	Then *FollowUp
+	// Verify, if set, checks the server's answer to the write.
+	Verify func(answer *ownership.Object) error
 	// Cause is the error behind Step.Failure.
 	Cause error
+	Notes Notes
+}
+
+// A FollowUp is the second write of a step that needs two.
+type FollowUp struct {
+	// Goal is given the object as the first write left it, which is nil after a delete.
+	Goal func(stored *ownership.Object) Goal
+	// Failure starts the error if the goal is not reached.
+	Failure string
+}
+
+// Notes are what a decision found out that its Step does not show.
+type Notes struct {
 	// Ignored holds those of Policy.Ignore that name something in this object.
 	Ignored []ownership.Path
+	// Managers are those of the live object, if the policy names any to take over or trust.
+	Managers []string
+	// Rules are the positions of the rules that select an object that is to be removed.
+	Rules []int
+	// LeftSet says that an object with the set's label is not a member, or no longer.
+	LeftSet bool
+	// CopiedLabel says more: a controller copied the label, so the user need not hear of it.
+	CopiedLabel bool
 	// LeansOnModel says that the decision would be wrong if the schema of this
 	// custom kind had changed since it was fetched, and may be so.
 	LeansOnModel bool
 	// ModelDisproved says more: the server has merged by another schema.
 	ModelDisproved bool
+}
+
+func unchanged() Decision { return Decision{Step: plan.Step{Action: plan.Unchanged}} }
+
+func refused(refusal *plan.Refusal) Decision {
+	return Decision{Step: plan.Step{Action: plan.Refuse, Refusal: refusal}}
 }

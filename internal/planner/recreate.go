@@ -1,8 +1,10 @@
 package planner
 
 import (
+	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -58,7 +60,7 @@ func (d *decider) recreate(t trial) {
 		failure.Remedies = []plan.Remedy{{Flag: "recreate"}}
 		return
 	}
-	if _, err := d.dryRun(Write{Verb: Delete}); err != nil {
+	if _, err := d.dryRun(Write{Verb: VerbDelete}); err != nil {
 		decline(d.scrub(err.Error()))
 		return
 	}
@@ -70,15 +72,44 @@ func (d *decider) recreate(t trial) {
 	if t.result = (&ownership.Object{Content: after}); d.refuseConflicts(d.conflicts(t)) {
 		return
 	}
-	d.Step.Action, d.Write = plan.Recreate, &Write{Verb: Apply, Manager: d.Manager, Content: fresh.manifest}
+	d.Step.Action, d.Write = plan.Recreate, &Write{Verb: VerbDelete}
+	d.Then = createAfterDelete(Write{Verb: VerbApply, Manager: d.Manager, Content: fresh.manifest}, Apply{d.manifest, d.Policy})
 	d.Step.Reasons = slices.Concat(t.reasons, d.Step.Reasons, []plan.Reason{{
 		Rule: "recreate", Message: "deletes and creates it, because " + someOf(failure.Paths) + " cannot change",
 	}})
 	before, after := d.visible(d.live.Content), d.preview(after)
+	d.Expected = after
 	changes := d.compare(before, after)
 	before, after = secret.MaskPair(before, after)
 	d.Step.Before, d.Step.After = &unstructured.Unstructured{Object: before}, &unstructured.Unstructured{Object: after}
 	d.Step.Changes = describeChanges(changes, before, after)
+}
+
+// createAgain is the second half of a recreate.
+type createAgain struct {
+	// write holds the old object's ignored values, which no new decision could find.
+	write Write
+	apply Apply
+}
+
+func createAfterDelete(write Write, apply Apply) *FollowUp {
+	apply.Policy.Claims, apply.Policy.ForceConflicts = Claims{}, false
+	return &FollowUp{Goal: func(*ownership.Object) Goal { return createAgain{write, apply} }, Failure: createFailed}
+}
+
+const createFailed = "creating the new one failed"
+
+var errNameTaken = errors.New("another object of that name has been created in the meantime")
+
+func (c createAgain) Decide(live *ownership.Object, server Server, now time.Time) Decision {
+	if live == nil {
+		return Decision{Step: plan.Step{Action: plan.Create}, Write: &c.write}
+	}
+	// The object may be ours, from an attempt whose answer was lost.
+	if c.apply.Decide(live, server, now).Step.Action == plan.Unchanged {
+		return unchanged()
+	}
+	return Failed(errNameTaken)
 }
 
 // checkAsNew returns why the server would not create a manifest once the live
@@ -87,7 +118,7 @@ func (d *decider) recreate(t trial) {
 // allocation is tried alone: one that it finds taken is one that the object may have.
 func (d *decider) checkAsNew(manifest, probe tree.Map) error {
 	// The server looks for the name last, after validation and admission.
-	if _, err := d.dryRun(Write{Verb: Create, Manager: d.Manager, Content: probe}); err != nil && !apierrors.IsAlreadyExists(err) {
+	if _, err := d.dryRun(Write{Verb: VerbCreate, Manager: d.Manager, Content: probe}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	tried := fieldpath.NewSet()
@@ -100,7 +131,7 @@ func (d *decider) checkAsNew(manifest, probe tree.Map) error {
 		with := tree.Copy(probe)
 		tree.Set(with, place, valueAt(manifest, place))
 		// For a health check's port that answer is a 500, which dryRun takes for no verdict.
-		_, err := d.server.DryRun(Write{Verb: Create, Manager: d.Manager, Content: with})
+		_, err := d.server.DryRun(Write{Verb: VerbCreate, Manager: d.Manager, Content: with})
 		if err == nil || apierrors.IsAlreadyExists(err) || apierr.AlreadyAllocated.In(err.Error()) {
 			continue
 		}

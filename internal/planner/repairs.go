@@ -102,15 +102,15 @@ func (d *decider) joinSplitEntries(f *draft) string {
 // every apply, and any other write would silently erase them.
 func (d *decider) relabelUnserved(f *draft) string {
 	var old []string
-	if f.base.Entries, old = Relabel(f.base.Entries, d.Step.Object.APIVersion, d.serves); old == nil {
+	if f.base.Entries, old = relabelEntries(f.base.Entries, d.Step.Object.APIVersion, d.serves); old == nil {
 		return ""
 	}
 	return fmt.Sprintf("relabels the entries of %s, which is no longer served", someOf(old))
 }
 
-// Relabel moves to apiVersion the entries whose own version keep rejects, and
+// relabelEntries moves to apiVersion the entries whose own version keep rejects, and
 // merges those that become one owner. It also returns the versions replaced.
-func Relabel(entries []ownership.Entry, apiVersion string, keep func(apiVersion string) bool) (relabelled []ownership.Entry, replaced []string) {
+func relabelEntries(entries []ownership.Entry, apiVersion string, keep func(apiVersion string) bool) (relabelled []ownership.Entry, replaced []string) {
 	for _, entry := range entries {
 		if entry.APIVersion != apiVersion && !keep(entry.APIVersion) {
 			replaced = append(replaced, entry.APIVersion)

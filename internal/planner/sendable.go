@@ -13,7 +13,7 @@ import (
 // The fields that we keep for ourselves.
 var (
 	ownerPath   = tree.Path("metadata", "annotations", ownership.OwnerAnnotation)
-	appliedPath = tree.Path("metadata", "annotations", AppliedAnnotation)
+	appliedPath = tree.Path("metadata", "annotations", ownership.AppliedAnnotation)
 	setPath     = tree.Path("metadata", "labels", ownership.SetLabel)
 	statusPath  = tree.Path("status")
 )

@@ -43,9 +43,13 @@ func (d *decider) finish(t trial) {
 		return !d.isOurs(entry) && (entry.Fields.Has(appliedPath) || !entry.Fields.Equals(fieldsOf(entry, t.result)))
 	})
 	d.stamp(t.write.Content, t.result, certain && leftovers.Empty())
-	d.Write = &t.write
+	write := t.write
+	d.Write, d.Expected = &write, d.visible(t.result.Content)
+	if t.rewrite {
+		d.Then = tidyAfter(write)
+	}
 
-	before, after := secret.MaskPair(d.visible(d.live.Content), d.visible(t.result.Content))
+	before, after := secret.MaskPair(d.visible(d.live.Content), d.Expected)
 	d.Step.Before, d.Step.After = &unstructured.Unstructured{Object: before}, &unstructured.Unstructured{Object: after}
 	d.Step.Reasons = slices.Concat(t.reasons, d.Step.Reasons)
 	d.Step.Changes, d.Step.Transfers, d.Step.Drift = describeChanges(changes, before, after), transfers, d.drift(t.result, leftovers)

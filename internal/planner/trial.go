@@ -34,7 +34,7 @@ var errOwnersLost = errors.New("the server would not store this object's managed
 // try dry-runs a draft. An apply is always tried with force: the result shows
 // which conflicts are real, and both values of each.
 func (d *decider) try(f draft) trial {
-	t := trial{draft: f, write: Write{Verb: Apply, Manager: d.Manager, Content: f.manifest, Force: true}}
+	t := trial{draft: f, write: Write{Verb: VerbApply, Manager: d.Manager, Content: f.manifest, Force: true}}
 	unmergeable := d.misfit
 	if unmergeable == nil {
 		t.merged, unmergeable = d.model.Apply(f.base, f.manifest, d.Manager)
@@ -54,7 +54,7 @@ func (d *decider) try(f draft) trial {
 	if i := slices.IndexFunc(t.merged.Entries, d.isOurs); i >= 0 {
 		t.merged.Entries[i].Time = d.now
 	}
-	t.write = Write{Verb: Rewrite, Manager: RewriteManager(d.Manager), Content: t.merged.Content, Entries: t.merged.Entries}
+	t.write = Write{Verb: VerbRewrite, Manager: RewriteManager(d.Manager), Content: t.merged.Content, Entries: t.merged.Entries}
 	if t.result, t.err = d.dryRun(t.write); t.err != nil {
 		return t
 	}
@@ -62,7 +62,7 @@ func (d *decider) try(f draft) trial {
 		t.result, t.err = nil, errOwnersLost
 		return t
 	}
-	t.result.Entries, _ = Settle(t.result, t.write)
+	t.result.Entries, _ = ownersAfterRewrite(t.result, t.write)
 	return t
 }
 
@@ -92,7 +92,7 @@ func (d *decider) dryRun(write Write) (*ownership.Object, error) {
 		return nil, d.broken
 	}
 	result, err := d.server.DryRun(write)
-	if err != nil && !isVerdict(err) && (write.Verb != Create || !apierrors.IsAlreadyExists(err)) {
+	if err != nil && !isVerdict(err) && (write.Verb != VerbCreate || !apierrors.IsAlreadyExists(err)) {
 		d.breakOff(err)
 	}
 	return result, err

@@ -64,7 +64,7 @@ func (d *decider) findAliases() (aliases []alias) {
 	for i := 0; i < min(len(queue), aliasProbes) && len(queue[i]) > 0; i++ {
 		fields, f := queue[i], base.clone()
 		d.remove(&f, fields...)
-		result, err := d.dryRun(Write{Verb: Rewrite, Manager: RewriteManager(d.Manager), Content: f.base.Content, Entries: f.base.Entries})
+		result, err := d.dryRun(Write{Verb: VerbRewrite, Manager: RewriteManager(d.Manager), Content: f.base.Content, Entries: f.base.Entries})
 		var losers []ownership.Entry
 		if err == nil && len(result.Entries) > 0 {
 			losers = slices.DeleteFunc(slices.Clone(f.base.Entries), func(entry ownership.Entry) bool {
@@ -108,7 +108,7 @@ func (d *decider) mergeHere(t trial, _ *draft) string {
 func (d *decider) conversionFails(t trial) bool {
 	err := t.err
 	if errors.Is(err, errOwnersLost) {
-		_, err = d.dryRun(Write{Verb: Apply, Manager: d.Manager, Content: t.manifest, Force: true})
+		_, err = d.dryRun(Write{Verb: VerbApply, Manager: d.Manager, Content: t.manifest, Force: true})
 	}
 	return fromConversionWebhook(err)
 }

@@ -1,0 +1,128 @@
+// Package batch takes many objects to their goals, in a safe order:
+//
+//	resolve.go  inputs become tasks: each gets its resource, namespace, policy and goal
+//	observe.go  the live objects are read, in few requests
+//	check.go    commit.Check decides each task and dry-runs it; a diff stops here
+//	set.go      a set's parent is written first and last; prune.go finds what has left it
+//	write.go    commit.Write carries the steps out, stage by stage; removal.go goes backwards
+//	wait.go     the objects become ready, or go
+//	report.go   the tasks become a Report
+//
+// What is done with one object is for the planner to decide, and for commit to write.
+package batch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fieldwarden/fieldwarden/internal/applyset"
+	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/commit"
+	"github.com/fieldwarden/fieldwarden/internal/planner"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// An Input is one manifest.
+type Input struct {
+	Content tree.Map
+	Source  plan.Source
+}
+
+// Options shape a run. Those with a namesake in fieldwarden.Options mean the same.
+type Options struct {
+	Rules planner.Rules
+	// Set is nil unless the objects are members of one.
+	Set *applyset.Set
+	// Namespace is never empty.
+	Namespace        string
+	EnforceNamespace bool
+	Selector         labels.Selector
+	Prune            bool
+	// DryRun ends the run before its first write.
+	DryRun      bool
+	KeepGoing   bool
+	Backup      string
+	RecreateDir string
+	Wait        bool
+	Timeout     time.Duration
+	Progress    func(Progress)
+}
+
+// Apply makes the cluster hold the inputs.
+func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Options) Report {
+	r := newRun(ctx, c, options)
+	defer r.abort(nil)
+	if len(inputs) == 0 {
+		r.abort(errors.New("there are no objects to apply"))
+	}
+	tasks, unselected := r.selectTasks(newTasks(inputs))
+	index := r.resolve(tasks, applyGoal)
+	r.observe(tasks)
+	r.check(tasks, index)
+
+	set := r.openSet(tasks, index)
+	var leaving []*Task
+	if options.Prune {
+		leaving = set.planPrune(tasks, unselected)
+	}
+	set.planRecord()
+	all := slices.Concat(tasks, leaving)
+	r.nameSets(all)
+
+	r.writing(all, func() {
+		set.widen()
+		r.writeStages(tasks)
+		r.awaitReady(tasks)
+		if !r.troubled() {
+			r.removeStages(leaving)
+		}
+		set.narrow(leaving)
+		r.awaitGone(leaving)
+	})
+	if !options.DryRun {
+		r.recordRefusals(all)
+	}
+	if r.ctx.Err() == nil {
+		r.warnings = append(r.warnings, unusedSettings(options.Rules, all, len(unselected) > 0)...)
+	}
+	return r.report(all, set)
+}
+
+func applyGoal(t *Task) planner.Goal {
+	if tree.Field[string](t.Manifest, "metadata", "annotations", "helm.sh/hook") != "" {
+		t.warnings = append(t.warnings, `a Helm hook is applied as any other object is; "helm template --no-hooks" leaves it out`)
+	}
+	return planner.Apply{Manifest: t.Manifest, Policy: t.policy}
+}
+
+// Each takes objects to their goals one by one, so that one that fails stops no other.
+func Each(ctx context.Context, c *cluster.Cluster, targets []commit.Target, options Options) Report {
+	options.KeepGoing = true
+	r := newRun(ctx, c, options)
+	defer r.abort(nil)
+	tasks := make([]*Task, len(targets))
+	for i, target := range targets {
+		tasks[i] = &Task{Ref: target.Key.Ref(), Target: target}
+	}
+	r.begin(Writing, len(tasks))
+	r.each(tasks, func(t *Task) {
+		defer r.advance()
+		seen, err := r.api.Get(r.ctx, t.Key)
+		if err != nil {
+			r.fail(t, err)
+			return
+		}
+		t.Seen = seen
+		r.decide(t)
+		if !options.DryRun {
+			r.write(t, nil)
+		}
+		t.Seen, t.checked = nil, nil
+	})
+	return r.report(tasks, nil)
+}

@@ -1,0 +1,133 @@
+package batch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/planner"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+)
+
+// resolve gives each task its resource, its namespace, a normalized manifest, its policy,
+// and the goal that goalOf makes from those.
+func (r *run) resolve(tasks []*Task, goalOf func(*Task) planner.Goal) index {
+	tasks = filter(tasks, (*Task).undecided)
+	crds := map[schema.GroupKind]*Task{}
+	for _, t := range tasks {
+		if t.id().kind == kinds.CRD {
+			crds[kinds.Defined(t.Manifest)] = t
+		}
+	}
+	r.each(oneOfEachKind(tasks), func(t *Task) {
+		_, _ = r.resourceFor(t) // This only makes the requests overlap.
+	})
+	resolved := make(index, len(tasks))
+	for _, t := range tasks {
+		if r.ctx.Err() != nil {
+			break
+		}
+		if crd := crds[t.id().kind]; crd != nil {
+			t.definition = &definition{crd: crd}
+		}
+		if err := r.locate(t); err != nil {
+			r.fail(t, err)
+			continue
+		}
+		if first, twice := resolved[t.id()]; twice {
+			r.fail(t, planner.Invalid("this object is given twice; the first is at "+cmp.Or(first.Source.String(), "an earlier place")))
+			continue
+		}
+		resolved[t.id()] = t
+		t.policy, t.rules = r.Rules.For(t.Ref, t.Manifest)
+		t.Goal = goalOf(t)
+	}
+	return resolved
+}
+
+// resourceFor looks a task's kind up. What becomes of a manifest's status depends on
+// whether that is a subresource today, whatever an earlier run has learned.
+func (r *run) resourceFor(t *Task) (cluster.Resource, error) {
+	if !tree.Empty(t.Manifest["status"]) {
+		return r.api.CurrentResource(r.ctx, t.Ref.GroupVersionKind())
+	}
+	return r.api.Resource(r.ctx, t.Ref.GroupVersionKind())
+}
+
+// locate sets a task's Key, and normalizes its manifest.
+func (r *run) locate(t *Task) error {
+	resource, err := r.resourceFor(t)
+	if cluster.IsUnknownKind(err) && t.definition != nil {
+		resource, t.definition.unserved = resourceOf(t.definition.crd.Manifest, t.Ref.GroupVersionKind())
+	}
+	if err != nil && !t.unserved() {
+		return r.explainLookup(t, err)
+	}
+	manifest, warnings, err := planner.Normalize(t.Manifest, resource.HasStatus)
+	if err != nil {
+		return err
+	}
+	t.Manifest, t.warnings = manifest, warnings
+	if err := r.setNamespace(t, resource); err != nil {
+		return err
+	}
+	t.Key = cluster.Key{Resource: resource, Namespace: t.Ref.Namespace, Name: t.Ref.Name}
+	return nil
+}
+
+// explainLookup adds to the error of an unknown kind where the server does serve it.
+func (r *run) explainLookup(t *Task, err error) error {
+	if !cluster.IsUnknownKind(err) {
+		return err
+	}
+	if served, lookupErr := r.api.Preferred(r.ctx, t.id().kind); lookupErr == nil {
+		return planner.Invalid(err.Error() + "; it serves it in " + served.GroupVersion().String())
+	}
+	return planner.Invalid(err.Error() + ": check its spelling, or install its CRD")
+}
+
+func (r *run) setNamespace(t *Task, resource cluster.Resource) error {
+	metadata := tree.Field[tree.Map](t.Manifest, "metadata")
+	namespace := r.Namespace
+	switch {
+	case !resource.Namespaced:
+		t.Ref.Namespace = ""
+		delete(metadata, "namespace")
+		return nil
+	case t.Ref.Namespace == "":
+		if problems := content.IsPathSegmentName(namespace); problems != nil {
+			return planner.Invalid(fmt.Sprintf("the namespace %q %s", namespace, strings.Join(problems, " and ")))
+		}
+		t.Ref.Namespace = namespace
+	case r.EnforceNamespace && t.Ref.Namespace != namespace:
+		return planner.Invalid(fmt.Sprintf("its namespace is %q, but the run is for the namespace %q", t.Ref.Namespace, namespace))
+	}
+	metadata["namespace"] = t.Ref.Namespace
+	return nil
+}
+
+// resourceOf returns the resource that a CRD will make the server serve.
+func resourceOf(crd tree.Map, kind schema.GroupVersionKind) (resource cluster.Resource, served bool) {
+	spec := tree.Field[tree.Map](crd, "spec")
+	versions := tree.Field[[]any](spec, "versions")
+	i := slices.IndexFunc(versions, func(item any) bool {
+		version, _ := item.(tree.Map)
+		return version["name"] == kind.Version && version["served"] == true
+	})
+	if i < 0 {
+		return resource, false
+	}
+	version, _ := versions[i].(tree.Map)
+	return cluster.Resource{
+		GroupVersionKind: kind,
+		Plural:           tree.Field[string](spec, "names", "plural"),
+		Namespaced:       spec["scope"] == "Namespaced",
+		HasStatus:        tree.Field[tree.Map](version, "subresources", "status") != nil,
+	}, true
+}

@@ -1,0 +1,80 @@
+package planner
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// A Policy is what the user has consented to for one object.
+type Policy struct {
+	Manager string
+	// Set is the id of the ApplySet that the object is to be a member of.
+	Set string
+
+	Claims
+	// Share applies to the object without claiming it: with no Claims and in no Set.
+	Share          bool
+	ForceConflicts bool
+	Trust          []string
+	Ignore         []ownership.Path
+	// Absent paths are removed, whoever owns them, also from the manifest.
+	Absent []ownership.Path
+	// CreateOnly leaves an object that exists alone, whosever it is.
+	CreateOnly bool
+	NeverPrune bool
+	DeleteData bool
+
+	KeepOwnUpdates bool
+	Verify         bool
+}
+
+// Claims are the consents that only an object's owner can use.
+type Claims struct {
+	Adopt         bool
+	AdoptFrom     []string
+	TakeOver      []string
+	RevertManual  bool
+	RevertUnowned bool
+	Recreate      bool
+}
+
+// Any reports whether anything is claimed.
+func (c Claims) Any() bool {
+	return !reflect.ValueOf(c).IsZero()
+}
+
+// Adopts reports whether the objects of an owner may become ours.
+func (c Claims) Adopts(owner plan.Owner) bool {
+	return c.Adopt || slices.ContainsFunc(c.AdoptFrom, owner.Is) || slices.ContainsFunc(c.TakeOver, owner.Is)
+}
+
+// Rules give each object its Policy.
+type Rules struct {
+	// Base is the policy of an object that no rule selects.
+	Base Policy
+	List []Rule
+}
+
+// A Rule changes the policy of the objects that it selects.
+type Rule struct {
+	Selects func(object plan.Ref, content tree.Map) bool
+	Amend   func(*Policy)
+	// Source is where the rule was read from. It may be empty.
+	Source plan.Source
+}
+
+// For returns an object's policy, and the positions of the rules that select it.
+func (r Rules) For(object plan.Ref, content tree.Map) (policy Policy, selecting []int) {
+	policy = r.Base
+	for i, rule := range r.List {
+		if rule.Selects(object, content) {
+			rule.Amend(&policy)
+			selecting = append(selecting, i)
+		}
+	}
+	return policy, selecting
+}
