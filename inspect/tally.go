@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
-	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/shell"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -67,7 +66,7 @@ func (t *tally) runRules(s *subject, source plan.Source) (findings []Finding) {
 		for _, p := range rule.find(s) {
 			finding := Finding{
 				Rule: rule.name, Severity: rule.severity, Object: refOf(s.Content), Source: source,
-				Message: p.message, Deployer: s.deployer, Paths: planner.PathStrings(p.fields),
+				Message: p.message, Deployer: s.deployer, Paths: ownership.PathStrings(p.fields),
 			}
 			if p.harmless {
 				finding.Severity = SeverityInfo

@@ -7,8 +7,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
-	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -27,7 +27,7 @@ func wedges(s *subject) (found []problem) {
 		if len(stuck) == 0 {
 			continue
 		}
-		paths := planner.PathStrings(stuck)
+		paths := ownership.PathStrings(stuck)
 		p := handOver(h, s.deployer, "%q (%s) co-owns %s with %q, whose apply is invalid, or leaves a part behind, once it drops one",
 			h.Manager, h.Operation, describeStuck(stuck), s.deployer)
 		p.fields = stuck
@@ -49,7 +49,7 @@ func describeStuck(stuck []fieldpath.Path) string {
 		parts = append(parts, phrase.Count(items, "list item"))
 	}
 	if len(arms) > 0 {
-		parts = append(parts, phrase.Count(len(planner.PathStrings(arms)), "union arm"))
+		parts = append(parts, phrase.Count(len(ownership.PathStrings(arms)), "union arm"))
 	}
 	return strings.Join(parts, " and ")
 }

@@ -83,7 +83,7 @@ func restoreGoals(file string, saved *backup.Backup, force bool) ([]Input, map[p
 		if entry.After != nil {
 			goal.After = entry.After.Object
 		}
-		inputs, goals[source] = append(inputs, Input{Content: planner.Visible(before.Content), Source: source}), goal
+		inputs, goals[source] = append(inputs, Input{Content: ownership.Visible(before.Content), Source: source}), goal
 	}
 	return inputs, goals, nil
 }

@@ -26,7 +26,6 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/applyset"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
-	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/testing/testproxy"
 	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
@@ -138,7 +137,7 @@ var setID = regexp.MustCompile(`applyset-[\w-]+-v1`)
 // state is the content and the owners of every object, as any namespace has them.
 func (s *site) state() (lines []string) {
 	for _, object := range s.objects() {
-		content, err := json.Marshal(planner.Visible(object.Object))
+		content, err := json.Marshal(ownership.Visible(object.Object))
 		s.must(err)
 		lines = append(lines, setID.ReplaceAllString(strings.ReplaceAll(string(content), s.namespace, "NS"), "ID"))
 		for _, entry := range object.GetManagedFields() {

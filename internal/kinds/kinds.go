@@ -136,7 +136,8 @@ var table = map[schema.GroupKind]Kind{
 	{Kind: "Node"}:                      {allocated: paths(".spec.podCIDR", ".spec.podCIDRs", ".spec.providerID")},
 	{Group: "apps", Kind: "Deployment"}: {allocated: revision, local: revision},
 	{Group: "apps", Kind: "DaemonSet"}:  {allocated: rollouts, local: rollouts},
-	{Group: "batch", Kind: "Job"}:       {allocated: slices.Concat(jobLabels, paths(".spec.selector", ".spec.manualSelector")), local: jobLabels},
+	{Group: "batch", Kind: "Job"}: {allocated: slices.Concat(jobLabels, paths(".spec.selector", ".spec.manualSelector")),
+		local: jobLabels},
 
 	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}: {derived: paths(".spec.policyTypes")},
 

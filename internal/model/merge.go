@@ -58,7 +58,8 @@ func (m *Model) Apply(live *ownership.Object, manifest tree.Map, manager string)
 	result := &ownership.Object{Content: tree.Copy(content)}
 	for i, entry := range entries {
 		if set, ok := sets[strconv.Itoa(i)]; ok {
-			if entry.Fields = set.Set().Difference(untracked); !entry.Fields.Empty() {
+			entry.Fields = set.Set().Difference(untracked)
+			if !entry.Fields.Empty() {
 				result.Entries = append(result.Entries, entry)
 			}
 		}

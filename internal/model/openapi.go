@@ -27,7 +27,8 @@ func (m *Model) resolve(s *spec.Schema) *spec.Schema {
 func (m *Model) DropNulls(manifest tree.Map) { m.dropNulls(manifest, m.schemas[m.root]) }
 
 func (m *Model) dropNulls(v any, s *spec.Schema) {
-	if s = m.resolve(s); s == nil {
+	s = m.resolve(s)
+	if s == nil {
 		return
 	}
 	switch v := v.(type) {

@@ -52,10 +52,12 @@ func TestTheFirstRuleThatHoldsSaysWhoseAnObjectIs(t *testing.T) {
 	for _, c := range []struct{ name, metadata, entries, manifest, want string }{
 		{"another controller than the manifest's", controlled + "annotations: {fieldwarden.io/owner: us}", entry("us", reference),
 			"metadata: {ownerReferences: [{uid: u2, controller: true}]}", "Tenant/one"},
-		{"another set", "labels: {applyset.kubernetes.io/part-of: other}, annotations: {fieldwarden.io/owner: us}", entry("us", a), "", "other"},
+		{"another set", "labels: {applyset.kubernetes.io/part-of: other}, annotations: {fieldwarden.io/owner: us}",
+			entry("us", a), "", "other"},
 		{"our set", "labels: {applyset.kubernetes.io/part-of: mine}", entry("us", a), "", "ours"},
 		{"the annotation, over an entry", "annotations: {fieldwarden.io/owner: them}", entry("us", a), "", "them"},
-		{"the annotation, over a mark", "annotations: {fieldwarden.io/owner: us, meta.helm.sh/release-name: shop}", entry("helm", helmField), "", "ours"},
+		{"the annotation, over a mark", "annotations: {fieldwarden.io/owner: us, meta.helm.sh/release-name: shop}",
+			entry("helm", helmField), "", "ours"},
 		{"a controller", controlled, entry("them", reference) + entry("us", a), "", "Tenant/one"},
 		{"a controller that we named", controlled, entry("us", reference), "", "ours"},
 		{"Helm's mark", helm, entry("helm", helmField) + entry("us", a), "", "helm"},
@@ -72,7 +74,8 @@ func TestTheFirstRuleThatHoldsSaysWhoseAnObjectIs(t *testing.T) {
 		{"a shared entry", "", entry("small", a) + entry("us/shared", bc), "data: {b: x}", "small"},
 		{"no entries", "", "", "", ownership.BeforeFirstApply},
 	} {
-		owner, ours := read(t, "ConfigMap", c.metadata, c.entries).Owner(ownership.Claim{Manager: "us", Set: "mine", Manifest: decode(t, "{"+c.manifest+"}")})
+		owner, ours := read(t, "ConfigMap", c.metadata, c.entries).
+			Owner(ownership.Claim{Manager: "us", Set: "mine", Manifest: decode(t, "{"+c.manifest+"}")})
 		if ours != (c.want == "ours") || !ours && owner.Name != c.want {
 			t.Errorf("%s: ours is %t, and the owner %+v", c.name, ours, owner)
 		}

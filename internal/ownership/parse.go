@@ -119,7 +119,8 @@ func (p *pathParser) scalar(what string) (text string, quoted bool) {
 		}
 		p.fail("this quoted text is not closed")
 	default:
-		if text = p.bare("./:@+"); text == "" {
+		text = p.bare("./:@+")
+		if text == "" {
 			p.fail("expected " + what)
 		}
 	}

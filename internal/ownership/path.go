@@ -87,7 +87,7 @@ func isBare(text, also string) bool {
 }
 
 // Covers reports whether field is one that p names, or lies below one. The
-// object's content settles selectors that field's own keys do not answer.
+// object's content decides selectors that field's own keys do not answer.
 func (p Path) Covers(field fieldpath.Path, content map[string]any) bool {
 	if len(p.elements) == 0 || len(field) < len(p.elements) {
 		return false
@@ -179,4 +179,14 @@ func find(found []fieldpath.Path, v any, at, rest fieldpath.Path) []fieldpath.Pa
 		}
 	}
 	return found
+}
+
+// PathStrings returns paths as users write them, sorted, each once.
+func PathStrings(paths []fieldpath.Path) []string {
+	texts := make([]string, len(paths))
+	for i, path := range paths {
+		texts[i] = PathOf(path).String()
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }

@@ -55,7 +55,8 @@ func TestAPathCoversAFieldAndWhatIsBelow(t *testing.T) {
 
 func TestABadPathIsPointedAt(t *testing.T) {
 	for text, offset := range map[string]int{
-		"": 0, "spec": 0, ".": 1, ".spec..x": 6, ".a[": 3, ".a[name=x": 9, ".a[name=]": 8, ".a[b]": 3, `.a["b]`: 3, ".a.b/c": 4, ".a[x=1,y]": 8, ".a[-1]": 3,
+		"": 0, "spec": 0, ".": 1, ".spec..x": 6, ".a[": 3, ".a[name=x": 9, ".a[name=]": 8, ".a[b]": 3,
+		`.a["b]`: 3, ".a.b/c": 4, ".a[x=1,y]": 8, ".a[-1]": 3,
 	} {
 		_, err := ownership.ParsePath(text)
 		if bad, ok := errors.AsType[*ownership.PathError](err); !ok || bad.Offset != offset {
@@ -85,7 +86,8 @@ func FuzzParsePath(f *testing.F) {
 		content := tree.Map{text: []any{tree.Map{"set": []any{text}, text: text}}}
 		printed := ownership.PathOf(field).String()
 		path, err := ownership.ParsePath(printed)
-		if err != nil || strings.ContainsFunc(printed, unicode.IsControl) || !path.Covers(field, content) || text != "set" && len(path.Find(content)) != 1 {
+		if err != nil || strings.ContainsFunc(printed, unicode.IsControl) || !path.Covers(field, content) ||
+			text != "set" && len(path.Find(content)) != 1 {
 			t.Fatalf("%s does not name the field that it was printed for: %v", printed, err)
 		}
 	})

@@ -74,7 +74,8 @@ func (d *decider) describeCauses(causes []cause) (message string, paths []string
 		if first, _, more := strings.Cut(c.message, "\n"); more && len(c.message) > longestValue {
 			c.message = first
 		}
-		if lines[i] = scrubber.Text(c.message); c.path != nil {
+		lines[i] = scrubber.Text(c.message)
+		if c.path != nil {
 			lines[i], paths = pathString(c.path)+": "+lines[i], appendNew(paths, pathString(c.path))
 		}
 	}

@@ -57,10 +57,10 @@ func (d *decider) losses(t trial) (losses []loss) {
 	return losses
 }
 
-// agree avoids false conflicts. The server compares before it defaults and
+// useLiveSpelling avoids false conflicts. The server compares before it defaults and
 // respells, so a manifest that means the live value can still conflict with
 // it. Sending the live spelling makes us a co-owner instead.
-func (d *decider) agree(t trial) trial {
+func (d *decider) useLiveSpelling(t trial) trial {
 	manifest, base := tree.NewFinder(t.manifest), tree.NewFinder(t.base.Content)
 	respelled := slices.DeleteFunc(d.losses(t), func(lost loss) bool {
 		return !lost.harmless || !d.ours(t.result).Has(lost.field) || tree.Equal(manifest.Value(lost.field), base.Value(lost.field))
@@ -135,7 +135,8 @@ func (d *decider) refuseConflicts(conflicts []plan.Conflict) (refused bool) {
 func (d *decider) remedyFor(conflict plan.Conflict) plan.Remedy {
 	manager := conflict.Manager
 	byHand := manager.Kind == plan.Person || manager.Kind == plan.KubectlApply
-	kept := manager.Kind == plan.Controller || manager.Subresource == "scale" || strings.HasSuffix(manager.Name, "-controller") && manager.Kind == plan.UnknownManager
+	kept := manager.Kind == plan.Controller || manager.Subresource == "scale" ||
+		strings.HasSuffix(manager.Name, "-controller") && manager.Kind == plan.UnknownManager
 	switch {
 	case kept && !byHand && conflict.Wanted != nil:
 		return plan.Remedy{Flag: "ignore", Value: conflict.Path}

@@ -86,7 +86,8 @@ func (d *decider) isMereDefault(field fieldpath.Path) bool {
 		return false
 	}
 	if d.asNew == nil {
-		if d.asNew, _ = d.createTwin(d.withoutOwnAllocations(d.sendable())); d.asNew == nil {
+		d.asNew, _ = d.createTwin(d.withoutOwnAllocations(d.sendable()))
+		if d.asNew == nil {
 			d.asNew = tree.Map{} // Then nothing is known to be a default.
 		}
 	}
@@ -112,7 +113,8 @@ func (d *decider) revert(f *draft, consent Claims) {
 			f.because("revert", "removes %s that nobody owns", phrase.Count(len(leftovers), "field"))
 		}
 		if found.doubt != nil && d.RevertUnowned {
-			d.warn("some fields that nobody owns stay, because the server would not try the object without them: " + d.scrub(found.doubt.Error()))
+			d.warn("some fields that nobody owns stay, because the server would not try the object without them: " +
+				d.scrub(found.doubt.Error()))
 		}
 	}
 }
@@ -150,16 +152,4 @@ func (d *decider) removeAbsent(f *draft) {
 		d.remove(f, places...)
 		f.because("absent", "removes %s", path)
 	}
-}
-
-// wantsEdits reports whether a consent or a repair would edit the entries,
-// whatever the manifest is.
-func (d *decider) wantsEdits() bool {
-	for _, entry := range d.live.Entries {
-		chosen := d.takesOver(entry, d.Claims) || d.RevertManual && d.byHand(entry) || d.isOwnUpdate(entry)
-		if chosen && d.movable(entry) != nil || d.isInterrupted(entry) || !d.serves(entry.APIVersion) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(d.Absent, func(path ownership.Path) bool { return path.Find(d.live.Content) != nil })
 }

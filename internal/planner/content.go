@@ -16,7 +16,7 @@ import (
 // chosenContent returns a copy of what people choose about an object: no status, no
 // bookkeeping, and nothing that the control plane allocates.
 func chosenContent(content tree.Map) tree.Map {
-	content = tree.Copy(Visible(content))
+	content = tree.Copy(ownership.Visible(content))
 	for _, place := range slices.Backward(kindOf(content).Allocated(content)) {
 		tree.Prune(content, place)
 	}

@@ -22,7 +22,8 @@ func (k keeper) counterpart(field fieldpath.Path, from, to tree.Map, toFields *f
 		default:
 			list, _ := valueAt(to, found[:i]).([]any)
 			index, ok := k.pair(valueAt(from, field[:i+1]), list, found, i, to)
-			if found[i] = fieldpath.IndexElement(index); !ok && i < len(field)-1 {
+			found[i] = fieldpath.IndexElement(index)
+			if !ok && i < len(field)-1 {
 				return nil, false
 			}
 		}
@@ -44,7 +45,8 @@ func (k keeper) pair(item any, list []any, field fieldpath.Path, at int, content
 	var selected []int
 	probe := field.Copy()
 	for i := range list {
-		if probe[at] = fieldpath.IndexElement(i); k.path.Covers(probe, content) {
+		probe[at] = fieldpath.IndexElement(i)
+		if k.path.Covers(probe, content) {
 			selected = append(selected, i)
 		}
 	}

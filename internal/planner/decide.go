@@ -33,10 +33,10 @@ type decider struct {
 	// broken is the first question that the server could not answer. Whatever
 	// is concluded after that is void.
 	broken error
-	// model is loaded only when it is needed. If misfit is set, it is deduced:
+	// model is loaded only when it is needed. If schemaErr is set, it is deduced:
 	// the real one is missing, or the manifest or the live object do not fit it.
 	model          *model.Model
-	misfit         error
+	schemaErr      error
 	liveFields     *fieldpath.Set
 	manifestFields *fieldpath.Set
 
@@ -151,14 +151,16 @@ func (d *decider) update() {
 	}
 	t := d.attempt(start, d.Claims)
 	if d.model.Custom() {
-		d.Notes.ModelDisproved = t.err == nil && !t.rewrite && !errors.Is(d.misfit, model.ErrMissing) && !d.mergedAlike(t) && len(t.result.Entries) > 0
-		d.Notes.LeansOnModel = d.Notes.ModelDisproved || t.err != nil || t.rewrite || d.misfit != nil
+		d.Notes.ModelDisproved = t.err == nil && !t.rewrite && !errors.Is(d.schemaErr, model.ErrMissing) &&
+			!d.mergedAlike(t) && len(t.result.Entries) > 0
+		d.Notes.LeansOnModel = d.Notes.ModelDisproved || t.err != nil || t.rewrite || d.schemaErr != nil
 	}
 	if t.err != nil {
 		d.rejected(start, t)
 		return
 	}
-	if t = d.agree(t); t.err != nil {
+	t = d.useLiveSpelling(t)
+	if t.err != nil {
 		d.fail(t.err)
 		return
 	}
@@ -169,26 +171,24 @@ func (d *decider) update() {
 
 // attempt plays out the edits that a policy consents to, and the repairs.
 func (d *decider) attempt(start draft, consent Claims) trial {
-	return d.mend(d.revertUnpinned(d.try(d.prepare(start, consent)), consent))
+	return d.repairOutcome(d.revertUnpinned(d.try(d.prepare(start, consent)), consent))
 }
 
 // prepare makes the edits of an attempt that need no dry run of its own.
 func (d *decider) prepare(start draft, consent Claims) draft {
 	next := start.clone()
 	next.manifest = d.sendable()
-	if len(next.base.Entries) == 0 && d.misfit == nil && !d.keepsNoEntries() {
+	if len(next.base.Entries) == 0 && d.schemaErr == nil && !d.keepsNoEntries() {
 		next.base.Entries = []ownership.Entry{{
 			Manager: ownership.BeforeFirstApply, Operation: metav1.ManagedFieldsOperationUpdate,
 			APIVersion: d.Step.Object.APIVersion, Time: d.now, Fields: d.liveFields,
 		}}
 	}
-	latent := d.repairRecords(&next)
-	d.translateOurs(&next)
-	d.takeOver(&next, consent)
-	d.revert(&next, consent)
-	d.removeAbsent(&next)
+	for _, row := range edits {
+		row.edit(d, &next, consent)
+	}
 	d.keepIgnored(&next, d.ours(next.base))
-	d.weigh(&next, latent)
+	d.keepLatentIfNeeded(&next)
 	return next
 }
 
@@ -207,13 +207,14 @@ func (d *decider) loadModel() {
 		d.breakOff(err)
 	}
 	if err != nil {
-		d.model, d.misfit = model.Deduced, err
+		d.model, d.schemaErr = model.Deduced, err
 		if d.live != nil {
 			d.liveFields = d.fields(d.live.Content)
 		}
 	} else if d.live != nil && d.model.Custom() {
 		replicas, err := d.server.Replicas()
-		if d.kind = d.kind.WithReplicas(replicas); err != nil {
+		d.kind = d.kind.WithReplicas(replicas)
+		if err != nil {
 			d.breakOff(err)
 		}
 	}
@@ -269,7 +270,7 @@ func (d *decider) sets(field fieldpath.Path) bool {
 	if !d.inManifest.Has(field) {
 		return false
 	}
-	if d.model == nil || d.misfit != nil {
+	if d.model == nil || d.schemaErr != nil {
 		return true
 	}
 	if d.manifestFields == nil {

@@ -41,7 +41,8 @@ func (m *memory) View(string) (*ownership.Object, error) { return m.live, nil }
 func (m *memory) Replicas() (fieldpath.Path, error) { return nil, nil }
 
 func (m *memory) DryRun(write planner.Write) (*ownership.Object, error) {
-	if m.dryRuns++; m.broken != nil {
+	m.dryRuns++
+	if m.broken != nil {
 		return nil, m.broken
 	}
 	switch {
@@ -117,16 +118,22 @@ func TestADecisionFollowsFromManifestOwnersAndConsent(t *testing.T) {
 		{name: "the same again", manifest: first, action: plan.Unchanged},
 		{name: "verified", manifest: first, policy: planner.Policy{Verify: true}, action: plan.Unchanged, asks: true},
 		{name: "a new value", manifest: "size: m", action: plan.Apply, spec: "size: m", asks: true},
-		{name: "a new order", manifest: "size: s, items: [{name: b}, {name: a}]", action: plan.Apply, spec: "size: s, items: [{name: b}, {name: a}]", asks: true},
+		{name: "a new order", manifest: "size: s, items: [{name: b}, {name: a}]",
+			action: plan.Apply, spec: "size: s, items: [{name: b}, {name: a}]", asks: true},
 		{name: "another's reordering", other: "ctl", edit: "items: [{name: b}, {name: a}]", manifest: first, action: plan.Apply, spec: first, asks: true},
-		{name: "a controller's field", other: "ctl", edit: "note: x", manifest: first, policy: planner.Policy{Claims: planner.Claims{RevertManual: true, RevertUnowned: true}}, action: plan.Unchanged},
+		{name: "a controller's field", other: "ctl", edit: "note: x", manifest: first,
+			policy: planner.Policy{Claims: planner.Claims{RevertManual: true, RevertUnowned: true}}, action: plan.Unchanged},
 		{name: "a hand edit", other: "k9s", edit: "note: x", manifest: first, action: plan.Unchanged},
-		{name: "a hand edit, reverted", other: "k9s", edit: "note: x, replicas: 3", manifest: first, policy: planner.Policy{Claims: planner.Claims{RevertManual: true}},
+		{name: "a hand edit, reverted", other: "k9s", edit: "note: x, replicas: 3", manifest: first,
+			policy: planner.Policy{Claims: planner.Claims{RevertManual: true}},
 			action: plan.Rewrite, spec: first + ", replicas: 3", asks: true},
 		{name: "a conflict", other: "ctl", edit: "size: l", manifest: first, action: plan.Refuse, asks: true},
-		{name: "a conflict, forced", other: "ctl", edit: "size: l", manifest: first, policy: planner.Policy{ForceConflicts: true}, action: plan.Apply, spec: first, asks: true},
-		{name: "a take-over", other: "old", edit: "size: s, note: x", manifest: first, policy: planner.Policy{Claims: planner.Claims{TakeOver: []string{"old"}}}, action: plan.Rewrite, spec: first, asks: true},
-		{name: "an absent path", other: "ctl", edit: "note: x", manifest: first + ", note: mine", policy: planner.Policy{Absent: absent}, action: plan.Rewrite, spec: first, asks: true},
+		{name: "a conflict, forced", other: "ctl", edit: "size: l", manifest: first,
+			policy: planner.Policy{ForceConflicts: true}, action: plan.Apply, spec: first, asks: true},
+		{name: "a take-over", other: "old", edit: "size: s, note: x", manifest: first,
+			policy: planner.Policy{Claims: planner.Claims{TakeOver: []string{"old"}}}, action: plan.Rewrite, spec: first, asks: true},
+		{name: "an absent path", other: "ctl", edit: "note: x", manifest: first + ", note: mine",
+			policy: planner.Policy{Absent: absent}, action: plan.Rewrite, spec: first, asks: true},
 		{name: "create only", manifest: "size: m", policy: planner.Policy{CreateOnly: true}, action: plan.Unchanged},
 		{name: "joining a set", manifest: first, policy: planner.Policy{Set: "applyset-x-v1"}, action: plan.Apply, spec: first, asks: true},
 	} {
@@ -158,7 +165,8 @@ func TestAnUnansweredQuestionIsNoVerdict(t *testing.T) {
 	m := newMemory(t)
 	m.run(t, "size: s", planner.Policy{})
 	m.broken = errors.New("connection reset")
-	if step := m.run(t, "size: m", planner.Policy{Claims: planner.Claims{Recreate: true}}); step.Action != plan.Fail || step.Failure.Reason != plan.Errored {
+	step := m.run(t, "size: m", planner.Policy{Claims: planner.Claims{Recreate: true}})
+	if step.Action != plan.Fail || step.Failure.Reason != plan.Errored {
 		t.Errorf("the step is %+v", step)
 	}
 }
@@ -169,7 +177,8 @@ func TestAStoredFingerprintIsStillRecognised(t *testing.T) {
 	m := newMemory(t)
 	m.run(t, "size: s, items: [{name: a}]", planner.Policy{})
 	annotations := tree.Field[tree.Map](m.live.Content, "metadata", "annotations")
-	if want := "v1:_zUlYBuDUSa_ILy5RKGOjA:bycJXJhJvHwk7mFZoQ9bqg"; annotations[ownership.AppliedAnnotation] != want || annotations[ownership.OwnerAnnotation] != "us" {
+	if want := "v1:_zUlYBuDUSa_ILy5RKGOjA:bycJXJhJvHwk7mFZoQ9bqg"; annotations[ownership.AppliedAnnotation] != want ||
+		annotations[ownership.OwnerAnnotation] != "us" {
 		t.Errorf("the annotations are %v", annotations)
 	}
 	annotations[ownership.AppliedAnnotation] = "v9:from:the-future"

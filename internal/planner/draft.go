@@ -23,13 +23,15 @@ type draft struct {
 	// mustWrite says that the write is needed even if it changes no field.
 	mustWrite bool
 	reasons   []plan.Reason
+	// latent are repairs made to base that count only if they change the result.
+	latent []plan.Reason
 }
 
 // clone returns a draft that can be edited without touching this one.
 func (f draft) clone() draft {
 	f.manifest = tree.Copy(f.manifest)
 	f.base = &ownership.Object{Content: tree.Copy(f.base.Content), Entries: slices.Clone(f.base.Entries)}
-	f.reasons = slices.Clone(f.reasons)
+	f.reasons, f.latent = slices.Clone(f.reasons), slices.Clone(f.latent)
 	return f
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
-// keepEmptied mends an object or list that loses its last part. The server's
+// keepEmptied fixes an object or list that loses its last part. The server's
 // merge turns it into null, which a schema forbids, or drops it although the
 // manifest has it. Every rewrite restores those, so being one is the repair.
 func (d *decider) keepEmptied(t trial, _ *draft) string {
@@ -26,7 +26,7 @@ func (d *decider) keepEmptied(t trial, _ *draft) string {
 	if paths == nil {
 		return ""
 	}
-	return "removes the last part of " + someOf(PathStrings(paths)) + " without leaving null there, as the server would"
+	return "removes the last part of " + someOf(ownership.PathStrings(paths)) + " without leaving null there, as the server would"
 }
 
 // An emptied is an object or list that a merge has left with no parts.

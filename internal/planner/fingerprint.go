@@ -21,7 +21,7 @@ import (
 
 const (
 	fingerprintVersion = "v1"
-	// noFingerprint is written when the state cannot be vouched for.
+	// noFingerprint is written when the state may hold fields that nobody owns.
 	noFingerprint = fingerprintVersion + ":none"
 	digestBytes   = 16
 )
@@ -53,9 +53,9 @@ func (d *decider) stateIntact() bool {
 	return state != "" && state == d.stateDigest(d.live)
 }
 
-// unvouched reports whether the object may hold leftovers. What nobody owned when
+// mayHoldLeftovers reports whether the object may hold leftovers. What nobody owned when
 // we last wrote was the server's, so while the state is intact there are none.
-func (d *decider) unvouched() bool {
+func (d *decider) mayHoldLeftovers() bool {
 	if d.intact == nil {
 		d.intact = new(!d.Policy.Verify && d.stateIntact())
 	}
@@ -88,7 +88,8 @@ func (d *decider) requestDigest() string {
 // the values that nobody owns. It leaves out what may change without making a
 // difference to us: others' fields, and those that are ignored or kept.
 func (d *decider) stateDigest(object *ownership.Object) string {
-	w := stateWalk{hasher: newHasher(object.Content), decider: d, content: object.Content, finder: tree.NewFinder(object.Content), wanted: tree.NewFinder(d.manifest)}
+	w := stateWalk{hasher: newHasher(object.Content), decider: d, content: object.Content,
+		finder: tree.NewFinder(object.Content), wanted: tree.NewFinder(d.manifest)}
 	ours := d.ours(object)
 	recorded := ours
 	if len(d.Ignore) > 0 {

@@ -78,7 +78,7 @@ func foreignRefusal(owner plan.Owner) *plan.Refusal {
 func (d *decider) refuseForeign(start draft, owner plan.Owner) {
 	refusal := foreignRefusal(owner)
 	// Adopting a deploy tool's object would leave the tool behind as a co-owner,
-	// which is how objects get wedged.
+	// whose fields can make later applies invalid.
 	if tool, ok := d.deployerOf(owner); ok {
 		refusal.Remedies = []plan.Remedy{{Flag: "take-over", Value: tool}}
 		refusal.Removes = d.wouldRemove(start, tool)
@@ -107,7 +107,8 @@ func (d *decider) wouldRemove(start draft, manager string) []string {
 	t := d.attempt(start, Claims{TakeOver: []string{manager}})
 	after := t.result
 	if after == nil {
-		if after = t.merged; after == nil {
+		after = t.merged
+		if after == nil {
 			return nil
 		}
 	}
@@ -151,7 +152,8 @@ func (d *decider) keepsNoEntries() bool {
 			"name": d.Step.Object.Name, "annotations": tree.Map{ownership.AppliedAnnotation: noFingerprint},
 		}}
 		result, err := d.dryRun(Write{Verb: VerbApply, Manager: d.Manager, Content: probe, Force: true})
-		if d.entriesOff = new(err == nil && len(result.Entries) == 0); *d.entriesOff {
+		d.entriesOff = new(err == nil && len(result.Entries) == 0)
+		if *d.entriesOff {
 			d.warn(noEntriesWarning)
 		}
 	}

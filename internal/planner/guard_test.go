@@ -21,6 +21,7 @@ type guardCase struct {
 	entries  []held
 	manifest string
 	policy   planner.Policy
+	claims   planner.Claims
 	// owner is whom the refusal names. With none, the apply goes ahead, for the reason rule.
 	owner, rule string
 }
@@ -51,11 +52,11 @@ func guardCases() []guardCase {
 		{name: "6: another owns the manifest's fields", metadata: "labels: {a: a, b: b}", writer: "labeller", entries: theirs, owner: "them"},
 		{name: "6: no entries", entries: []held{}, owner: ownership.BeforeFirstApply},
 		{name: "share", entries: theirs, policy: planner.Policy{Share: true}, rule: "share"},
-		{name: "adopt", entries: theirs, policy: planner.Policy{Adopt: true}, rule: "adopt"},
-		{name: "adopt from its owner", entries: theirs, policy: planner.Policy{AdoptFrom: []string{"them"}}, rule: "adopt"},
-		{name: "adopt from someone else", entries: theirs, policy: planner.Policy{AdoptFrom: []string{"else"}}, owner: "them"},
-		{name: "adopt from a set", metadata: member, writer: "them", policy: planner.Policy{Adopt: true}, rule: "adopt"},
-		{name: "a take-over adopts", entries: theirs, policy: planner.Policy{TakeOver: []string{"them"}}, rule: "adopt"},
+		{name: "adopt", entries: theirs, claims: planner.Claims{Adopt: true}, rule: "adopt"},
+		{name: "adopt from its owner", entries: theirs, claims: planner.Claims{AdoptFrom: []string{"them"}}, rule: "adopt"},
+		{name: "adopt from someone else", entries: theirs, claims: planner.Claims{AdoptFrom: []string{"else"}}, owner: "them"},
+		{name: "adopt from a set", metadata: member, writer: "them", claims: planner.Claims{Adopt: true}, rule: "adopt"},
+		{name: "a take-over adopts", entries: theirs, claims: planner.Claims{TakeOver: []string{"them"}}, rule: "adopt"},
 		{name: "force does not adopt", entries: theirs, policy: planner.Policy{ForceConflicts: true}, owner: "them"},
 	}
 	for _, tool := range tools.All {
@@ -65,7 +66,7 @@ func guardCases() []guardCase {
 				guardCase{name: "4: another wrote " + mark.Key, metadata: metadata, writer: "them", owner: tool.Name},
 				guardCase{name: "4: we wrote " + mark.Key, metadata: metadata, writer: "us"},
 				guardCase{name: "adopt in spite of " + mark.Key, metadata: metadata, writer: "them", rule: "adopt",
-					policy: planner.Policy{AdoptFrom: []string{tool.Name}}},
+					claims: planner.Claims{AdoptFrom: []string{tool.Name}}},
 			)
 		}
 	}
@@ -74,6 +75,9 @@ func guardCases() []guardCase {
 
 func (c guardCase) scenario() scenario {
 	s := scenario{live: "metadata: {" + c.metadata + "}, " + sized, manifest: cmp.Or(c.manifest, both), policy: c.policy, entries: c.entries}
+	if c.claims.Any() {
+		s.policy.Claims = c.claims
+	}
 	switch {
 	case c.entries == nil && c.writer == "us":
 		s.entries = []held{{manager: "us", fields: s.live}}
@@ -114,7 +118,7 @@ func TestTheGuardDecidesWhoseObjectItIs(t *testing.T) {
 }
 
 func TestNoConsentWritesToATerminatingObject(t *testing.T) {
-	for _, policy := range []planner.Policy{{}, {Share: true}, {Adopt: true, ForceConflicts: true}} {
+	for _, policy := range []planner.Policy{{}, {Share: true}, {Claims: planner.Claims{Adopt: true}, ForceConflicts: true}} {
 		c := guardCase{metadata: "deletionTimestamp: '2025-01-01T00:00:00Z', finalizers: [example.com/wait]", policy: policy}
 		step := c.scenario().start(t).apply(t)
 		if step.Refusal == nil || step.Refusal.Reason != plan.Terminating || len(step.Refusal.Finalizers) != 1 {

@@ -58,14 +58,16 @@ func (t Transfer) receiver(e *ownerEdit) (ownership.Entry, int) {
 	i := find()
 	if i < 0 && !slices.Contains(t.From, t.To) {
 		operation = metav1.ManagedFieldsOperationUpdate
-		if i = find(); i < 0 && t.To != ownership.ClientSideApply {
+		i = find()
+		if i < 0 && t.To != ownership.ClientSideApply {
 			operation = metav1.ManagedFieldsOperationApply
 		}
 	}
 	if i >= 0 {
 		return e.entries[i], i
 	}
-	return ownership.Entry{Manager: t.To, Operation: operation, APIVersion: ownership.RefOf(e.live.Content).APIVersion, Fields: fieldpath.NewSet()}, -1
+	return ownership.Entry{Manager: t.To, Operation: operation,
+		APIVersion: ownership.RefOf(e.live.Content).APIVersion, Fields: fieldpath.NewSet()}, -1
 }
 
 // A translator reports whether a field of one API version is the same field in
@@ -82,11 +84,12 @@ func (t Transfer) move(e *ownerEdit, unowned *fieldpath.Set, sameIn translator) 
 			return apiVersion == to.APIVersion || sameIn(field, apiVersion, to.APIVersion)
 		})
 		if stay := wanted.Difference(moved).Leaves(); !stay.Empty() {
-			e.warn("%s cannot move: %q writes %s, which has other names than %s", phrase.Count(stay.Size(), "field"), t.To, to.APIVersion, apiVersion)
+			e.warn("%s cannot move: %q writes %s, which has other names than %s",
+				phrase.Count(stay.Size(), "field"), t.To, to.APIVersion, apiVersion)
 		}
 		if !moved.Empty() {
 			total = total.Union(moved)
-			e.step.Transfers = append(e.step.Transfers, plan.Transfer{From: from, To: t.To, Paths: PathStrings(tree.Paths(moved.Leaves()))})
+			e.step.Transfers = append(e.step.Transfers, plan.Transfer{From: from, To: t.To, Paths: ownership.PathStrings(tree.Paths(moved.Leaves()))})
 		}
 		return moved
 	}
@@ -104,7 +107,8 @@ func (t Transfer) move(e *ownerEdit, unowned *fieldpath.Set, sameIn translator) 
 	take(nil, ownership.RefOf(e.live.Content).APIVersion, unowned)
 
 	if !total.Empty() {
-		if to.Fields = before.Union(total); position < 0 {
+		to.Fields = before.Union(total)
+		if position < 0 {
 			e.entries = append(e.entries, to)
 		} else {
 			e.entries[position] = to
@@ -132,7 +136,7 @@ func (t Transfer) noteKept(e *ownerEdit, receiver int) {
 			}))
 		}
 	}
-	if paths := strings.Join(PathStrings(tree.Paths(kept)), ", "); paths != "" && len(e.step.Transfers) > 0 {
+	if paths := strings.Join(ownership.PathStrings(tree.Paths(kept)), ", "); paths != "" && len(e.step.Transfers) > 0 {
 		e.explain("keep", "leaves with the old owner %s", paths)
 	} else if paths != "" {
 		e.idle = fmt.Sprintf("%s stays with its owner, as in a take-over, unless a path names it", paths)

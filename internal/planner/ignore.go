@@ -174,7 +174,8 @@ func (k keeper) repeatItems(items []spot) {
 		case ours:
 			slots[previous] = append(slots[previous], tree.Copy(part))
 		default:
-			if others = append(others, s); slot > 0 {
+			others = append(others, s)
+			if slot > 0 {
 				slots[slot] = slots[slot][1:]
 			}
 		}
@@ -255,7 +256,8 @@ func ParseIgnore(text string) (ownership.Path, error) {
 	if err != nil {
 		return path, err
 	}
-	for _, field := range []fieldpath.Path{tree.Path("apiVersion"), tree.Path("kind"), tree.Path("metadata", "name"), tree.Path("metadata", "namespace")} {
+	for _, field := range []fieldpath.Path{tree.Path("apiVersion"), tree.Path("kind"),
+		tree.Path("metadata", "name"), tree.Path("metadata", "namespace")} {
 		if path.Covers(field, nil) {
 			return path, fmt.Errorf("%s takes in %s, which says what object this is", path, pathString(field))
 		}

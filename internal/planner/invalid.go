@@ -25,14 +25,14 @@ func (d *decider) rejected(start draft, t trial) {
 	if d.Share {
 		return
 	}
-	if d.blameLeftovers(start, t, causes) {
+	if d.explainByLeftovers(start, t, causes) {
 		return
 	}
-	if d.blamesImmutable(causes) {
+	if d.objectsToImmutable(causes) {
 		d.recreate(t)
 	}
 	if failure := d.Step.Failure; failure != nil && failure.Remedies == nil {
-		d.blameLaterChange(start, t, causes)
+		d.explainByLaterChange(start, t, causes)
 	}
 }
 
@@ -47,9 +47,9 @@ func (s suspect) remedy() plan.Remedy {
 	return plan.Remedy{Flag: "take-over", Value: s.entry.Manager}
 }
 
-// blameLeftovers finds the fewest managers without whose fields the apply is
+// explainByLeftovers finds the fewest managers without whose fields the apply is
 // valid. It takes over all of them in a dry run, and then spares each in turn.
-func (d *decider) blameLeftovers(start draft, t trial, causes []cause) bool {
+func (d *decider) explainByLeftovers(start draft, t trial, causes []cause) bool {
 	var suspects []suspect
 	for _, entry := range t.base.Entries {
 		named := slices.ContainsFunc(suspects, func(s suspect) bool { return s.entry.Manager == entry.Manager })
@@ -72,14 +72,14 @@ func (d *decider) blameLeftovers(start draft, t trial, causes []cause) bool {
 	if suspects == nil {
 		return false
 	}
-	healed := without(suspects)
-	if healed.err != nil {
+	valid := without(suspects)
+	if valid.err != nil {
 		// Taking over one manager may itself be invalid, and hide that another would do.
 		i := slices.IndexFunc(suspects, func(s suspect) bool {
 			if len(suspects) > 1 {
-				healed = without([]suspect{s})
+				valid = without([]suspect{s})
 			}
-			return healed.err == nil
+			return valid.err == nil
 		})
 		if i < 0 {
 			return false
@@ -89,10 +89,10 @@ func (d *decider) blameLeftovers(start draft, t trial, causes []cause) bool {
 	for i := len(suspects) - 1; i >= 0 && len(suspects) > 1; i-- {
 		fewer := slices.Delete(slices.Clone(suspects), i, i+1)
 		if next := without(fewer); next.err == nil {
-			suspects, healed = fewer, next
+			suspects, valid = fewer, next
 		}
 	}
-	changes := d.compare(t.merged.Content, healed.merged.Content)
+	changes := d.compare(t.merged.Content, valid.merged.Content)
 	for _, s := range suspects {
 		d.Step.Failure.Hints = append(d.Step.Failure.Hints, d.hint(s, changes, causes))
 		d.Step.Failure.Remedies = append(d.Step.Failure.Remedies, s.remedy())

@@ -10,16 +10,16 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// blameLaterChange explains a sound manifest that is invalid only because it
+// explainByLaterChange explains a sound manifest that is invalid only because it
 // would undo another manager's change, such as the growing of a claim. Force
 // cannot end that conflict; ignoring the field does.
-func (d *decider) blameLaterChange(start draft, t trial, causes []cause) {
+func (d *decider) explainByLaterChange(start draft, t trial, causes []cause) {
 	changed, failure := fieldpath.NewSet(), d.Step.Failure
 	var owners []plan.Manager
 	for _, entry := range d.live.Entries {
 		theirs := tree.Filter(entry.Fields.Leaves(), func(field fieldpath.Path) bool {
-			blamed := slices.ContainsFunc(causes, func(c cause) bool { return c.path != nil && tree.Within(field, c.path) })
-			return blamed && !d.isOurs(entry) && d.sets(field) && !tree.Same(d.live.Content, t.merged.Content, field)
+			objectedTo := slices.ContainsFunc(causes, func(c cause) bool { return c.path != nil && tree.Within(field, c.path) })
+			return objectedTo && !d.isOurs(entry) && d.sets(field) && !tree.Same(d.live.Content, t.merged.Content, field)
 		})
 		if !theirs.Empty() {
 			changed, owners = changed.Union(theirs), append(owners, ownership.ManagerOf(entry))
@@ -38,8 +38,9 @@ func (d *decider) blameLaterChange(start draft, t trial, causes []cause) {
 		ignoring.Ignore = append(ignoring.Ignore, ownership.PathOf(field))
 		remedies = append(remedies, plan.Remedy{Flag: "ignore", Value: pathString(field)})
 	}
-	healed := ignoring.attempt(start, ignoring.Claims)
-	if d.broken = ignoring.broken; healed.err != nil {
+	valid := ignoring.attempt(start, ignoring.Claims)
+	d.broken = ignoring.broken
+	if valid.err != nil {
 		return
 	}
 	t.result = &ownership.Object{Content: t.merged.Content}

@@ -15,12 +15,6 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
-// serverSet is the metadata that only a server sets.
-var serverSet = []string{
-	"uid", "resourceVersion", "generation", "selfLink", "managedFields",
-	"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
-}
-
 const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 
 // Normalize returns a manifest in the form that Decide takes, without what a
@@ -39,9 +33,7 @@ func Normalize(object tree.Map, statusIsSubresource bool) (manifest tree.Map, wa
 	}
 	metadata := maps.Clone(tree.Field[tree.Map](manifest, "metadata"))
 	manifest["metadata"] = metadata
-	for _, name := range serverSet {
-		delete(metadata, name)
-	}
+	ownership.DropServerSet(metadata)
 	problems := slices.Concat(
 		normalizeStrings(metadata, ".metadata", "labels", ownership.SetLabel),
 		normalizeStrings(metadata, ".metadata", "annotations", ownership.OwnerAnnotation, ownership.AppliedAnnotation, lastAppliedAnnotation),
@@ -85,12 +77,14 @@ func normalizeStrings(parent tree.Map, at, name string, without ...string) (prob
 	kept := make(tree.Map, len(values))
 	for key, v := range values {
 		if _, isString := v.(string); v != nil && !isString {
-			problems = append(problems, fmt.Sprintf("%s%s is %s, not a string: put it in quotes", at, pathString(tree.Path(name, key)), typeName(v)))
+			problems = append(problems, fmt.Sprintf("%s%s is %s, not a string: put it in quotes",
+				at, pathString(tree.Path(name, key)), typeName(v)))
 		} else if v != nil && !slices.Contains(without, key) {
 			kept[key] = v
 		}
 	}
-	if parent[name] = kept; len(kept) == 0 {
+	parent[name] = kept
+	if len(kept) == 0 {
 		delete(parent, name)
 	}
 	slices.Sort(problems)

@@ -39,8 +39,9 @@ func unownedFields(live *ownership.Object, manager string, server Server) (*fiel
 		"name": tree.Field[string](live.Content, "metadata", "name"),
 	}}
 	d := newDecider(Apply{Manifest: identity, Policy: Policy{Manager: manager}}, live, server, time.Time{})
-	if d.loadModel(); d.misfit != nil {
-		return nil, d.misfit
+	d.loadModel()
+	if d.schemaErr != nil {
+		return nil, d.schemaErr
 	}
 	found := d.sortOwnerless()
 	if d.broken == nil && found.leftovers.Empty() {
@@ -55,7 +56,7 @@ func (d *decider) sortOwnerless() *ownerless {
 		return d.ownerless
 	}
 	d.ownerless = &ownerless{defaults: fieldpath.NewSet(), leftovers: fieldpath.NewSet(), unproven: fieldpath.NewSet()}
-	if d.misfit != nil || len(d.live.Entries) == 0 {
+	if d.schemaErr != nil || len(d.live.Entries) == 0 {
 		return d.ownerless
 	}
 	base := draft{base: d.live}.clone()
@@ -90,7 +91,8 @@ func (d *decider) suspects(entries []ownership.Entry) *fieldpath.Set {
 	owned := allFields(entries)
 	for _, entry := range entries {
 		// An entry of a version with other field names may own any field.
-		if entry.APIVersion != d.Step.Object.APIVersion && entry.Subresource == "" && !tree.Present(entry.Fields, d.live.Content).Equals(entry.Fields) {
+		if entry.APIVersion != d.Step.Object.APIVersion && entry.Subresource == "" &&
+			!tree.Present(entry.Fields, d.live.Content).Equals(entry.Fields) {
 			d.ownerless.doubt = Invalid("the entry of " + entry.Manager + " speaks of the fields of " + entry.APIVersion)
 			return fieldpath.NewSet()
 		}
@@ -147,7 +149,8 @@ func (s *sorter) sort() {
 
 // bisect probes the fields at and below some of their roots.
 func (s *sorter) bisect(fields *fieldpath.Set, some []fieldpath.Path) {
-	if s.probes++; s.probes > maxProbes {
+	s.probes++
+	if s.probes > maxProbes {
 		s.ownerless.doubt = Invalid("there are too many to try them all")
 		return
 	}
@@ -204,7 +207,8 @@ func (s *sorter) varies(field fieldpath.Path, got any) bool {
 		return true
 	}
 	if s.control == nil {
-		if s.control, _ = s.without(fieldpath.NewSet()); s.control == nil {
+		s.control, _ = s.without(fieldpath.NewSet())
+		if s.control == nil {
 			s.control = tree.NewFinder(s.live.Content)
 		}
 	}

@@ -14,16 +14,6 @@ import (
 
 func pathString(path fieldpath.Path) string { return ownership.PathOf(path).String() }
 
-// PathStrings returns paths as users write them, sorted, each once.
-func PathStrings(paths []fieldpath.Path) []string {
-	texts := make([]string, len(paths))
-	for i, path := range paths {
-		texts[i] = pathString(path)
-	}
-	slices.Sort(texts)
-	return slices.Compact(texts)
-}
-
 // rawAt returns the JSON of the value at path, or nil if there is none.
 func rawAt(content *tree.Finder, path fieldpath.Path) json.RawMessage {
 	v, ok := content.Get(path)

@@ -15,12 +15,13 @@
 //
 //	guard.go        is the object ours, or may it become ours?
 //	fingerprint.go  is it known to be unchanged, without asking?
+//	edits.go        the table of edits that come before the merge
 //	consent.go      edit its entries in memory: take over, revert
 //	repairs.go      fix the records that nobody chose
 //	versions.go     find what entries of other API versions own
 //	ignore.go       put live values into the manifest
 //	trial.go        merge locally, and dry-run the write
-//	mend.go         fix what the dry run shows to be in the way
+//	outcomes.go     fix what the dry run shows to be in the way
 //	conflicts.go    would others' fields change?
 //	invalid.go      if it is invalid, whose leftovers are the cause?
 //	irreversible.go or is it another's change, which cannot be undone?

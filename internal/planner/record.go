@@ -90,7 +90,8 @@ func guardRecord(live *ownership.Object, set applyset.Set, policy Policy) *plan.
 	}
 	if record.ID != set.ID() {
 		// No consent helps: deleting the set would delete somebody's data.
-		return &plan.Refusal{Reason: plan.Foreign, Owner: &owner, Message: "exists and is not the record of this set: give the set another name"}
+		return &plan.Refusal{Reason: plan.Foreign, Owner: &owner,
+			Message: "exists and is not the record of this set: give the set another name"}
 	}
 	if refusal := terminatingRefusal(live); refusal != nil || ours || policy.Adopts(owner) {
 		return refusal

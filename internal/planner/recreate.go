@@ -17,10 +17,10 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// blamesImmutable reports whether the server objects to a change as such. Other
+// objectsToImmutable reports whether the server objects to a change as such. Other
 // causes may follow from that one, as a Job's labels follow from its selector;
 // the dry run of the new object shows whether they stand by themselves.
-func (d *decider) blamesImmutable(causes []cause) bool {
+func (d *decider) objectsToImmutable(causes []cause) bool {
 	fromRules := d.model.ImmutableMessages()
 	immutable := func(c cause) bool {
 		return apierr.Immutable.In(c.detail()) ||
@@ -69,7 +69,8 @@ func (d *decider) recreate(t trial) {
 		after = fresh.manifest
 	}
 	d.Step.Failure, d.Cause = nil, nil
-	if t.result = (&ownership.Object{Content: after}); d.refuseConflicts(d.conflicts(t)) {
+	t.result = (&ownership.Object{Content: after})
+	if d.refuseConflicts(d.conflicts(t)) {
 		return
 	}
 	d.Step.Action, d.Write = plan.Recreate, &Write{Verb: VerbDelete}

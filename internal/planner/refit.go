@@ -10,15 +10,15 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
-// refitEntries mends records that were made under another schema: of a value
+// refitEntries fixes records that were made under another schema: of a value
 // that was atomic then and has parts now, and of list items under other keys.
 // The server leaves both as they are, so the parts have no owner and never go.
 func (d *decider) refitEntries(f *draft) string {
-	if d.misfit != nil {
+	if d.schemaErr != nil {
 		return ""
 	}
 	owned, content := allFields(f.base.Entries), tree.NewFinder(f.base.Content)
-	mended, wroteParts := fieldpath.NewSet(), sync.OnceValue(d.mayHaveWrittenOwnerlessParts)
+	refitted, wroteParts := fieldpath.NewSet(), sync.OnceValue(d.mayHaveWrittenOwnerlessParts)
 	for i, entry := range f.base.Entries {
 		if entry.Subresource != "" {
 			continue
@@ -28,21 +28,21 @@ func (d *decider) refitEntries(f *draft) string {
 			if current, list := d.rekeyed(field, content); list != nil {
 				stale.Insert(field)
 				fresh.Insert(current)
-				mended.Insert(list)
+				refitted.Insert(list)
 			} else if parts := d.unrecordedParts(entry, field, content, owned, wroteParts); parts != nil {
 				stale.Insert(field)
 				fresh = fresh.Union(parts)
-				mended.Insert(field)
+				refitted.Insert(field)
 			}
 		})
 		if !stale.Empty() {
 			f.base.Entries[i].Fields = entry.Fields.Difference(stale).Union(fresh)
 		}
 	}
-	if mended.Empty() {
+	if refitted.Empty() {
 		return ""
 	}
-	return "fits the record of " + someOf(PathStrings(roots(mended))) + " to the schema of today"
+	return "fits the record of " + someOf(ownership.PathStrings(roots(refitted))) + " to the schema of today"
 }
 
 // rekeyed returns a field with its items named by today's keys, and the list in
@@ -97,7 +97,7 @@ func (d *decider) unrecordedParts(
 		return nil
 	}
 	// A record of a whole object may as well mean that it was applied empty. That
-	// is the only meaning in a built-in kind, and the safe one for a stranger.
+	// is the only meaning in a built-in kind, and the safe one for another manager.
 	// A list is recorded so only if it was applied as null.
 	wanted, set := d.inManifest.Get(field)
 	if _, isList := content.Value(field).([]any); isList {
@@ -133,12 +133,12 @@ func under(prefix fieldpath.Path, set *fieldpath.Set) *fieldpath.Set {
 	return prefixed
 }
 
-// collapseDuplicates mends a live list that holds one key twice, where the
+// collapseDuplicates fixes a live list that holds one key twice, where the
 // manifest names that key. The server records such a pair as one opaque value,
 // which conflicts with every manifest. The last of the pair stays, as it is the
 // one in effect, and whoever owned the pair owns that.
 func (d *decider) collapseDuplicates(f *draft) string {
-	if d.misfit != nil {
+	if d.schemaErr != nil {
 		return ""
 	}
 	var pairs []fieldpath.Path
@@ -177,5 +177,5 @@ func (d *decider) collapseDuplicates(f *draft) string {
 			}
 		}
 	}
-	return "keeps one of the items that share the key " + someOf(PathStrings(pairs))
+	return "keeps one of the items that share the key " + someOf(ownership.PathStrings(pairs))
 }

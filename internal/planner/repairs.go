@@ -11,45 +11,52 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// A recordRepair mends something in the live object that nobody chose, before
-// the manifest is tried. It returns what it did, or nothing.
+// A recordRepair fixes a problem that the server left in the live object, before
+// the manifest is tried.
 type recordRepair struct {
 	name string
-	mend func(*decider, *draft) string
-	// latent says that the flaw does no harm by itself, so the repair is worth
+	// fix returns what it did, or nothing.
+	fix func(*decider, *draft) string
+	// wanted is as in an [edit]. It is nil if the problem matters only when the
+	// manifest or our fields have changed.
+	wanted func(*decider) bool
+	// latent says that the problem does no harm by itself, so the repair is worth
 	// a rewrite only if the manifest would come out differently without it.
 	latent bool
 }
 
 var recordRepairs = []recordRepair{
-	{name: "split-entry", mend: (*decider).joinSplitEntries, latent: true},
-	{name: "unserved-version", mend: (*decider).relabelUnserved},
-	{name: "duplicate-key", mend: (*decider).collapseDuplicates},
-	{name: "changed-schema", mend: (*decider).refitEntries, latent: true},
-	{name: "string-data", mend: (*decider).creditStringData, latent: true},
-	{name: "interrupted-rewrite", mend: (*decider).reclaimInterrupted},
-	{name: "own-update", mend: (*decider).reclaimOwnUpdates},
+	{name: "split-entry", fix: (*decider).joinSplitEntries, latent: true},
+	{name: "unserved-version", fix: (*decider).relabelUnserved, wanted: anyEntry((*decider).isUnserved)},
+	{name: "duplicate-key", fix: (*decider).collapseDuplicates},
+	{name: "changed-schema", fix: (*decider).refitEntries, latent: true},
+	{name: "string-data", fix: (*decider).creditStringData, latent: true},
+	{name: "interrupted-rewrite", fix: (*decider).reclaimInterrupted, wanted: anyEntry((*decider).isInterrupted)},
+	{name: "own-update", fix: (*decider).reclaimOwnUpdates, wanted: anyMovableEntry((*decider).isOwnUpdate)},
 }
 
-// repairRecords runs the repairs, and returns the latent ones that applied.
-func (d *decider) repairRecords(f *draft) (latent []plan.Reason) {
+// repairEdits returns the record repairs as rows of [edits].
+func repairEdits() (rows []edit) {
 	for _, repair := range recordRepairs {
-		switch did := repair.mend(d, f); {
-		case did == "":
-		case repair.latent:
-			latent = append(latent, plan.Reason{Rule: "repair/" + repair.name, Message: did})
-		default:
-			f.rewrite, f.mustWrite = true, true
-			f.because("repair/"+repair.name, "%s", did)
-		}
+		rule := "repair/" + repair.name
+		rows = append(rows, edit{name: rule, wanted: repair.wanted, edit: func(d *decider, f *draft, _ Claims) {
+			switch did := repair.fix(d, f); {
+			case did == "":
+			case repair.latent:
+				f.latent = append(f.latent, plan.Reason{Rule: rule, Message: did})
+			default:
+				f.rewrite, f.mustWrite = true, true
+				f.because(rule, "%s", did)
+			}
+		}})
 	}
-	return latent
+	return rows
 }
 
-// weigh adds the latent repairs to a draft if they make a difference: to the
+// keepLatentIfNeeded adds the latent repairs to a draft if they make a difference: to the
 // content, or to what another manager goes on owning.
-func (d *decider) weigh(f *draft, latent []plan.Reason) {
-	if latent == nil {
+func (d *decider) keepLatentIfNeeded(f *draft) {
+	if f.latent == nil {
 		return
 	}
 	if !f.rewrite {
@@ -69,8 +76,10 @@ func (d *decider) weigh(f *draft, latent []plan.Reason) {
 			return
 		}
 	}
-	f.rewrite, f.reasons = true, append(f.reasons, latent...)
+	f.rewrite, f.reasons = true, append(f.reasons, f.latent...)
 }
+
+func (d *decider) isUnserved(entry ownership.Entry) bool { return !d.serves(entry.APIVersion) }
 
 func (d *decider) serves(apiVersion string) bool {
 	if apiVersion == d.Step.Object.APIVersion {
@@ -83,7 +92,7 @@ func (d *decider) serves(apiVersion string) bool {
 	return served || err != nil
 }
 
-// joinSplitEntries mends two entries of one owner, which a write to the scale of
+// joinSplitEntries fixes two entries of one owner, which a write to the scale of
 // a custom resource can leave. Any apply would drop the first of them, so if
 // there is to be a write at all, it has to be a rewrite.
 func (d *decider) joinSplitEntries(f *draft) string {
@@ -91,18 +100,19 @@ func (d *decider) joinSplitEntries(f *draft) string {
 	for _, entry := range f.base.Entries {
 		joined = addEntry(joined, entry)
 	}
-	if len(joined) == len(f.base.Entries) || d.misfit != nil {
+	if len(joined) == len(f.base.Entries) || d.schemaErr != nil {
 		return ""
 	}
 	f.base.Entries, f.rewrite = joined, true
 	return "joins two entries of one owner, of which the server would drop one"
 }
 
-// relabelUnserved mends entries that name a removed API version. They break
+// relabelUnserved fixes entries that name a removed API version. They break
 // every apply, and any other write would silently erase them.
 func (d *decider) relabelUnserved(f *draft) string {
 	var old []string
-	if f.base.Entries, old = relabelEntries(f.base.Entries, d.Step.Object.APIVersion, d.serves); old == nil {
+	f.base.Entries, old = relabelEntries(f.base.Entries, d.Step.Object.APIVersion, d.serves)
+	if old == nil {
 		return ""
 	}
 	return fmt.Sprintf("relabels the entries of %s, which is no longer served", someOf(old))
@@ -110,7 +120,9 @@ func (d *decider) relabelUnserved(f *draft) string {
 
 // relabelEntries moves to apiVersion the entries whose own version keep rejects, and
 // merges those that become one owner. It also returns the versions replaced.
-func relabelEntries(entries []ownership.Entry, apiVersion string, keep func(apiVersion string) bool) (relabelled []ownership.Entry, replaced []string) {
+func relabelEntries(
+	entries []ownership.Entry, apiVersion string, keep func(apiVersion string) bool,
+) (relabelled []ownership.Entry, replaced []string) {
 	for _, entry := range entries {
 		if entry.APIVersion != apiVersion && !keep(entry.APIVersion) {
 			replaced = append(replaced, entry.APIVersion)
@@ -148,7 +160,7 @@ func (d *decider) isInterrupted(entry ownership.Entry) bool {
 	return entry.Manager == RewriteManager(d.Manager)
 }
 
-// reclaimInterrupted finishes a rewrite that was stored but never settled. That
+// reclaimInterrupted finishes a rewrite that was stored but never tidied up. Its
 // entry holds only the manifest's fields and defaults, so none of it is spared.
 func (d *decider) reclaimInterrupted(f *draft) string {
 	claimed := d.claim(f, func(entry ownership.Entry) *fieldpath.Set {

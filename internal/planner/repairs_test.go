@@ -83,7 +83,7 @@ var repairScenarios = map[string]struct {
 	"conversion-webhook": {scenario: scenario{
 		live: sized, manifest: "spec: {size: m}", entries: []held{{manager: "us", fields: sized}},
 		admit: func(write planner.Write, _ *ownership.Object) error {
-			if write.Verb == planner.Apply {
+			if write.Verb == planner.VerbApply {
 				return mergeFailure("failed to prune fields: conversion webhook for example.com/v1, Kind=Widget returned invalid metadata")
 			}
 			return nil
@@ -113,7 +113,8 @@ var repairScenarios = map[string]struct {
 		live: rolling, manifest: "spec: {strategy: {type: Recreate}}",
 		entries: []held{{manager: "us", fields: "spec: {strategy: {type: Rolling}}"}},
 		admit: func(write planner.Write, result *ownership.Object) error {
-			if strategy := tree.Field[tree.Map](result.Content, "spec", "strategy"); strategy["type"] != "Rolling" && strategy["rolling"] != nil {
+			strategy := tree.Field[tree.Map](result.Content, "spec", "strategy")
+			if strategy["type"] != "Rolling" && strategy["rolling"] != nil {
 				return forbiddenField("spec.strategy.rolling")
 			}
 			return defaultRolling(write, result)

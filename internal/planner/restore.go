@@ -124,7 +124,7 @@ func someDifferences(a, b tree.Map) string {
 func (r Restore) content(live *ownership.Object) tree.Map {
 	same := SameContent(r.Before.Content, live.Content)
 	content := tree.Copy(r.Before.Content)
-	for _, path := range append(ServerSet(), tree.Path("status")) {
+	for _, path := range append(ownership.ServerSet(), tree.Path("status")) {
 		if v, ok := tree.Get(live.Content, path); ok {
 			tree.Set(content, path, v)
 		} else {
@@ -177,7 +177,7 @@ func (r Restore) addSaved(entries []ownership.Entry, less *fieldpath.Set) []owne
 // is a live one, that is deleted first.
 func (r Restore) create(live *ownership.Object, server Server) Decision {
 	content := tree.Copy(r.Before.Content)
-	for _, path := range ServerSet() {
+	for _, path := range ownership.ServerSet() {
 		tree.Delete(content, path)
 	}
 	if r.HasStatus {
@@ -205,10 +205,10 @@ func (r Restore) create(live *ownership.Object, server Server) Decision {
 }
 
 func (r Restore) describe(action plan.Action, write Write, live *ownership.Object) Decision {
-	decision := Decision{Write: &write, Expected: Visible(write.Content), Then: r.thenOwners()}
+	decision := Decision{Write: &write, Expected: ownership.Visible(write.Content), Then: r.thenOwners()}
 	var before tree.Map
 	if live != nil {
-		before = Visible(live.Content)
+		before = ownership.Visible(live.Content)
 	}
 	before, after := secret.MaskPair(before, decision.Expected)
 	step := &decision.Step

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kube-openapi/pkg/validation/spec"
@@ -116,7 +117,7 @@ func (s scenario) start(t *testing.T) scenarioServer {
 func (s scenarioServer) apply(t *testing.T) plan.Step {
 	t.Helper()
 	s.policy.Manager = "us"
-	decision := planner.Decide(planner.Input{Manifest: s.object(t, s.manifest), Live: s.memory.live, Policy: s.policy}, s)
+	decision := planner.Apply{Manifest: s.object(t, s.manifest), Policy: s.policy}.Decide(s.memory.live, s, time.Time{})
 	if decision.Write != nil {
 		stored, err := s.DryRun(*decision.Write)
 		if err != nil {

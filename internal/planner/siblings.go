@@ -5,10 +5,11 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
-// keepSiblings mends the loss of what nobody owns in an object or list of which
+// keepSiblings fixes the loss of what nobody owns in an object or list of which
 // we let go. The server's merge removes one whole once no part of it has an
 // owner. That is right for its defaults, but drift needs a revert to go, and what
 // is kept or ignored does not go at all.
@@ -22,7 +23,8 @@ func (d *decider) keepSiblings(t trial, f *draft) string {
 		with.rewrite, with.putBack = true, fields
 		return d.try(with).err == nil
 	}
-	if f.putBack = lost; lost != nil && !valid(lost) {
+	f.putBack = lost
+	if lost != nil && !valid(lost) {
 		// Some cannot stand without our fields, as a probe's timeout cannot without its handler.
 		f.putBack = nil
 		for probes := 0; len(lost) > 0 && probes < maxProbes; probes++ {
@@ -39,7 +41,7 @@ func (d *decider) keepSiblings(t trial, f *draft) string {
 	if f.putBack == nil {
 		return ""
 	}
-	return "keeps " + someOf(PathStrings(f.putBack)) + ", which the server would remove along with our last field there"
+	return "keeps " + someOf(ownership.PathStrings(f.putBack)) + ", which the server would remove along with our last field there"
 }
 
 // lostSiblings lists the fields that a trial should have left, in the object's order.
@@ -58,7 +60,7 @@ func (d *decider) lostSiblings(t trial) []fieldpath.Path {
 			}
 		}
 		kept := d.kind.Keeps(field, d.live.Content) && !d.kind.Allocates(field, d.live.Content)
-		return kept || d.ignores(field) || d.unvouched() && (d.sortOwnerless().leftovers.Has(field) || d.sortOwnerless().unproven.Has(field))
+		return kept || d.ignores(field) || d.mayHoldLeftovers() && (d.sortOwnerless().leftovers.Has(field) || d.sortOwnerless().unproven.Has(field))
 	}))
 	slices.SortFunc(lost, func(a, b fieldpath.Path) int { return base.Place(a).Compare(base.Place(b)) })
 	return lost

@@ -19,13 +19,13 @@ func (d *decider) finish(t trial) {
 	needed := t.mustWrite || len(transfers) > 0 || d.changesVersion(t) || slices.ContainsFunc(changes, d.askedFor(t))
 
 	leftovers, certain := fieldpath.NewSet(), true
-	if !d.Share && d.unvouched() {
+	if !d.Share && d.mayHoldLeftovers() {
 		found := d.sortOwnerless()
 		if found.pinned && needed && t.merged != nil {
 			found = d.sortOwnerlessAfter(t)
 		}
 		// Others may set a pinned field free without touching what a digest covers.
-		leftovers, certain = d.staying(found.leftovers, t), found.doubt == nil && !found.pinned && d.misfit == nil
+		leftovers, certain = d.staying(found.leftovers, t), found.doubt == nil && !found.pinned && d.schemaErr == nil
 	}
 	if !needed {
 		d.Step.Action, d.Step.Reasons, d.Step.Drift = plan.Unchanged, nil, d.drift(d.live, leftovers)
@@ -101,7 +101,7 @@ func (d *decider) transfers(t trial) (transfers []plan.Transfer) {
 	stays := func(field fieldpath.Path) bool { return tree.Equal(live.Value(field), result.Value(field)) }
 	add := func(from *plan.Manager, to string, fields *fieldpath.Set) {
 		if !fields.Empty() {
-			transfers = append(transfers, plan.Transfer{From: from, To: to, Paths: PathStrings(tree.Paths(fields))})
+			transfers = append(transfers, plan.Transfer{From: from, To: to, Paths: ownership.PathStrings(tree.Paths(fields))})
 		}
 	}
 	oursAfter := d.ours(t.result)

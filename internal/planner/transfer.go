@@ -118,7 +118,7 @@ func (e *ownerEdit) check(server Server) Decision {
 	}
 	e.step.Action = plan.Rewrite
 	return Decision{
-		Step: e.step, Write: &write, Expected: Visible(e.content),
+		Step: e.step, Write: &write, Expected: ownership.Visible(e.content),
 		Verify: func(answer *ownership.Object) error { return e.verify(answer, "the server has") },
 	}
 }
@@ -154,7 +154,7 @@ func differingValues(a, b tree.Map) []string {
 		}
 	}
 	compare(nil, a, b)
-	return PathStrings(differing)
+	return ownership.PathStrings(differing)
 }
 
 // differingOwner returns an owner whose entry is not the same on both sides. On

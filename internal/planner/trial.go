@@ -35,7 +35,7 @@ var errOwnersLost = errors.New("the server would not store this object's managed
 // which conflicts are real, and both values of each.
 func (d *decider) try(f draft) trial {
 	t := trial{draft: f, write: Write{Verb: VerbApply, Manager: d.Manager, Content: f.manifest, Force: true}}
-	unmergeable := d.misfit
+	unmergeable := d.schemaErr
 	if unmergeable == nil {
 		t.merged, unmergeable = d.model.Apply(f.base, f.manifest, d.Manager)
 	}
@@ -55,7 +55,8 @@ func (d *decider) try(f draft) trial {
 		t.merged.Entries[i].Time = d.now
 	}
 	t.write = Write{Verb: VerbRewrite, Manager: RewriteManager(d.Manager), Content: t.merged.Content, Entries: t.merged.Entries}
-	if t.result, t.err = d.dryRun(t.write); t.err != nil {
+	t.result, t.err = d.dryRun(t.write)
+	if t.err != nil {
 		return t
 	}
 	if !d.keepsNoEntries() && !d.storesOwners(t) {

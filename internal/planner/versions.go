@@ -25,7 +25,7 @@ const aliasProbes = 48
 // mayHaveAliases reports whether an entry of another version names fields that
 // the object lacks in ours.
 func (d *decider) mayHaveAliases(entry ownership.Entry) bool {
-	return entry.APIVersion != d.Step.Object.APIVersion && entry.Subresource == "" && d.misfit == nil &&
+	return entry.APIVersion != d.Step.Object.APIVersion && entry.Subresource == "" && d.schemaErr == nil &&
 		!tree.Present(entry.Fields, d.live.Content).Equals(entry.Fields) && d.serves(entry.APIVersion)
 }
 
@@ -93,8 +93,8 @@ func fromConversionWebhook(err error) bool {
 }
 
 // mergeHere gets round a fault of the server. While it prunes an applier's labels
-// and annotations it may convert an object with no metadata, which it then blames
-// the conversion webhook for. A rewrite is not pruned there.
+// and annotations it may convert an object with no metadata, which it then reports
+// as a fault of the conversion webhook. A rewrite is not pruned there.
 func (d *decider) mergeHere(t trial, _ *draft) string {
 	if t.rewrite || !fromConversionWebhook(t.err) {
 		return ""

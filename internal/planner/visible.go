@@ -1,8 +1,6 @@
 package planner
 
 import (
-	"maps"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -10,19 +8,6 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
-
-// Visible returns content without its status, our annotations and the server's
-// metadata. It is not masked, and shares memory with content.
-func Visible(content tree.Map) tree.Map { return (&decider{}).visible(content) }
-
-// ServerSet returns the paths of the metadata that only a server sets.
-func ServerSet() []fieldpath.Path {
-	paths := make([]fieldpath.Path, len(serverSet))
-	for i, name := range serverSet {
-		paths[i] = tree.Path("metadata", name)
-	}
-	return paths
-}
 
 // unseen reports whether a field is left out of all comparisons: our
 // annotations, for which we never write, and a status that is not the
@@ -34,18 +19,11 @@ func (d *decider) unseen(field fieldpath.Path) bool {
 // visible returns content without the unseen fields and the server's metadata.
 // The result shares memory with it.
 func (d *decider) visible(content tree.Map) tree.Map {
-	content = maps.Clone(content)
-	if d.manifest["status"] == nil {
-		delete(content, "status")
+	shown := ownership.Visible(content)
+	if status, has := content["status"]; has && d.manifest["status"] != nil {
+		shown["status"] = status
 	}
-	metadata := tree.Copy(tree.Field[tree.Map](content, "metadata"))
-	content["metadata"] = metadata
-	for _, name := range serverSet {
-		delete(metadata, name)
-	}
-	tree.Prune(content, ownerPath)
-	tree.Prune(content, appliedPath)
-	return content
+	return shown
 }
 
 // preview is visible for an object that does not exist yet. It leaves out what

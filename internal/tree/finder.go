@@ -34,7 +34,8 @@ func (f *Finder) Get(path fieldpath.Path) (any, bool) {
 		var ok bool
 		if list, isList := v.([]any); isList {
 			i := f.Index(list, element)
-			if ok = i >= 0; ok {
+			ok = i >= 0
+			if ok {
 				v = list[i]
 			}
 		} else {

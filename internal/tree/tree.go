@@ -148,7 +148,8 @@ func Child(v any, element fieldpath.PathElement) (any, bool) {
 func Get(root any, path fieldpath.Path) (any, bool) {
 	for _, element := range path {
 		var ok bool
-		if root, ok = Child(root, element); !ok {
+		root, ok = Child(root, element)
+		if !ok {
 			return nil, false
 		}
 	}

@@ -77,7 +77,8 @@ func TestALoopOverElementsMayEndAtAnyOfThem(t *testing.T) {
 	for n := 1; n <= len(want); n++ {
 		var got []string
 		for element := range tree.Elements(set) {
-			if got = append(got, *element.FieldName); len(got) == n {
+			got = append(got, *element.FieldName)
+			if len(got) == n {
 				break
 			}
 		}

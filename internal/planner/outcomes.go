@@ -7,15 +7,16 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/apierr"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
-// An outcomeRepair mends something that nobody chose, and that only a trial
+// An outcomeRepair fixes something that nobody chose, and that only a trial
 // shows to be in the way. It edits a copy of the trial's draft and returns what
 // it did, or nothing. The edit is kept if a new trial goes better.
 type outcomeRepair struct {
 	name string
-	mend func(*decider, trial, *draft) string
+	fix  func(*decider, trial, *draft) string
 }
 
 // Those that make a trial valid come first: the others look at its result.
@@ -30,13 +31,13 @@ var outcomeRepairs = []outcomeRepair{
 	{"ownerless-sibling", (*decider).keepSiblings},
 }
 
-func (d *decider) mend(t trial) trial {
+func (d *decider) repairOutcome(t trial) trial {
 	for _, repair := range outcomeRepairs {
 		if t.merged == nil || d.broken != nil {
 			break
 		}
 		f := t.clone()
-		did := repair.mend(d, t, &f)
+		did := repair.fix(d, t, &f)
 		if did == "" {
 			continue
 		}
@@ -66,14 +67,15 @@ func unreadableOwners(err error) bool {
 	return apierr.IsMergeError(err) || errors.Is(err, errOwnersLost)
 }
 
-// relabelOlder mends entries of a version that is still served, but to whose
+// relabelOlder fixes entries of a version that is still served, but to whose
 // schema the object no longer converts, as when a newer one defaults a field.
 func (d *decider) relabelOlder(t trial, f *draft) string {
 	if !unreadableOwners(t.err) || d.conversionFails(t) {
 		return ""
 	}
 	var old []string
-	if f.base.Entries, old = relabelEntries(f.base.Entries, d.Step.Object.APIVersion, func(string) bool { return false }); old == nil {
+	f.base.Entries, old = relabelEntries(f.base.Entries, d.Step.Object.APIVersion, func(string) bool { return false })
+	if old == nil {
 		return ""
 	}
 	f.mustWrite = true
@@ -101,7 +103,7 @@ func (d *decider) ownerlessSiblings(t trial, visit func(changed, sibling fieldpa
 	}
 }
 
-// dropAliases mends a field that the server mirrors into another and copies
+// dropAliases fixes a field that the server mirrors into another and copies
 // back from there, as it does serviceAccountName: our change has no effect, and
 // a sibling that nobody owns holds the old value.
 func (d *decider) dropAliases(t trial, f *draft) string {
@@ -118,10 +120,10 @@ func (d *decider) dropAliases(t trial, f *draft) string {
 		return ""
 	}
 	d.remove(f, tree.Paths(aliases)...)
-	return "removes " + someOf(PathStrings(tree.Paths(aliases))) + ", from which the server would copy the old value back"
+	return "removes " + someOf(ownership.PathStrings(tree.Paths(aliases))) + ", from which the server would copy the old value back"
 }
 
-// dropBlockingDefaults mends defaults that make the manifest invalid, as those
+// dropBlockingDefaults fixes defaults that make the manifest invalid, as those
 // of a union's other arm do. It removes the server's own values near each
 // field that is objected to. Those that still apply, the server puts back.
 func (d *decider) dropBlockingDefaults(t trial, f *draft) string {
@@ -140,10 +142,10 @@ func (d *decider) dropBlockingDefaults(t trial, f *draft) string {
 		return ""
 	}
 	d.remove(f, roots(blocking)...)
-	return "lets the server choose anew its defaults for " + someOf(PathStrings(roots(blocking)))
+	return "lets the server choose anew its defaults for " + someOf(ownership.PathStrings(roots(blocking)))
 }
 
-// dropOutlivedDefaults mends the defaults of a union's other arm where the
+// dropOutlivedDefaults fixes the defaults of a union's other arm where the
 // server tolerates them: a string such as a type changes, and beside it stands
 // an object that only the server filled in.
 func (d *decider) dropOutlivedDefaults(t trial, f *draft) string {
@@ -153,7 +155,8 @@ func (d *decider) dropOutlivedDefaults(t trial, f *draft) string {
 	arms := fieldpath.NewSet()
 	d.ownerlessSiblings(t, func(_, sibling fieldpath.Path, v any) {
 		if arm, _ := v.(tree.Map); len(arm) > 0 && tree.Has(t.result.Content, sibling) {
-			if parts := tree.Below(d.liveFields, sibling...); parts != nil && under(sibling, parts).Difference(d.sortOwnerless().defaults).Empty() {
+			parts := tree.Below(d.liveFields, sibling...)
+			if parts != nil && under(sibling, parts).Difference(d.sortOwnerless().defaults).Empty() {
 				arms.Insert(sibling)
 			}
 		}
@@ -162,10 +165,10 @@ func (d *decider) dropOutlivedDefaults(t trial, f *draft) string {
 		return ""
 	}
 	d.remove(f, tree.Paths(arms)...)
-	return "removes " + someOf(PathStrings(tree.Paths(arms))) + ", a default of a choice that the manifest no longer makes"
+	return "removes " + someOf(ownership.PathStrings(tree.Paths(arms))) + ", a default of a choice that the manifest no longer makes"
 }
 
-// dropDerivedDefaults mends a default that the server worked out from fields
+// dropDerivedDefaults fixes a default that the server worked out from fields
 // which the manifest now changes. A NetworkPolicy's first egress rule would
 // otherwise have no effect.
 func (d *decider) dropDerivedDefaults(t trial, f *draft) string {
@@ -182,5 +185,5 @@ func (d *decider) dropDerivedDefaults(t trial, f *draft) string {
 		return ""
 	}
 	d.remove(f, roots(derived)...)
-	return "lets the server work out " + someOf(PathStrings(roots(derived))) + " anew from the manifest"
+	return "lets the server work out " + someOf(ownership.PathStrings(roots(derived))) + " anew from the manifest"
 }
