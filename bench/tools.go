@@ -46,12 +46,15 @@ const (
 	kubectl = "kubectl"
 	flux    = "flux"
 	helm    = "helm"
+	// baseline is another build of fieldwarden, such as the last release.
+	baseline = "baseline"
 )
 
 // Every tool runs with no client-side rate limit where it has a way to lift one.
 func allTools() []*tool {
 	return []*tool{
 		{name: us, title: "fieldwarden", source: "../cmd/fieldwarden", apply: []string{"apply"}, diff: []string{"diff"}},
+		{name: baseline, title: "baseline", apply: []string{"apply"}, diff: []string{"diff"}},
 		{name: kubectl, title: "kubectl", apply: []string{"apply", "--server-side"}, diff: []string{"diff", "--server-side"}},
 		{name: flux, title: "Flux ssa", source: "flux", diff: []string{"-diff"}},
 		{name: helm, title: "Helm", apply: []string{"upgrade", "--install", "--qps=100000", "--burst-limit=100000"}},
@@ -68,11 +71,12 @@ func (t *tool) arguments(j job, args []string) []string {
 }
 
 // toolFlags choose the tools of a run.
-type toolFlags struct{ names, fieldwarden, flux string }
+type toolFlags struct{ names, fieldwarden, baseline, flux string }
 
 func (f *toolFlags) register(flags *flag.FlagSet) {
 	flags.StringVar(&f.names, "tools", "fieldwarden,kubectl,flux,helm", "the tools to run")
 	flags.StringVar(&f.fieldwarden, "fieldwarden", "", "a fieldwarden program to use in place of building one")
+	flags.StringVar(&f.baseline, "baseline", "", "another fieldwarden program, to run as the tool \"baseline\"")
 	flags.StringVar(&f.flux, "flux", "", "a build of ./flux to use in place of building one")
 }
 
@@ -83,9 +87,11 @@ func (f *toolFlags) prepare(dir string) ([]*tool, error) {
 		return nil, err
 	}
 	for _, t := range tools {
-		switch given := map[string]string{us: f.fieldwarden, flux: f.flux}[t.name]; {
+		switch given := map[string]string{us: f.fieldwarden, baseline: f.baseline, flux: f.flux}[t.name]; {
 		case given != "":
 			t.path, err = exec.LookPath(given)
+		case t.name == baseline:
+			err = errors.New("the tool baseline needs the flag -baseline")
 		case t.source == "":
 			t.path, err = testserver.Find(t.name)
 		default:
