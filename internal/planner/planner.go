@@ -24,6 +24,7 @@
 //	outcomes.go     fix what the dry run shows to be in the way
 //	conflicts.go    would others' fields change?
 //	invalid.go      if it is invalid, whose leftovers are the cause?
+//	immutable.go    or can a field not change, and would the object be valid as a new one?
 //	irreversible.go or is it another's change, which cannot be undone?
 //	step.go         describe the result
 package planner
