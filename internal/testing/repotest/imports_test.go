@@ -17,10 +17,10 @@ var (
 	// belowPlanner is what the planner may import. These packages and the planner are pure.
 	belowPlanner = []string{
 		"plan", "internal/apierr", "internal/applyset", "internal/kinds", "internal/model", "internal/ownership",
-		"internal/phrase", "internal/secret", "internal/tools", "internal/tree",
+		"internal/phrase", "internal/secret", "internal/tools", "internal/tree", "internal/helmrecord",
 	}
 	belowCommit = append(without(belowPlanner, "internal/applyset"), "internal/planner", "internal/cluster")
-	belowBatch  = slices.Concat(belowCommit, []string{"internal/commit", "internal/applyset", "internal/backup", "internal/ready"})
+	belowBatch  = slices.Concat(belowCommit, []string{"internal/commit", "internal/applyset", "internal/backup", "internal/ready", "internal/helmstore"})
 	// forServers never holds the root package, batch, commit, planner or cluster.
 	forServers = []string{"internal/server/...", "internal/manifest", "internal/tree", "internal/yamlfile"}
 )
@@ -48,6 +48,9 @@ var mayImport = map[string][]string{
 	"internal/backup":  {"plan", "internal/ownership", "internal/tree"},
 	"internal/ready":   {"internal/cluster", "internal/tree"},
 	"internal/cluster": {"plan", "internal/apierr", "internal/model", "internal/ownership", "internal/tree"},
+
+	"internal/helmstore":  {"internal/cluster", "internal/helmrecord", "internal/tree"},
+	"internal/helmrecord": {"internal/tree"},
 
 	"internal/applyset":  {"plan", "internal/ownership", "internal/tools", "internal/tree"},
 	"internal/model":     {"internal/ownership", "internal/tree"},
