@@ -44,6 +44,8 @@ var consents = []consent{
 		}},
 	{"trust", func(o Options, r *Rule) { r.Trust = o.Trust },
 		func(r rule, p *planner.Policy) { extend(&p.Trust, r.Trust) }},
+	{"person", func(o Options, r *Rule) { r.Person = o.Person },
+		func(r rule, p *planner.Policy) { extend(&p.Person, r.Person) }},
 	{"ignore", func(o Options, r *Rule) { r.Ignore = o.Ignore },
 		func(r rule, p *planner.Policy) { extend(&p.Ignore, r.ignore) }},
 	{"recreate", func(o Options, r *Rule) { r.Recreate = &o.Recreate },

@@ -36,6 +36,8 @@ type Options struct {
 	Revert Revert
 	// Trust names managers whose fields are never drift.
 	Trust []string
+	// Person names more managers whose writes are edits by hand, such as a portal's.
+	Person []string
 	// Ignore lists paths, such as .spec.containers[name=app].image, that keep their
 	// live value. A create uses the manifest's.
 	Ignore []string

@@ -28,6 +28,7 @@ type Rule struct {
 	TakeOver       []string `json:"takeOver"`
 	Revert         *Revert  `json:"-"`
 	Trust          []string `json:"trust"`
+	Person         []string `json:"person"`
 	Share          *bool    `json:"share"`
 	Recreate       *bool    `json:"recreate"`
 
@@ -108,6 +109,7 @@ func (r Rule) compile(report func(problem error, keys ...any)) rule {
 	names("adoptFrom", r.AdoptFrom)
 	names("takeOver", r.TakeOver)
 	names("trust", r.Trust)
+	names("person", r.Person)
 	paths := func(key string, list []string) (parsed []ownership.Path) {
 		for i, text := range list {
 			if one, err := planner.ParseIgnore(text); err != nil {

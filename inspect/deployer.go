@@ -54,7 +54,7 @@ func (s *subject) findDeployer(options AuditOptions) {
 	// holds on to the first manifest.
 	if deployer := s.applyEntry(s.deployer); deployer != nil {
 		s.rivals = append(s.rivals, s.main(func(h *holder) bool {
-			return h.Manager == kubectlCreate && h.Manager != s.deployer && !trusted(h) &&
+			return h.IsOneOf([]string{kubectlCreate}) && h.Manager != s.deployer && !trusted(h) &&
 				!slices.Contains(s.rivals, h) && deployer.doubles(h)
 		})...)
 	}
@@ -84,6 +84,8 @@ func (s *subject) copied(mark plan.Owner) bool {
 // that it wrote. Controllers copy marks to the objects that they control.
 func (h *holder) isTool() bool {
 	switch kind := h.Kind(); {
+	case h.IsOneOf([]string{kubectlCreate}) && !h.of.controlled():
+		// It never comes back to an object, so only a mark makes it a deployer.
 	case kind == plan.DeployTool || kind == plan.KubectlApply:
 		return true
 	case kind != plan.UnknownManager || h.auxiliary() || h.standIn() || h.of.controlled():

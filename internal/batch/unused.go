@@ -66,7 +66,7 @@ func (t *Task) holdsIgnored(path ownership.Path) bool {
 func misspeltManagers(ours string, tasks []*Task) (warnings []string) {
 	named, present := map[string]bool{}, map[string]bool{}
 	for _, t := range tasks {
-		for _, name := range slices.Concat(t.policy.TakeOver, t.policy.Trust) {
+		for _, name := range slices.Concat(t.policy.TakeOver, t.policy.Trust, t.policy.Person) {
 			named[name] = true
 		}
 	}

@@ -76,12 +76,14 @@ func (a *app) consentFlags(command *cobra.Command, options *fieldwarden.Options)
 	flags.VarPF((*revertValue)(&options.Revert), "revert", "",
 		"undo what people changed by hand, and remove what nobody owns").NoOptDefVal = "manual,unowned"
 	flags.StringArrayVar(&options.Trust, "trust", nil, "never count the fields of manager `NAME` as drift (repeatable)")
+	flags.StringArrayVar(&options.Person, "person", nil, "count the writes of manager `NAME` as edits by hand (repeatable)")
 	flags.StringArrayVar(&options.Ignore, "ignore", nil, "keep the live value of `PATH`, such as .spec.replicas (repeatable)")
 	flags.BoolVar(&options.Recreate, "recreate", false, "delete and create an object when only immutable fields stand in the way")
 	flags.StringVar(&options.RecreateDir, "recreate-dir", "",
 		"the `DIR` where --recreate first saves the old object (default ~/.local/state/fieldwarden/recreated)")
 	complete(command, "take-over", a.completeManagers)
 	complete(command, "trust", a.completeManagers)
+	complete(command, "person", a.completeManagers)
 	complete(command, "revert", cobra.FixedCompletions([]string{"manual", "unowned", "manual,unowned"}, cobra.ShellCompDirectiveNoFileComp))
 	complete(command, "ignore", cobra.NoFileCompletions)
 	complete(command, "recreate-dir", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))

@@ -35,7 +35,7 @@ func tracksThisObject(o *Object, id string) bool {
 
 // copiers put a Service's labels on its Endpoints, and a Deployment's
 // annotations on its ReplicaSets.
-var copiers = []string{"kube-controller-manager", "k3s"}
+var copiers = []string{"kube-controller-manager", "k3s", "kubelite"}
 
 // Marks returns an Owner for each sign on the object that says whose it is: an
 // ApplySet's label, the owner annotation, a controller reference and the marks

@@ -92,7 +92,7 @@ func (d *decider) conflicts(t trial) (conflicts []plan.Conflict) {
 			live, wanted = tree.NewFinder(before), tree.NewFinder(after)
 		}
 		conflict := plan.Conflict{
-			Path: pathString(lost.field), Manager: ownership.ManagerOf(lost.owner),
+			Path: pathString(lost.field), Manager: d.managerOf(lost.owner),
 			Live: rawAt(live, lost.field), Wanted: rawAt(wanted, lost.field),
 		}
 		if conflict.Wanted == nil && d.sets(lost.field) { // The server stores no empty value.

@@ -23,8 +23,15 @@ func (d *decider) takesOver(entry ownership.Entry, consent Claims) bool {
 
 // byHand reports whether an entry is a person's, on an object that is ours.
 func (d *decider) byHand(entry ownership.Entry) bool {
-	kind := entry.Kind()
-	return (kind == plan.Person || kind == plan.KubectlApply) && d.claimable(entry) && !slices.Contains(d.Trust, entry.Manager)
+	kind := entry.KindWith(d.Person)
+	return (kind == plan.Person || kind == plan.KubectlApply) && d.claimable(entry) && !entry.IsOneOf(d.Trust)
+}
+
+// managerOf describes the manager of an entry, as the kind that the policy takes it for.
+func (d *decider) managerOf(entry ownership.Entry) plan.Manager {
+	manager := ownership.ManagerOf(entry)
+	manager.Kind = entry.KindWith(d.Person)
+	return manager
 }
 
 // movable returns the fields of an entry that would become ours, or nil if it

@@ -76,7 +76,7 @@ func (a Apply) Decide(live *ownership.Object, server Server, now time.Time) Deci
 		return path.Find(d.manifest) == nil && (live == nil || path.Find(live.Content) == nil) &&
 			(d.Step.After == nil || path.Find(d.Step.After.Object) == nil)
 	})
-	if live != nil && len(a.Policy.TakeOver)+len(a.Policy.Trust) > 0 {
+	if live != nil && len(a.Policy.TakeOver)+len(a.Policy.Trust)+len(a.Policy.Person) > 0 {
 		for _, entry := range live.Entries {
 			d.Notes.Managers = append(d.Notes.Managers, entry.Manager)
 		}

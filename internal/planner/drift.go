@@ -17,7 +17,7 @@ import (
 func (d *decider) drift(object *ownership.Object, leftovers *fieldpath.Set) (drift []plan.Drift) {
 	var drifters, others []ownership.Entry
 	for _, entry := range object.Entries {
-		if d.byHand(entry) || entry.Kind() == plan.DeployTool && d.claimable(entry) && !slices.Contains(d.Trust, entry.Manager) {
+		if d.byHand(entry) || entry.Kind() == plan.DeployTool && d.claimable(entry) && !entry.IsOneOf(d.Trust) {
 			drifters = append(drifters, entry)
 		} else {
 			others = append(others, entry)
@@ -46,7 +46,7 @@ func (d *decider) drift(object *ownership.Object, leftovers *fieldpath.Set) (dri
 			container := field[len(field)-1].FieldName != nil && tree.Below(all, field...) != nil
 			return !container && !tree.Touches(wanted, field) && !tree.IsKey(field) && !tree.Empty(content.Value(field)) &&
 				!d.unseen(field) && !field.Equals(tree.Path("metadata", "annotations", lastAppliedAnnotation))
-		}), new(ownership.ManagerOf(entry)), remedy)
+		}), new(d.managerOf(entry)), remedy)
 	}
 	if leftovers != nil {
 		add(leftovers, nil, plan.Remedy{Flag: "revert", Value: "unowned"})

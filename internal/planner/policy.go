@@ -20,6 +20,7 @@ type Policy struct {
 	Share          bool
 	ForceConflicts bool
 	Trust          []string
+	Person         []string
 	Ignore         []ownership.Path
 	// Absent paths are removed, whoever owns them, also from the manifest.
 	Absent []ownership.Path

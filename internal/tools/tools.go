@@ -79,7 +79,7 @@ var All = []Tool{
 		Keeps: []Keep{{"kustomize.toolkit.fluxcd.io/prune", "disabled"}},
 	},
 	{
-		Name: "argocd", Managers: []string{"argocd-controller"},
+		Name: "argocd", Managers: []string{"argocd-controller", "argocd-application-controller"},
 		Marks: []Mark{{In: Annotations, Key: "argocd.argoproj.io/tracking-id", Unit: "Application", TrackingID: true}},
 		Keeps: []Keep{{"argocd.argoproj.io/sync-options", "Prune=false"}, {"argocd.argoproj.io/sync-options", "Delete=false"}},
 	},
@@ -93,14 +93,18 @@ var All = []Tool{
 		Marks: []Mark{{In: Annotations, Key: "config.k8s.io/owning-inventory", Unit: "inventory"}},
 		Keeps: []Keep{{"cli-utils.sigs.k8s.io/on-remove", "keep"}},
 	},
-	{Name: "terraform", Managers: []string{"Terraform"}},
-	{Name: "pulumi", Managers: []string{"pulumi-kubernetes-*"}},
+	{Name: "terraform", Managers: []string{"Terraform", "HashiCorp", "terraform-provider-*"}},
+	{Name: "pulumi", Managers: []string{"pulumi-kubernetes-*", "pulumi-resource-kubernetes"}},
 }
+
+// Program returns a manager's name without the ".exe" that it has on Windows, where
+// client-go names a manager after the program's file.
+func Program(manager string) string { return strings.TrimSuffix(manager, ".exe") }
 
 // Matches reports whether a manager has a name, which may end in a star.
 func Matches(name, manager string) bool {
 	prefix, star := strings.CutSuffix(name, "*")
-	return manager == name || star && strings.HasPrefix(manager, prefix)
+	return Program(manager) == name || star && strings.HasPrefix(manager, prefix)
 }
 
 // IsManager reports whether a field manager is a deploy tool's.
