@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
+	"github.com/fieldwarden/fieldwarden/internal/deployer"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/model"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
@@ -25,6 +26,8 @@ type AuditOptions struct {
 	Deployers []string
 	// Trust names managers that are never in the way.
 	Trust []string
+	// Person names more managers whose writes are edits by hand.
+	Person []string
 	// Blames is for how many objects Report.Blames holds the blame. Those with
 	// findings come first.
 	Blames int
@@ -197,8 +200,8 @@ func mayBeWiped(object *ownership.Object) bool {
 	if len(object.Entries) > 0 {
 		return false
 	}
-	s := &subject{Object: object, marks: object.Marks()}
-	return !s.controlled() && (!kinds.BornEmpty(object.GroupKind()) || len(s.marks) > 0 || tree.Has(object.Content, lastAppliedPath))
+	s := deployer.Find(object, deployer.Hints{})
+	return !s.Controlled() && (!kinds.BornEmpty(object.GroupKind()) || s.Marked() || tree.Has(object.Content, lastAppliedPath))
 }
 
 // hasFields reports whether there is anything in an object to hand over.

@@ -6,10 +6,10 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/deployer"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
-	"github.com/fieldwarden/fieldwarden/internal/tools"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -56,7 +56,7 @@ func handOver(h *holder, to, format string, args ...any) problem {
 	return problem{
 		message: fmt.Sprintf(format, args...),
 		culprit: []*holder{h},
-		fields:  tree.Paths(h.movableFields()),
+		fields:  tree.Paths(h.MovableFields()),
 		fix:     []string{"transfer", "--from", h.Manager, "--to", cmp.Or(to, unknownDeployer)},
 	}
 }
@@ -69,7 +69,7 @@ func unservedVersions(s *subject) []problem {
 			continue
 		}
 		if removal := s.removal(entry.APIVersion); removal != "" {
-			found.culprit = append(found.culprit, &holder{Entry: entry, of: s})
+			found.culprit = append(found.culprit, s.Holder(entry))
 			clauses = append(clauses, fmt.Sprintf("the entry of %q names %s, %s", entry.Manager, entry.APIVersion, removal))
 		}
 	}
@@ -85,12 +85,12 @@ func unservedVersions(s *subject) []problem {
 }
 
 func twoDeployers(s *subject) (found []problem) {
-	for _, h := range s.rivals {
+	for _, h := range s.Rivals {
 		if !s.isUnfinishedMove(h) {
-			p := handOver(h, s.deployer,
+			p := handOver(h, s.Deployer,
 				"both %q and %q deploy it, or once did, so the %s of %q can outlive the manifest or conflict with it",
-				s.deployer, h.Manager, fieldCount(h), h.Manager)
-			p.harmless = s.operated
+				s.Deployer, h.Manager, fieldCount(h), h.Manager)
+			p.harmless = s.Operated
 			found = append(found, p)
 		}
 	}
@@ -99,29 +99,27 @@ func twoDeployers(s *subject) (found []problem) {
 
 func (s *subject) isUnfinishedMove(rival *holder) bool {
 	clientSide := rival.Manager == ownership.ClientSideApply || !rival.Applied() && rival.Fields.Has(lastAppliedPath)
-	return clientSide && s.applyEntry(s.deployer) != nil
+	return clientSide && s.ApplyEntry(s.Deployer) != nil
 }
 
 func unfinishedMove(s *subject) (found []problem) {
-	for _, h := range s.rivals {
+	for _, h := range s.Rivals {
 		if s.isUnfinishedMove(h) {
-			found = append(found, handOver(h, s.deployer,
-				"%q still owns %s from client-side apply, which %q therefore cannot remove", h.Manager, fieldCount(h), s.deployer))
+			found = append(found, handOver(h, s.Deployer,
+				"%q still owns %s from client-side apply, which %q therefore cannot remove", h.Manager, fieldCount(h), s.Deployer))
 		}
 	}
 	return found
 }
 
-func (s *subject) deployedByTool() bool { return s.deployer != "" && !s.operated }
-
 func handEdits(s *subject) (found []problem) {
-	if !s.deployedByTool() {
+	if !s.DeployedByTool() {
 		return nil
 	}
-	for _, h := range s.main(func(h *holder) bool { return h.Kind() == plan.Person && h.Manager != s.deployer }) {
-		p := handOver(h, s.deployer, "%q set %s by hand on an object that %q deploys, and such an edit outlives a deploy or is in its way",
-			h.Manager, fieldCount(h), s.deployer)
-		if s.applyEntry(s.deployer) == nil {
+	for _, h := range s.Main(func(h *holder) bool { return h.Kind() == plan.Person && h.Manager != s.Deployer }) {
+		p := handOver(h, s.Deployer, "%q set %s by hand on an object that %q deploys, and such an edit outlives a deploy or is in its way",
+			h.Manager, fieldCount(h), s.Deployer)
+		if s.ApplyEntry(s.Deployer) == nil {
 			p.message += "; the fix only accepts the edit, so first copy it into the manifest or undo it"
 		}
 		found = append(found, p)
@@ -133,15 +131,15 @@ var replicasPath = tree.Path("spec", "replicas")
 
 // handScaled stands apart from hand edits because a transfer keeps the count.
 func handScaled(s *subject) (found []problem) {
-	for _, h := range s.holders {
-		byHand := h.Kind() == plan.Person && (h.Manager != s.deployer || h.Subresource != "")
-		if byHand && s.deployedByTool() && h.Fields.Has(replicasPath) {
+	for _, h := range s.Holders {
+		byHand := h.Kind() == plan.Person && (h.Manager != s.Deployer || h.Subresource != "")
+		if byHand && s.DeployedByTool() && h.Fields.Has(replicasPath) {
 			found = append(found, problem{
 				message: fmt.Sprintf("%q set the replica count by hand, which conflicts with any other in the manifest of %q; "+
-					"fix it only if the manifest sets one, or the next apply resets the count", h.Manager, s.deployer),
+					"fix it only if the manifest sets one, or the next apply resets the count", h.Manager, s.Deployer),
 				culprit: []*holder{h},
 				fields:  []fieldpath.Path{replicasPath},
-				fix:     []string{"transfer", "--from", h.Manager, "--to", s.deployer, "--path", ownership.PathOf(replicasPath).String()},
+				fix:     []string{"transfer", "--from", h.Manager, "--to", s.Deployer, "--path", ownership.PathOf(replicasPath).String()},
 			})
 		}
 	}
@@ -149,13 +147,13 @@ func handScaled(s *subject) (found []problem) {
 }
 
 func applyAndUpdate(s *subject) (found []problem) {
-	for _, h := range s.main(func(h *holder) bool { return !h.Applied() && s.applyEntry(h.Manager) != nil }) {
+	for _, h := range s.Main(func(h *holder) bool { return !h.Applied() && s.ApplyEntry(h.Manager) != nil }) {
 		// Controllers mix the two on purpose, and several may share one name.
-		if h.Manager == s.deployer || h.isTool() {
+		if h.Manager == s.Deployer || h.IsTool() {
 			p := handOver(h, h.Manager,
 				"%q is two owners, as Apply and as Update, so its applies conflict with the %s of its Update and never remove any",
 				h.Manager, fieldCount(h))
-			p.harmless = s.operated
+			p.harmless = s.Operated
 			found = append(found, p)
 		}
 	}
@@ -163,25 +161,25 @@ func applyAndUpdate(s *subject) (found []problem) {
 }
 
 func beforeFirstApply(s *subject) (found []problem) {
-	for _, h := range s.main(func(h *holder) bool { return h.Manager == ownership.BeforeFirstApply }) {
-		if s.deployer == "" && (s.controlled() || kinds.BornEmpty(s.GroupKind())) {
+	for _, h := range s.Main(func(h *holder) bool { return h.Manager == ownership.BeforeFirstApply }) {
+		if s.Deployer == "" && (s.Controlled() || kinds.BornEmpty(s.GroupKind())) {
 			continue
 		}
-		found = append(found, handOver(h, s.likelyDeployer(),
+		found = append(found, handOver(h, s.LikelyDeployer(),
 			"the server gave %q the %s that it had before its first apply, so no apply can remove such a field", h.Manager, fieldCount(h)))
 	}
 	return found
 }
 
 func mergedEntries(s *subject) (found []problem) {
-	for _, h := range s.main(func(h *holder) bool { return h.Manager == ancientChanges }) {
-		if s.deployer == "" && (s.controlled() || kinds.BornEmpty(s.GroupKind())) {
+	for _, h := range s.Main(func(h *holder) bool { return h.Manager == deployer.AncientChanges }) {
+		if s.Deployer == "" && (s.Controlled() || kinds.BornEmpty(s.GroupKind())) {
 			continue
 		}
-		p := handOver(h, s.likelyDeployer(),
+		p := handOver(h, s.LikelyDeployer(),
 			"more than ten managers updated it, so the server merged the oldest into %q, whose %s no apply can remove",
 			h.Manager, fieldCount(h))
-		p.harmless = s.operated
+		p.harmless = s.Operated
 		found = append(found, p)
 	}
 	return found
@@ -193,12 +191,12 @@ func wipedEntries(s *subject) []problem {
 	}
 	return []problem{{
 		message: "it has fields and no managedFields entries, so nothing conflicts, and no apply can remove what it holds now",
-		fix:     []string{"transfer", "--unowned", "--to", cmp.Or(s.likelyDeployer(), unknownDeployer)},
+		fix:     []string{"transfer", "--unowned", "--to", cmp.Or(s.LikelyDeployer(), unknownDeployer)},
 	}}
 }
 
 func interruptedRewrites(s *subject) (found []problem) {
-	for _, h := range s.main(func(h *holder) bool { _, ok := h.InterruptedRewriteOf(); return ok }) {
+	for _, h := range s.Main(func(h *holder) bool { _, ok := h.InterruptedRewriteOf(); return ok }) {
 		manager, _ := h.InterruptedRewriteOf()
 		found = append(found, handOver(h, manager,
 			"a run of %q stopped between two writes and left the entry %q, which its next apply also heals",
@@ -207,24 +205,4 @@ func interruptedRewrites(s *subject) (found []problem) {
 	return found
 }
 
-// likelyDeployer is the deployer, or else the one that the marks point to.
-func (s *subject) likelyDeployer() string {
-	if s.deployer != "" {
-		return s.deployer
-	}
-	var marked []string
-	for _, mark := range s.marks {
-		if mark.Type == plan.ToolOwner {
-			marked = append(marked, mark.Name)
-		}
-	}
-	if manager := tools.LikelyManager(marked); manager != "" {
-		return manager
-	}
-	if tree.Has(s.Content, lastAppliedPath) {
-		return ownership.ClientSideApply
-	}
-	return ""
-}
-
-func fieldCount(h *holder) string { return phrase.Count(h.movableFields().Size(), "field") }
+func fieldCount(h *holder) string { return phrase.Count(h.MovableFields().Size(), "field") }

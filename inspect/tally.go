@@ -48,7 +48,7 @@ func (t *tally) add(object *ownership.Object, source plan.Source, known facts) b
 		presence := t.managers[entry.Manager]
 		// One name may be of two kinds, as kubectl is. The choice must not depend
 		// on the order of objects.
-		kind := min(cmp.Or(presence.Kind, entry.Kind()), entry.Kind())
+		kind := min(cmp.Or(presence.Kind, entry.KindWith(t.options.Person)), entry.KindWith(t.options.Person))
 		t.managers[entry.Manager] = Presence{Name: entry.Manager, Kind: kind, Objects: presence.Objects + 1}
 	}
 	for pair, coOwned := range overlaps {
@@ -66,13 +66,13 @@ func (t *tally) runRules(s *subject, source plan.Source) (findings []Finding) {
 		for _, p := range rule.find(s) {
 			finding := Finding{
 				Rule: rule.name, Severity: rule.severity, Object: refOf(s.Content), Source: source,
-				Message: p.message, Deployer: s.deployer, Paths: ownership.PathStrings(p.fields),
+				Message: p.message, Deployer: s.Deployer, Paths: ownership.PathStrings(p.fields),
 			}
 			if p.harmless {
 				finding.Severity = SeverityInfo
 			}
 			for _, h := range p.culprit {
-				finding.Managers = append(finding.Managers, ownership.ManagerOf(h.Entry))
+				finding.Managers = append(finding.Managers, h.Describe())
 			}
 			if i := slices.Index(p.fix, unknownDeployer); i >= 0 && len(t.options.Deployers) > 0 {
 				p.fix[i] = t.options.Deployers[0]

@@ -18,21 +18,21 @@ import (
 // the deployer owns alone, and what remains is invalid, or stays for good. A
 // deployer that writes with Update removes things whoever owns them.
 func wedges(s *subject) (found []problem) {
-	deployer := s.applyEntry(s.deployer)
+	deployer := s.ApplyEntry(s.Deployer)
 	if deployer == nil {
 		return nil
 	}
-	for _, h := range s.main(func(h *holder) bool { return h != deployer && !h.auxiliary() }) {
+	for _, h := range s.Main(func(h *holder) bool { return h != deployer && !h.Auxiliary() }) {
 		stuck := s.stuck(nil, deployer.Fields, h.Fields)
 		if len(stuck) == 0 {
 			continue
 		}
 		paths := ownership.PathStrings(stuck)
-		p := handOver(h, s.deployer, "%q (%s) co-owns %s with %q, whose apply is invalid, or leaves a part behind, once it drops one",
-			h.Manager, h.Operation, describeStuck(stuck), s.deployer)
+		p := handOver(h, s.Deployer, "%q (%s) co-owns %s with %q, whose apply is invalid, or leaves a part behind, once it drops one",
+			h.Manager, h.Operation, describeStuck(stuck), s.Deployer)
 		p.fields = stuck
 		// A manager that may still be at work keeps what is not in the way.
-		if !slices.Contains(s.rivals, h) && !h.standIn() && h.Kind() != plan.Person && h.Manager != s.deployer {
+		if !slices.Contains(s.Rivals, h) && !h.StandIn() && h.Kind() != plan.Person && h.Manager != s.Deployer {
 			for _, path := range paths {
 				p.fix = append(p.fix, "--path", path)
 			}

@@ -17,7 +17,7 @@ var (
 	// belowPlanner is what the planner may import. These packages and the planner are pure.
 	belowPlanner = []string{
 		"plan", "internal/apierr", "internal/applyset", "internal/kinds", "internal/model", "internal/ownership",
-		"internal/phrase", "internal/secret", "internal/tools", "internal/tree", "internal/helmrecord",
+		"internal/phrase", "internal/secret", "internal/tools", "internal/tree", "internal/helmrecord", "internal/deployer",
 	}
 	belowCommit = append(without(belowPlanner, "internal/applyset"), "internal/planner", "internal/cluster")
 	belowBatch  = slices.Concat(belowCommit, []string{"internal/commit", "internal/applyset", "internal/backup", "internal/ready", "internal/helmstore"})
@@ -53,6 +53,7 @@ var mayImport = map[string][]string{
 	"internal/helmrecord": {"internal/tree"},
 
 	"internal/applyset":  {"plan", "internal/ownership", "internal/tools", "internal/tree"},
+	"internal/deployer":  {"plan", "internal/kinds", "internal/ownership", "internal/tools", "internal/tree"},
 	"internal/model":     {"internal/ownership", "internal/tree"},
 	"internal/kinds":     {"internal/apierr", "internal/ownership", "internal/tree"},
 	"internal/secret":    {"internal/apierr", "internal/tree"},
