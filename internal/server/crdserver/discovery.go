@@ -29,16 +29,16 @@ type catalog struct {
 	routes map[string]http.Handler
 }
 
-func newCatalog(options Options, resources []*servedResource) *catalog {
+func newCatalog(options Options, resources []*servedResource, documents *documentCache) *catalog {
 	crds := make([]*apiextensionsv1.CustomResourceDefinition, len(resources))
 	for i, resource := range resources {
 		crds[i] = resource.crd
 	}
-	versions := withCustomResources(options.Builtin, crds)
+	versions := withCustomResources(options.Builtin, crds, documents)
 	c := &catalog{routes: map[string]http.Handler{}}
 	c.addDiscovery(versions)
 	c.addOpenAPIV3(versions)
-	c.addOpenAPIV2(options.BuiltinOpenAPIV2, crds)
+	c.addOpenAPIV2(options.BuiltinOpenAPIV2, resources)
 	return c
 }
 
@@ -52,7 +52,7 @@ func (c *catalog) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // withCustomResources appends the versions that the CRDs serve, by group and then newest first.
-func withCustomResources(builtin []GroupVersion, crds []*apiextensionsv1.CustomResourceDefinition) []GroupVersion {
+func withCustomResources(builtin []GroupVersion, crds []*apiextensionsv1.CustomResourceDefinition, cache *documentCache) []GroupVersion {
 	served := map[schema.GroupVersion][]*apiextensionsv1.CustomResourceDefinition{}
 	for _, crd := range crds {
 		for _, v := range crd.Spec.Versions {
@@ -62,7 +62,7 @@ func withCustomResources(builtin []GroupVersion, crds []*apiextensionsv1.CustomR
 			}
 		}
 	}
-	versions := slices.Clone(builtin)
+	versions, documents := slices.Clone(builtin), cache.update(served)
 	for gv, members := range served {
 		var resources []metav1.APIResource
 		for _, crd := range members {
@@ -72,7 +72,7 @@ func withCustomResources(builtin []GroupVersion, crds []*apiextensionsv1.CustomR
 			versions[i].Resources = slices.Concat(builtin[i].Resources, resources)
 			continue
 		}
-		versions = append(versions, GroupVersion{GroupVersion: gv, Resources: resources, OpenAPIV3: customDocument(members, gv.Version)})
+		versions = append(versions, GroupVersion{GroupVersion: gv, Resources: resources, OpenAPIV3: documents[gv].Document})
 	}
 	slices.SortFunc(versions[len(builtin):], func(a, b GroupVersion) int {
 		return cmp.Or(strings.Compare(a.Group, b.Group), version.CompareKubeAwareVersionStrings(b.Version, a.Version))

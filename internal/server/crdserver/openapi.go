@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/controller/openapi/builder"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/kube-openapi/pkg/cached"
 	"k8s.io/kube-openapi/pkg/handler"
 	"k8s.io/kube-openapi/pkg/handler3"
@@ -29,6 +31,33 @@ const protobufV3 = "application/com.github.proto-openapi.spec.v3"
 type Document struct {
 	Hash func() (string, error)
 	JSON func() ([]byte, error)
+}
+
+// documentCache carries documents from one catalog to the next, so that a new CRD rebuilds only its own group's.
+type documentCache struct {
+	mu   sync.Mutex
+	last map[schema.GroupVersion]cachedDocument
+}
+
+type cachedDocument struct {
+	Document
+	crds []*apiextensionsv1.CustomResourceDefinition // a changed CRD has a new address
+}
+
+// update returns the document of each group version, and forgets all others.
+func (c *documentCache) update(served map[schema.GroupVersion][]*apiextensionsv1.CustomResourceDefinition) map[schema.GroupVersion]cachedDocument {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	documents := make(map[schema.GroupVersion]cachedDocument, len(served))
+	for gv, crds := range served {
+		document := c.last[gv]
+		if !slices.Equal(document.crds, crds) {
+			document = cachedDocument{Document: customDocument(crds, gv.Version), crds: crds}
+		}
+		documents[gv] = document
+	}
+	c.last = documents
+	return documents
 }
 
 func customDocument(crds []*apiextensionsv1.CustomResourceDefinition, version string) Document {
@@ -122,9 +151,9 @@ func reportingErrors(serve func(http.ResponseWriter, *http.Request) error) http.
 	})
 }
 
-func (c *catalog) addOpenAPIV2(builtin func() (*spec.Swagger, error), crds []*apiextensionsv1.CustomResourceDefinition) {
+func (c *catalog) addOpenAPIV2(builtin func() (*spec.Swagger, error), resources []*servedResource) {
 	document := cached.Once(cached.Func(func() (*spec.Swagger, string, error) {
-		merged, err := buildOpenAPIV2(builtin, crds)
+		merged, err := buildOpenAPIV2(builtin, resources)
 		return merged, "fixed", err
 	}))
 	handler.NewOpenAPIServiceLazy(document).RegisterOpenAPIVersionedService("/openapi/v2", c)
@@ -133,7 +162,7 @@ func (c *catalog) addOpenAPIV2(builtin func() (*spec.Swagger, error), crds []*ap
 // Handle lets upstream's OpenAPI v2 service add its route.
 func (c *catalog) Handle(path string, h http.Handler) { c.routes[path] = h }
 
-func buildOpenAPIV2(builtin func() (*spec.Swagger, error), crds []*apiextensionsv1.CustomResourceDefinition) (*spec.Swagger, error) {
+func buildOpenAPIV2(builtin func() (*spec.Swagger, error), resources []*servedResource) (*spec.Swagger, error) {
 	base := &spec.Swagger{SwaggerProps: spec.SwaggerProps{
 		Swagger: "2.0",
 		Info:    &spec.Info{InfoProps: spec.InfoProps{Title: "Kubernetes", Version: "unversioned"}},
@@ -146,18 +175,27 @@ func buildOpenAPIV2(builtin func() (*spec.Swagger, error), crds []*apiextensions
 		}
 	}
 	var specs []*spec.Swagger
-	for _, crd := range crds {
-		for _, v := range crd.Spec.Versions {
-			if !v.Served {
-				continue
-			}
-			one, err := builder.BuildOpenAPIV2(crd, v.Name, builder.Options{V2: true, IncludeSelectableFields: true})
-			if err != nil {
-				return nil, fmt.Errorf("describing %s: %w", crd.Name, err)
-			}
-			one.Definitions = handler.PruneDefaults(one.Definitions)
-			specs = append(specs, one)
+	for _, resource := range resources {
+		versions, err := resource.openAPIV2()
+		if err != nil {
+			return nil, err
 		}
+		specs = append(specs, versions...)
 	}
 	return builder.MergeSpecs(base, specs...)
+}
+
+func describeV2(crd *apiextensionsv1.CustomResourceDefinition) (specs []*spec.Swagger, err error) {
+	for _, v := range crd.Spec.Versions {
+		if !v.Served {
+			continue
+		}
+		one, err := builder.BuildOpenAPIV2(crd, v.Name, builder.Options{V2: true, IncludeSelectableFields: true})
+		if err != nil {
+			return nil, fmt.Errorf("describing %s: %w", crd.Name, err)
+		}
+		one.Definitions = handler.PruneDefaults(one.Definitions)
+		specs = append(specs, one)
+	}
+	return specs, nil
 }

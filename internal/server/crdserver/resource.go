@@ -64,13 +64,16 @@ func Validate(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition
 type servedResource struct {
 	crd     *apiextensionsv1.CustomResourceDefinition
 	handler func() (http.Handler, error)
+	// openAPIV2 describes each served version.
+	openAPIV2 func() ([]*spec.Swagger, error)
 }
 
 func newServedResource(resource Resource, authz authorizer.UnconditionalAuthorizer) *servedResource {
 	resource.CRD = established(resource.CRD)
 	return &servedResource{
-		crd:     resource.CRD,
-		handler: sync.OnceValues(func() (http.Handler, error) { return newHandler(resource, authz) }),
+		crd:       resource.CRD,
+		handler:   sync.OnceValues(func() (http.Handler, error) { return newHandler(resource, authz) }),
+		openAPIV2: sync.OnceValues(func() ([]*spec.Swagger, error) { return describeV2(resource.CRD) }),
 	}
 }
 
@@ -103,9 +106,11 @@ func newHandler(resource Resource, authz authorizer.UnconditionalAuthorizer) (ht
 	if err := indexer.Add(resource.CRD); err != nil {
 		return nil, err
 	}
-	admit := resource.Admission
-	if admit == nil {
-		admit = admission.NewChainHandler()
+	if resource.Admission == nil {
+		resource.Admission = admission.NewChainHandler()
+	}
+	if resource.StatusOwnsMetadata {
+		resource = answeringProbes(resource)
 	}
 	const servers = 1
 	upstream, err := apiserver.NewCustomResourceDefinitionHandler(
@@ -113,9 +118,9 @@ func newHandler(resource Resource, authz authorizer.UnconditionalAuthorizer) (ht
 		fixedInformer{indexer: indexer},
 		http.HandlerFunc(NotFound),
 		RESTOptions{Storage: resource.Storage, NoGarbageCollector: resource.NoGarbageCollector},
-		admit,
+		resource.Admission,
 		nil, // the CRD is established already
-		noServices{}, nil,
+		NoServices{}, nil,
 		servers, authz, RequestTimeout, MinWatchTimeout,
 		map[string]*spec.Schema{}, // nil would switch the CRD's merge schema off
 		MaxRequestBodyBytes,
@@ -133,11 +138,12 @@ func newHandler(resource Resource, authz authorizer.UnconditionalAuthorizer) (ht
 	return handler, nil
 }
 
-// noServices keeps a conversion webhook from dialling the name of a Service, which means nothing here.
-type noServices struct{}
+// NoServices keeps a webhook from dialling the name or the cluster IP of a Service, which mean nothing here.
+type NoServices struct{}
 
-func (noServices) ResolveEndpoint(namespace, name string, _ int32) (*url.URL, error) {
-	return nil, fmt.Errorf("this server cannot reach the Service %s/%s: give the conversion webhook a url, or use the stored version", namespace, name)
+// ResolveEndpoint always fails.
+func (NoServices) ResolveEndpoint(namespace, name string, _ int32) (*url.URL, error) {
+	return nil, fmt.Errorf("this server cannot reach the Service %s/%s: give the webhook a url", namespace, name)
 }
 
 // fixedInformer is an informer over CRDs that never change.

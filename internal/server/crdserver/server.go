@@ -51,6 +51,7 @@ type Server struct {
 	mu        sync.RWMutex
 	resources map[string]*servedResource // by CRD name
 	catalog   func() *catalog
+	documents documentCache
 }
 
 // New returns a server with no custom resources.
@@ -86,7 +87,7 @@ func (s *Server) resetCatalog() {
 	resources := slices.Collect(maps.Values(s.resources))
 	s.catalog = sync.OnceValue(func() *catalog {
 		slices.SortFunc(resources, func(a, b *servedResource) int { return strings.Compare(a.name(), b.name()) })
-		return newCatalog(s.options, resources)
+		return newCatalog(s.options, resources, &s.documents)
 	})
 }
 
