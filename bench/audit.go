@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// audit times an audit of a namespace beside the kubectl get that would fetch
+// audit times an audit and a scan for drift beside the kubectl get that would fetch
 // the same objects for a script. The commands take turns.
 func audit(ctx context.Context, args []string) error {
 	chosen := toolFlags{names: us + "," + kubectl}
@@ -36,6 +36,7 @@ func audit(ctx context.Context, args []string) error {
 			row
 		}{
 			{"kubectl get -o json --show-managed-fields", []string{"get", "deploy,svc,cm,secret,sa", "-o", "json", "--show-managed-fields"}, row{tool: l.tools[1]}},
+			{"fieldwarden drift -A", []string{"drift", "-A"}, row{tool: l.tools[0]}},
 			{"fieldwarden audit", []string{"audit", "--fail-on=never"}, row{tool: l.tools[0]}},
 			{"fieldwarden audit -o html", []string{"audit", "--fail-on=never", "-o", "html"}, row{tool: l.tools[0]}},
 		}

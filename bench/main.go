@@ -3,7 +3,8 @@
 //
 //	go run . [flags]          time whole commands; -h lists the flags
 //	go run . compare          put each tool through three faults of ownership
-//	go run . audit            time an audit beside kubectl get
+//	go run . audit            time audit and drift beside kubectl get
+//	go run . fleet            time drift on twenty distant sandboxes beside one
 //	go run . workload N       print the benchmark's N objects
 package main
 
@@ -35,6 +36,8 @@ func run(args []string) error {
 		return compare(ctx, args[1:])
 	case len(args) > 0 && args[0] == "audit":
 		return audit(ctx, args[1:])
+	case len(args) > 0 && args[0] == "fleet":
+		return fleet(ctx, args[1:])
 	case len(args) == 2 && args[0] == "workload":
 		objects, err := strconv.Atoi(args[1])
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
@@ -29,15 +30,18 @@ type BlameOptions struct {
 
 // A Blame is one object with the owners of each field.
 type Blame struct {
-	Object plan.Ref    `json:"object"`
-	Source plan.Source `json:"source,omitzero"`
+	// Cluster is set by [MergeAudits].
+	Cluster string      `json:"cluster,omitempty"`
+	Object  plan.Ref    `json:"object"`
+	Source  plan.Source `json:"source,omitzero"`
 	// Managers has one element for each entry of managedFields.
 	Managers []plan.Manager `json:"managers"`
 	// Fields are in the order of Lines.
 	Fields   []Field  `json:"fields"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Lines are the object as YAML, without managedFields.
-	Lines []Line `json:"-"`
+	Lines  []Line `json:"-"`
+	Stored Stored `json:"-"`
 }
 
 // A Field is a value that the server gives owners to: a scalar, an atomic list
@@ -77,7 +81,9 @@ func (c *Client) Blame(ctx context.Context, selection Selection, options BlameOp
 		shapes[i] = sync.OnceValue(func() model.Shape { return c.shape(ctx, t.GroupVersionKind) })
 	}
 	skipped, err := (&scanner{scope: scope, client: c, visit: func(found scanned) {
-		byTarget[found.target] = append(byTarget[found.target], f.blame(found.Object, shapes[found.target]()))
+		blame := f.blame(found.Object, shapes[found.target]())
+		blame.Stored.Resource = found.key.Resource.Plural
+		byTarget[found.target] = append(byTarget[found.target], blame)
 	}}).run(ctx)
 	if err != nil {
 		return nil, err
@@ -110,6 +116,8 @@ func parsePaths(texts []string) ([]ownership.Path, error) {
 
 func (f filter) blame(object *ownership.Object, shape model.Shape) *Blame {
 	blame := &Blame{Object: refOf(object.Content), Managers: managersOf(object.Entries), Fields: []Field{}}
+	guessed, _ := meta.UnsafeGuessKindToResource(blame.Object.GroupVersionKind())
+	blame.Stored = Stored{guessed.Resource, createdAt(object.Content)}
 	masked := secret.Mask(object.Content)
 	root := divide(masked, object.Entries, shape)
 	var chosen []*node

@@ -41,19 +41,11 @@ func (c *Client) change(ctx context.Context, selection Selection, dryRun bool, p
 			named[target.Key.Ref()] = named[target.Key.Ref()] || scope.targets[i].name != ""
 		}
 	}
-	report := batch.Each(ctx, c.cluster, slices.Concat(chosen...), batch.Options{DryRun: dryRun, Progress: func(p batch.Progress) {
-		c.progress(Progress{Phase: fieldwarden.Writing, Done: p.Done, Total: p.Total, Read: scan.progress.Read})
-	}})
-
-	result, problems := &plan.Plan{Steps: []plan.Step{}}, []error{report.Err}
-	for i, step := range report.Plan.Steps {
-		if step.Action != plan.Unchanged || len(step.Warnings) > 0 || named[step.Object] {
-			result.Steps = append(result.Steps, step)
-		}
-		if step.Failure != nil {
-			problems = append(problems, &fieldwarden.FailedError{Object: step.Object, Failure: *step.Failure, Err: report.Causes[i]})
-		}
-	}
+	result, err := c.reach(ctx, slices.Concat(chosen...), batch.Options{DryRun: dryRun}, scan.progress.Read)
+	result.Steps = slices.DeleteFunc(result.Steps, func(step plan.Step) bool {
+		return step.Action == plan.Unchanged && len(step.Warnings) == 0 && !named[step.Object]
+	})
+	problems := []error{err}
 	for _, kind := range skipped {
 		if len(scope.Targets) == 0 {
 			result.Warnings = append(result.Warnings, fmt.Sprintf("%s were left out: %s", kind.Resource, kind.Message))
@@ -62,4 +54,22 @@ func (c *Client) change(ctx context.Context, selection Selection, dryRun bool, p
 		}
 	}
 	return result, errors.Join(problems...)
+}
+
+// reach takes objects to their goals one by one. Read is how many were looked at to find them.
+func (c *Client) reach(ctx context.Context, targets []commit.Target, options batch.Options, read int) (*plan.Plan, error) {
+	options.Progress = func(p batch.Progress) {
+		c.progress(Progress{Phase: fieldwarden.Writing, Done: p.Done, Total: p.Total, Read: read})
+	}
+	report := batch.Each(ctx, c.cluster, targets, options)
+	problems := []error{report.Err}
+	for i, step := range report.Plan.Steps {
+		if step.Refusal != nil {
+			problems = append(problems, &fieldwarden.RefusedError{Object: step.Object, Refusal: *step.Refusal})
+		}
+		if step.Failure != nil {
+			problems = append(problems, &fieldwarden.FailedError{Object: step.Object, Failure: *step.Failure, Err: report.Causes[i]})
+		}
+	}
+	return &report.Plan, errors.Join(problems...)
 }

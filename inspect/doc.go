@@ -19,6 +19,12 @@
 // [Finding] has the name of its rule, a [Severity], a reason and a command that
 // fixes it.
 //
+// # What was edited by hand?
+//
+// [Client.Drift] compares objects with what was deployed, [Client.Revert] undoes the
+// edits in the deployer's name, and [Client.Hold] keeps some for a while.
+// [MergeDrift] and [MergeAudits] make one report for a fleet.
+//
 // # Fixing
 //
 // [Client.Transfer] hands fields from one manager to another, and

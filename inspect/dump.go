@@ -36,7 +36,8 @@ type dumped struct {
 	ref   plan.Ref
 }
 
-func readDump(saved []fieldwarden.Manifest, selection Selection) (*dump, error) {
+// indexDump returns a dump in which nothing is selected yet.
+func indexDump(saved []fieldwarden.Manifest) (*dump, error) {
 	d := &dump{tracked: map[string]bool{}, definitions: map[schema.GroupKind]fieldwarden.Manifest{}}
 	for _, m := range saved {
 		if m.Unstructured == nil {
@@ -51,6 +52,14 @@ func readDump(saved []fieldwarden.Manifest, selection Selection) (*dump, error) 
 				d.definitions[kind] = m
 			}
 		}
+	}
+	return d, nil
+}
+
+func readDump(saved []fieldwarden.Manifest, selection Selection) (*dump, error) {
+	d, err := indexDump(saved)
+	if err != nil {
+		return nil, err
 	}
 	chosen, err := d.choose(saved, selection)
 	problems := []error{err}

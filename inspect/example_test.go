@@ -61,7 +61,7 @@ func ExampleAuditObjects() {
 	}
 	// Output:
 	// warning hand-edit [.data.debug]
-	// fieldwarden transfer configmap/settings -n shop --from kubectl-edit --to kustomize-controller
+	// fieldwarden revert configmap/settings -n shop
 }
 
 // A pipeline has a new name, and its old one still owns every field.

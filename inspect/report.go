@@ -20,12 +20,14 @@ type Report struct {
 	Warnings []string   `json:"warnings,omitempty"`
 	// Blames is set on request. See [AuditOptions].
 	Blames []*Blame `json:"blames,omitempty"`
+	// Clusters is set by [MergeAudits].
+	Clusters []ClusterSummary `json:"clusters,omitempty"`
 }
 
-// Count returns how many findings are at least as severe as least.
+// Count returns how many findings are at least as severe as least, and are not in a baseline.
 func (r *Report) Count(least Severity) (n int) {
 	for _, finding := range r.Findings {
-		if finding.Severity.rank() >= least.rank() {
+		if finding.Severity.rank() >= least.rank() && !finding.Known {
 			n++
 		}
 	}
@@ -51,6 +53,8 @@ func (s Severity) rank() int {
 
 // A Finding is one problem of one object.
 type Finding struct {
+	// Cluster is set by [MergeAudits].
+	Cluster string `json:"cluster,omitempty"`
 	// Rule is the name of what found it, such as "wedge".
 	Rule     string      `json:"rule"`
 	Severity Severity    `json:"severity"`
@@ -64,8 +68,10 @@ type Finding struct {
 	Managers []plan.Manager `json:"managers,omitempty"`
 	Paths    []string       `json:"paths,omitempty"`
 	// Fix is a fieldwarden command that makes the finding go, quoted for a POSIX
-	// shell. It changes owners only.
+	// shell. The fix of a hand edit is a revert. Every other changes owners only.
 	Fix string `json:"fix"`
+	// Known says that the baseline has it too.
+	Known bool `json:"known,omitempty"`
 }
 
 // A Presence is one manager across a scan. Writes to status are left out.

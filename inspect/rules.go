@@ -3,6 +3,8 @@ package inspect
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"time"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
+	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -112,19 +115,41 @@ func unfinishedMove(s *subject) (found []problem) {
 	return found
 }
 
+// handEdits finds what drift finds from managedFields alone. Another kubectl apply is left to
+// twoDeployers, and a scale to handScaled.
 func handEdits(s *subject) (found []problem) {
-	if !s.DeployedByTool() {
+	if !s.DeployedByTool() || len(s.Main(func(h *holder) bool { return h.Kind() == plan.Person })) == 0 {
 		return nil
 	}
-	for _, h := range s.Main(func(h *holder) bool { return h.Kind() == plan.Person && h.Manager != s.Deployer }) {
-		p := handOver(h, s.Deployer, "%q set %s by hand on an object that %q deploys, and such an edit outlives a deploy or is in its way",
-			h.Manager, fieldCount(h), s.Deployer)
-		if s.ApplyEntry(s.Deployer) == nil {
-			p.message += "; the fix only accepts the edit, so first copy it into the manifest or undo it"
+	for _, field := range planner.FindDrift(s.Subject, planner.DriftRules{MetadataOnly: true}, time.Now()).Fields {
+		if !field.Counts || field.Owner.Kind() != plan.Person {
+			continue
 		}
-		found = append(found, p)
+		i := slices.IndexFunc(found, func(p problem) bool { return p.culprit[0].SameOwner(field.Owner.Entry) })
+		if i < 0 {
+			i, found = len(found), append(found, problem{culprit: []*holder{field.Owner}, fix: revertFix(s.hints)})
+		}
+		found[i].fields = append(found[i].fields, field.Path)
+	}
+	for i, p := range found {
+		found[i].message = fmt.Sprintf("%q set %s by hand on an object that %q deploys; a deploy leaves such an edit in place, or conflicts with it",
+			p.culprit[0].Manager, phrase.Count(len(p.fields), "field"), s.Deployer)
 	}
 	return found
+}
+
+// revertFix passes on what the user said of managers, so that the revert takes the same fields for edits.
+func revertFix(hints deployer.Hints) []string {
+	fix := []string{"revert"}
+	add := func(flag string, names []string) {
+		for _, name := range names {
+			fix = append(fix, flag, name)
+		}
+	}
+	add("--deployer", hints.Deployers)
+	add("--trust", hints.Trust)
+	add("--person", hints.Person)
+	return fix
 }
 
 var replicasPath = tree.Path("spec", "replicas")

@@ -49,7 +49,7 @@ func TestWedgesAreFoundBeforeAnApplyFails(t *testing.T) {
 			w.apply("deployer", deployment("", oneContainer))
 			w.patch("kubectl-edit", "spec: {template: {spec: {containers: [{name: app, env: [{name: A, value: b}]}]}}}")
 			w.apply("deployer", deployment("", "containers: [{name: app, image: a, env: [{name: A, value: b}]}]"))
-		}, []string{"error wedge --from kubectl-edit --to deployer", "warning hand-edit --from kubectl-edit --to deployer"}},
+		}, []string{"error wedge --from kubectl-edit --to deployer"}},
 		{"none for a field inside an item, which goes with the item", func(w *world) {
 			w.apply("deployer", deployment("", oneContainer))
 			w.patch("injector", "spec: {template: {spec: {containers: [{name: app, env: [{name: A, value: b}]}]}}}")
@@ -150,7 +150,7 @@ func TestHandEditsAreFoundOnDeployedObjects(t *testing.T) {
 			w.create("helm", configMap("data: {a: '1'}"))
 			w.patch("k9s", "data: {a: '2', b: '1'}")
 			w.patch("helm", "data: {c: '1'}")
-		}, []string{"warning hand-edit --from k9s --to helm"}},
+		}, []string{"warning hand-edit"}},
 		{"a count that was set through scale", func(w *world) {
 			w.apply("deployer", deployment("replicas: 1,", oneContainer))
 			w.patch("kubectl", "spec: {replicas: 3}", "scale")
@@ -241,7 +241,11 @@ func play(t *testing.T, histories []history) {
 				t.Errorf("the findings (-live +offline):\n%s", diff)
 			}
 			for _, finding := range h.want {
-				w.transfer(optionsOf(finding))
+				if strings.HasSuffix(finding, "hand-edit") {
+					must(w.Revert(t.Context(), w.selection(), inspect.RevertOptions{Paths: live.Findings[0].Paths}))
+				} else {
+					w.transfer(optionsOf(finding))
+				}
 			}
 			if left := brief(must(w.Audit(t.Context(), w.selection(), inspect.AuditOptions{}))); left != nil {
 				t.Errorf("the fixes left %q", left)
@@ -253,7 +257,7 @@ func play(t *testing.T, histories []history) {
 func brief(report *inspect.Report) (lines []string) {
 	for _, finding := range report.Findings {
 		_, flags, _ := strings.Cut(finding.Fix, " --")
-		lines = append(lines, fmt.Sprintf("%s %s --%s", finding.Severity, finding.Rule, flags))
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("%s %s --%s", finding.Severity, finding.Rule, flags), " --"))
 	}
 	return lines
 }

@@ -23,6 +23,8 @@ const listsAtOnce = 8
 
 // Skipped is a kind, or a whole API version, that could not be read.
 type Skipped struct {
+	// Cluster is set in the report of a fleet.
+	Cluster string `json:"cluster,omitempty"`
 	// Resource is a name such as "deployments.apps" or "metrics.k8s.io/v1beta1".
 	Resource string `json:"resource"`
 	// Forbidden says that the user may not list it.

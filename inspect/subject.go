@@ -18,6 +18,7 @@ var (
 type subject struct {
 	*deployer.Subject
 	facts
+	hints deployer.Hints
 }
 
 // facts are what rules need to know beyond the object.
@@ -38,5 +39,5 @@ type holder = deployer.Holder
 
 func newSubject(object *ownership.Object, known facts, options AuditOptions) *subject {
 	hints := deployer.Hints{Deployers: options.Deployers, Trust: options.Trust, Person: options.Person}
-	return &subject{deployer.Find(object, hints), known}
+	return &subject{deployer.Find(object, hints), known, hints}
 }

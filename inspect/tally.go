@@ -120,7 +120,7 @@ func overlapsOf(object *ownership.Object) map[Overlap]bool {
 
 func (t *tally) report() *Report {
 	slices.SortStableFunc(t.findings, func(a, b Finding) int {
-		return cmp.Or(b.Severity.rank()-a.Severity.rank(), compareRefs(a.Object, b.Object))
+		return cmp.Or(b.Severity.rank()-a.Severity.rank(), cmp.Compare(a.Cluster, b.Cluster), compareRefs(a.Object, b.Object))
 	})
 	r := &Report{
 		Objects: t.objects, Findings: t.findings,

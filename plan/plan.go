@@ -163,6 +163,8 @@ type Manager struct {
 	Kind        ManagerKind `json:"kind"`
 	// Time is its last write, or zero.
 	Time time.Time `json:"time,omitzero"`
+	// Writer is set only where an audit log was read.
+	Writer *Writer `json:"writer,omitempty"`
 }
 
 // String returns the quoted name, the operation and any subresource.

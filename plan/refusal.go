@@ -20,6 +20,8 @@ const (
 	Terminating RefusalReason = "terminating"
 	// Changed means that a restore would undo what happened after the backup.
 	Changed RefusalReason = "changed"
+	// NoSource means that a revert does not know what was deployed.
+	NoSource RefusalReason = "no-source"
 )
 
 // A Refusal says why ownership stops a step.

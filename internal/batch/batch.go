@@ -109,6 +109,12 @@ func Each(ctx context.Context, c *cluster.Cluster, targets []commit.Target, opti
 	for i, target := range targets {
 		tasks[i] = &Task{Ref: target.Key.Ref(), Target: target}
 	}
+	// An object is decided just before its write, so a backup that cannot be opened fails that write.
+	var saver commit.Journal
+	if options.Backup != "" && !options.DryRun {
+		r.journal = r.openJournal()
+		saver = r.journal
+	}
 	r.begin(Writing, len(tasks))
 	r.each(tasks, func(t *Task) {
 		defer r.advance()
@@ -120,9 +126,14 @@ func Each(ctx context.Context, c *cluster.Cluster, targets []commit.Target, opti
 		t.Seen = seen
 		r.decide(t)
 		if !options.DryRun {
-			r.write(t, nil)
+			r.write(t, saver)
 		}
 		t.Seen, t.checked = nil, nil
 	})
+	if saver != nil {
+		if err := r.journal.close(); err != nil {
+			r.warnings = append(r.warnings, err.Error())
+		}
+	}
 	return r.report(tasks, nil)
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -11,17 +12,21 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/render"
+	"github.com/fieldwarden/fieldwarden/internal/shell"
 )
 
 // pageBlames keeps the page of a large cluster small enough to send.
-const pageBlames = 1000
+// A fleet has fleetPageBlames for each cluster.
+const pageBlames, fleetPageBlames = 1000, 100
 
 // auditing holds the flags of audit.
 type auditing struct {
 	selecting
 	input
 	inspect.AuditOptions
+	fleet
 	output, failOn *choice
+	showValues     bool
 }
 
 func (a *app) auditCommand() *cobra.Command {
@@ -45,6 +50,9 @@ and the rest is still scanned.`,
   # A page to send to the team
   fieldwarden audit -A -o html > audit.html
 
+  # Every cluster, failing only on what is new since last night
+  fieldwarden audit -A --all-contexts --baseline last-night.json
+
   # A support bundle, with no cluster
   fieldwarden audit -f support-bundle/`,
 	}
@@ -58,19 +66,34 @@ and the rest is still scanned.`,
 	dumpFlags(command, &o.input)
 	a.managerFlag(command, &o.Deployers, "deployer", "take the manager `NAME` for the deployer wherever it has an entry, rather than guess")
 	a.managerFlag(command, &o.Trust, "trust", "never report the fields of the manager `NAME`")
+	a.personFlag(command, &o.Person)
+	o.fleetFlags(command)
+	command.Flags().BoolVar(&o.showValues, "show-values", false, "put the objects' values, apart from those of Secrets, in the page of -o html")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := checkNoneIsEmpty(command); err != nil {
+		if err := cmp.Or(checkNoneIsEmpty(command), o.checkFleet(command)); err != nil {
 			return err
 		}
-		if o.output.value == "html" {
+		switch isPage := o.output.value == "html"; {
+		case o.isFleet() && o.given():
+			return usagef("-f reads files in place of a cluster, so it does not go with --contexts or --all-contexts")
+		case o.showValues && !isPage:
+			return usagef("--show-values is for the page of -o html")
+		case isPage && o.isFleet():
+			o.Blames = fleetPageBlames
+		case isPage:
 			o.Blames = pageBlames
 		}
-		report, err := a.audit(command.Context(), o, args)
-		if err != nil {
-			return hintAtFile(err, o.input, args)
+		var baseline inspect.Report
+		if err := o.readBaseline("audit", "findings", &baseline); err != nil {
+			return err
 		}
+		report, scanErr := a.audit(command.Context(), o, args)
+		if report == nil {
+			return hintAtFile(scanErr, o.input, args)
+		}
+		report.MarkKnown(&baseline)
 		a.aimFixes(command, report)
-		if err := a.printAudit(o, args, report); err != nil {
+		if err := errors.Join(scanErr, a.printAudit(o, args, report)); err != nil {
 			return err
 		}
 		if o.failOn.value != "never" && report.Count(inspect.Severity(o.failOn.value)) > 0 {
@@ -85,13 +108,10 @@ func (a *app) audit(ctx context.Context, o *auditing, args []string) (*inspect.R
 	if o.given() {
 		return a.auditDump(ctx, o, args)
 	}
-	progress := a.progress()
-	defer progress.Stop()
-	client, selection, err := a.inspector(o.selecting, args, progress)
-	if err != nil {
-		return nil, err
-	}
-	return client.Audit(ctx, selection, o.AuditOptions)
+	return scanClusters(a, o.fleet, o.selecting, args, inspect.MergeAudits,
+		func(client *inspect.Client, selection inspect.Selection) (*inspect.Report, error) {
+			return client.Audit(ctx, selection, o.AuditOptions)
+		})
 }
 
 // auditDump puts what could not be read into the report, for those who see only that.
@@ -113,6 +133,9 @@ func (a *app) aimFixes(command *cobra.Command, report *inspect.Report) {
 	connection := connectionWords(command)
 	for i, finding := range report.Findings {
 		report.Findings[i].Fix = strings.TrimSpace(a.name + strings.TrimPrefix(finding.Fix, programName) + " " + connection)
+		if finding.Cluster != "" {
+			report.Findings[i].Fix += " --context=" + shell.Quote(finding.Cluster)
+		}
 	}
 }
 
@@ -122,7 +145,7 @@ func (a *app) printAudit(o *auditing, args []string, report *inspect.Report) err
 	case "json":
 		return render.JSON(a.stdout, report)
 	case "html":
-		return render.AuditPage(a.stdout, report, a.auditScope(o, args), a.now())
+		return render.AuditPage(a.stdout, report, render.PageOptions{Scope: a.auditScope(o, args), Now: a.now(), ShowValues: o.showValues})
 	}
 	out := bufio.NewWriter(a.stdout)
 	render.Audit(out, a.style(a.stdout), report)
@@ -136,12 +159,14 @@ func (a *app) auditScope(o *auditing, args []string) (phrases []string) {
 	} else {
 		kubeconfig, _ := a.loader().RawConfig() // The audit has read both already.
 		namespace, _, _ := a.namespace()
-		if name := cmp.Or(a.overrides.CurrentContext, kubeconfig.CurrentContext); name != "" {
+		if name := cmp.Or(a.overrides.CurrentContext, kubeconfig.CurrentContext); name != "" && !o.isFleet() {
 			phrases = append(phrases, "context "+name)
 		}
 		phrases = append(phrases, "namespace "+namespace)
 		if o.allNamespaces {
 			phrases[len(phrases)-1] = "all namespaces"
+		} else if o.isFleet() && a.overrides.Context.Namespace == "" {
+			phrases[len(phrases)-1] = "each context's namespace"
 		}
 	}
 	if len(args) > 0 {

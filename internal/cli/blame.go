@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +21,9 @@ type blaming struct {
 	selecting
 	input
 	inspect.BlameOptions
-	watch  bool
-	output *choice
+	watch    bool
+	auditLog string
+	output   *choice
 }
 
 func (a *app) blameCommand() *cobra.Command {
@@ -52,6 +54,7 @@ An argument that starts with a dot is a path, as for --path.`,
 	command.Flags().StringArrayVar(&b.Paths, "path", nil, "show only what lies below `PATH`, as in .spec.replicas (repeatable)")
 	complete(command, "path", cobra.NoFileCompletions)
 	a.managerFlag(command, &b.Managers, "manager", "show only the fields that the manager `NAME` owns")
+	auditLogFlag(command, &b.auditLog)
 	command.Flags().BoolVarP(&b.watch, "watch", "w", false, "go on to print each change of a value or an owner, and point out fights")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := checkNoneIsEmpty(command); err != nil {
@@ -79,12 +82,18 @@ func (a *app) blame(ctx context.Context, b *blaming, args []string) error {
 		return usagef("--watch needs a cluster, and -f reads files in its place")
 	case len(objects) == 0 && !b.given() && (b.watch || !b.selector.given()):
 		return usagef("name an object, as in deploy/web, or give -f")
+	case b.watch && b.auditLog != "":
+		return usagef("--audit-log is read once, so it does not go with --watch")
 	case b.watch:
 		return a.watch(ctx, b, objects)
 	}
 	blames, err := a.blames(ctx, b, objects)
 	if len(blames) == 0 && err != nil {
 		return err
+	}
+	logErr := a.readAuditLog(ctx, b.auditLog, func(log io.Reader) ([]string, error) { return inspect.NameWriters(blames, log) })
+	if logErr != nil {
+		return errors.Join(err, logErr)
 	}
 	return errors.Join(err, a.printBlames(b, blames))
 }

@@ -40,6 +40,9 @@ func (a *app) commands() []*cobra.Command {
 		a.applyCommand(),
 		a.deleteCommand(),
 		a.diffCommand(),
+		a.driftCommand(),
+		a.revertCommand(),
+		a.holdCommand(),
 		a.blameCommand(),
 		a.auditCommand(),
 		a.transferCommand(),
@@ -98,8 +101,8 @@ func (a *app) root() *cobra.Command {
 objects that are somebody else's, shows and undoes edits made by hand, and takes
 fields over from another tool in one write.
 
-Exit codes: 0 done, or nothing to report; 1 diff found changes, or audit found
-problems; 2 an error; 3 refused because of ownership.`,
+Exit codes: 0 done, or nothing to report; 1 diff or drift found changes, or audit
+found problems; 2 an error; 3 refused because of ownership.`,
 		Example: `  # See what would change, then change it
   fieldwarden diff -f app.yaml
   fieldwarden apply -f app.yaml`,

@@ -76,7 +76,7 @@ func (a *app) inspector(s selecting, args []string, progress *render.Progress) (
 	if progress != nil {
 		options.Progress = func(p inspect.Progress) {
 			if p.Phase == fieldwarden.Writing {
-				progress.Update("changing owners", p.Done, p.Total)
+				progress.Update("writing", p.Done, p.Total)
 			} else {
 				progress.Update("read "+phrase.Count(p.Read, "object")+", kinds", p.Done, p.Total)
 			}

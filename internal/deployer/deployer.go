@@ -5,6 +5,7 @@ package deployer
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -160,7 +161,32 @@ func (h *Holder) StandIn() bool {
 // Former reports whether the entry is left from an earlier deploy of the whole object,
 // as by kubectl create, and is not an edit on top of the current deployer's.
 func (h *Holder) Former() bool {
-	return !h.Applied() && len(h.of.Main(func(current *Holder) bool {
-		return current.Manager == h.of.Deployer && h.doubles(current)
+	if h.Applied() {
+		return false
+	}
+	created := h.Time.Format(time.RFC3339) == tree.Field[string](h.of.Content, "metadata", "creationTimestamp")
+	return h.IsOneOf([]string{kubectlCreate}) || len(h.of.Main(func(current *Holder) bool {
+		cameFirst := h.Time.Before(current.Time) && (created || h.MovableFields().Size() > current.MovableFields().Size())
+		return current.Manager == h.of.Deployer && (cameFirst || h.doubles(current))
 	})) > 0
+}
+
+// DeployerOf is LikelyDeployer for an object that is known to come from a manifest. Failing
+// that, it is the manager that the user named first, or else the one that set most of the manifest.
+func (s *Subject) DeployerOf(manifest tree.Map) string {
+	if name := s.LikelyDeployer(); name != "" {
+		return name
+	}
+	if len(s.hints.Deployers) > 0 {
+		return s.hints.Deployers[0]
+	}
+	name, most := "", 0
+	for _, h := range s.Main(func(h *Holder) bool {
+		return h.Kind() != plan.Person && h.Kind() != plan.Controller && !h.Auxiliary() && !h.StandIn()
+	}) {
+		if n := tree.Present(h.MovableFields(), manifest).Size(); n > most {
+			name, most = h.Manager, n
+		}
+	}
+	return name
 }

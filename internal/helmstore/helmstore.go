@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -62,6 +63,29 @@ func latest(ctx context.Context, c *cluster.Cluster, driver cluster.Resource, op
 		}
 		if revision, _ := strconv.Atoi(tree.Field[string](object.Content, "metadata", "labels", "version")); revision > highest {
 			found, highest = object.Content, revision
+		}
+	}
+	return found, nil
+}
+
+// HasLater reports whether a release has a revision after a deployed one. That revision has
+// failed or is under way, so the live objects may be of either.
+func HasLater(ctx context.Context, c *cluster.Cluster, record *helmrecord.Record) (found bool, err error) {
+	options := cluster.ListOptions{
+		Namespace: record.Namespace, MetadataOnly: true,
+		LabelSelector: fmt.Sprintf("owner=helm,name=%s,version>%d", record.Name, record.Revision),
+	}
+	refused := 0
+	for _, driver := range drivers {
+		err = c.List(ctx, driver, options, func(page cluster.Page) bool {
+			found = found || len(page.Items) > 0
+			return !found
+		})
+		// The user may be allowed to list only the kind that holds the records.
+		if apierrors.IsForbidden(err) && refused == 0 {
+			refused++
+		} else if err != nil {
+			return false, fmt.Errorf("looking for later revisions of the Helm release %s/%s: %w", record.Namespace, record.Name, err)
 		}
 	}
 	return found, nil

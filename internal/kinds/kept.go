@@ -19,6 +19,7 @@ var keptEverywhere = paths(
 // so in a pod template too.
 var keptAnnotations = []string{
 	"kubectl.kubernetes.io/restartedAt", // removing it would restart the pods again
+	ownership.HoldAnnotation,
 	"pv.kubernetes.io/",
 	"volume.kubernetes.io/",
 	"volume.beta.kubernetes.io/",

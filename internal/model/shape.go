@@ -9,6 +9,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
@@ -38,6 +39,56 @@ func (s Shape) Field(name string) Shape {
 		return NewShape(s.schema, field.Type)
 	}
 	return NewShape(s.schema, s.atom.Map.ElementType)
+}
+
+// Lacks reports whether the schema says that an object cannot have a field.
+func (s Shape) Lacks(name string) bool {
+	if s.atom.Map == nil {
+		return false
+	}
+	_, declared := s.atom.FindField(name)
+	return !declared && s.atom.Map.ElementType == smd.TypeRef{}
+}
+
+// DropUnknown removes from v the fields that the schema lacks, as a lenient server does.
+func (s Shape) DropUnknown(v any) {
+	switch v := v.(type) {
+	case tree.Map:
+		maps.DeleteFunc(v, func(name string, _ any) bool { return s.Lacks(name) })
+		for name, child := range v {
+			s.Field(name).DropUnknown(child)
+		}
+	case []any:
+		shape, _ := s.Item()
+		for _, item := range v {
+			shape.DropUnknown(item)
+		}
+	}
+}
+
+// At returns the Shape of the value at a path.
+func (s Shape) At(path fieldpath.Path) Shape {
+	for _, element := range path {
+		if element.FieldName != nil {
+			s = s.Field(*element.FieldName)
+		} else {
+			s, _ = s.Item()
+		}
+	}
+	return s
+}
+
+// Element names an item of a keyed list or a set, as managedFields does.
+func (s Shape) Element(item any) fieldpath.PathElement {
+	if _, keys := s.Item(); len(keys) == 0 {
+		return fieldpath.ValueElement(value.NewValueInterface(item))
+	}
+	var key value.FieldList
+	for name, v := range s.keyOf(item) {
+		key = append(key, value.Field{Name: name, Value: value.NewValueInterface(v)})
+	}
+	key.Sort()
+	return fieldpath.PathElement{Key: &key}
 }
 
 // Item returns the Shape of a list's items, and the fields that are their key.

@@ -52,6 +52,9 @@ var ManagerKinds = map[string]plan.ManagerKind{
 	"velero-server":           plan.Controller,
 
 	"clusterrole-aggregation-controller": plan.Controller,
+
+	HoldManager:   plan.Controller,
+	RevertManager: plan.Controller,
 }
 
 // Kind returns the kind of the entry's manager.

@@ -13,6 +13,12 @@ const (
 	ClientSideApply = "kubectl-client-side-apply"
 	// RewriteSuffix ends the name under which fieldwarden rewrites content and owners together.
 	RewriteSuffix = "/rewrite"
+	// RevertManager sends a revert. A second write gives its fields to the deployer, so it keeps no entry.
+	RevertManager = "fieldwarden-revert"
+	// HoldManager writes HoldAnnotation, and nothing else.
+	HoldManager = "fieldwarden-hold"
+	// HoldAnnotation lists, as JSON with a version, the fields that are held and until when.
+	HoldAnnotation = "fieldwarden.io/hold"
 )
 
 // InterruptedRewriteOf returns the manager whose rewrite left this entry behind, if it is such an entry.

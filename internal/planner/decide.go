@@ -136,6 +136,7 @@ func (d *decider) create() {
 }
 
 func (d *decider) update() {
+	d.honourHolds()
 	start, proceed := d.guard()
 	if !proceed {
 		return

@@ -36,7 +36,8 @@ func Normalize(object tree.Map, statusIsSubresource bool) (manifest tree.Map, wa
 	ownership.DropServerSet(metadata)
 	problems := slices.Concat(
 		normalizeStrings(metadata, ".metadata", "labels", ownership.SetLabel),
-		normalizeStrings(metadata, ".metadata", "annotations", ownership.OwnerAnnotation, ownership.AppliedAnnotation, lastAppliedAnnotation),
+		normalizeStrings(metadata, ".metadata", "annotations", ownership.OwnerAnnotation, ownership.AppliedAnnotation,
+			ownership.HoldAnnotation, lastAppliedAnnotation),
 	)
 	if secret.Is(manifest) {
 		problems = slices.Concat(problems, normalizeStrings(manifest, "", "data"), normalizeStrings(manifest, "", "stringData"))

@@ -10,6 +10,8 @@
 //	Record    record.go    a set's parent lists the kinds and namespaces of its members
 //	Transfer  transfer.go  some fields have another owner
 //	Relabel   transfer.go  no entry names a removed API version
+//	Revert    revert.go    the edits that [FindDrift] finds are undone
+//	Hold      hold.go      some fields are left alone for a while
 //
 // An Apply to an existing object goes like this:
 //

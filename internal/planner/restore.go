@@ -97,6 +97,9 @@ func (r Restore) changeSince(live *ownership.Object) string {
 	case !SameContent(r.After, live.Content):
 		return "has changed since our write: " + someDifferences(r.After, live.Content)
 	}
+	if r.Manager == ownership.RevertManager {
+		return "" // A revert gives the deployer its entry back, so that may be a new owner.
+	}
 	ours := r.Manager
 	known := []string{restoreManager, ours, ours + ownership.SharedSuffix, RewriteManager(ours), ownership.BeforeFirstApply}
 	for _, entry := range r.Before.Entries {

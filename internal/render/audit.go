@@ -3,6 +3,8 @@ package render
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
@@ -23,8 +25,8 @@ func Audit(w io.Writer, style Style, report *inspect.Report) {
 		inspect.SeverityError: p.Red, inspect.SeverityWarning: p.Yellow, inspect.SeverityInfo: p.Cyan,
 	}
 	for _, finding := range report.Findings {
-		object := p.object(plan.Step{Object: finding.Object, Source: finding.Source})
-		p.heading(paints[finding.Severity], string(finding.Severity), object+"  "+p.Dim("["+finding.Rule+"]"))
+		object := p.inCluster(finding.Cluster, finding.Object, finding.Source)
+		p.heading(paints[finding.Severity], string(finding.Severity), object+"  "+p.Dim("["+finding.Rule+"]")+p.known(finding.Known))
 		p.detail(Safe(finding.Message))
 		for i, path := range finding.Paths {
 			if more := len(finding.Paths) - i; i == pathsShown && more > 1 {
@@ -36,6 +38,7 @@ func Audit(w io.Writer, style Style, report *inspect.Report) {
 		p.detail("fix: " + p.Bold(Safe(finding.Fix)))
 		p.blank()
 	}
+	p.clusters(report.Clusters, func(n int) string { return phrase.Count(n, "finding") })
 	fmt.Fprintln(w, auditSummary(report))
 }
 
@@ -53,10 +56,10 @@ func auditSummary(report *inspect.Report) string {
 		summary = fmt.Sprintf("%s on %d of %s: %s.", phrase.Count(len(report.Findings), "finding"),
 			troubledObjects(report, false), phrase.Count(report.Objects, "object"), strings.Join(parts, ", "))
 	}
-	if len(report.Skipped) > 0 {
-		summary += " " + phrase.Count(len(report.Skipped), "kind") + " could not be read."
+	if known := len(report.Findings) - report.Count(inspect.SeverityInfo); known > 0 {
+		summary += fmt.Sprintf(" Not counted: %d in the baseline.", known)
 	}
-	return summary
+	return summary + unread(report.Skipped, report.Clusters)
 }
 
 func countSeverity(report *inspect.Report, severity inspect.Severity) (n int) {
@@ -70,6 +73,7 @@ func countSeverity(report *inspect.Report, severity inspect.Severity) (n int) {
 
 // An objectID tells apart objects of one name from the dumps of two clusters.
 type objectID struct {
+	cluster string
 	plan.Ref
 	plan.Source
 }
@@ -78,26 +82,35 @@ func troubledObjects(report *inspect.Report, needingAction bool) int {
 	objects := map[objectID]bool{}
 	for _, finding := range report.Findings {
 		if !needingAction || finding.Severity != inspect.SeverityInfo {
-			objects[objectID{finding.Object, finding.Source}] = true
+			objects[objectID{finding.Cluster, finding.Object, finding.Source}] = true
 		}
 	}
 	return len(objects)
 }
 
 // AuditWarnings returns what a reader must know about the reach of an audit.
-func AuditWarnings(report *inspect.Report) (warnings []string) {
-	var forbidden []string
-	for _, kind := range report.Skipped {
+func AuditWarnings(report *inspect.Report) []string {
+	return append(skippedWarnings(report.Skipped), report.Warnings...)
+}
+
+// skippedWarnings names the forbidden kinds of each cluster in one line.
+func skippedWarnings(skipped []inspect.Skipped) (warnings []string) {
+	forbidden := map[string][]string{}
+	for _, kind := range skipped {
+		cluster := ""
+		if kind.Cluster != "" {
+			cluster = kind.Cluster + ": "
+		}
 		if kind.Forbidden {
-			forbidden = append(forbidden, kind.Resource)
+			forbidden[cluster] = append(forbidden[cluster], kind.Resource)
 		} else {
-			warnings = append(warnings, kind.Resource+" could not be read: "+kind.Message)
+			warnings = append(warnings, cluster+kind.Resource+" could not be read: "+kind.Message)
 		}
 	}
-	if len(forbidden) > 0 {
-		warnings = append(warnings, "not scanned, because you may not list them: "+strings.Join(forbidden, ", "))
+	for _, cluster := range slices.Sorted(maps.Keys(forbidden)) {
+		warnings = append(warnings, cluster+"not scanned, because you may not list them: "+strings.Join(forbidden[cluster], ", "))
 	}
-	return append(warnings, report.Warnings...)
+	return warnings
 }
 
 // Handovers is [Outcomes] for a run that changes only owners. It lists the

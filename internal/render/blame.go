@@ -67,6 +67,9 @@ func (b *Blamer) owners(owners []plan.Manager, withAge bool) string {
 		if withAge {
 			details = append(details, Age(b.Now, owner.Time))
 		}
+		if owner.Writer != nil {
+			details = append(details, writer(owner.Writer))
+		}
 		details = slices.DeleteFunc(details, func(detail string) bool { return detail == "" })
 		parts[i] = b.hue(owner.Name, managerName(owner.Name)) + " " + b.Dim("("+Safe(strings.Join(details, ", "))+")")
 	}

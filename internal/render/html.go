@@ -2,6 +2,7 @@ package render
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	_ "embed" // The page's parts are embedded.
 	"encoding/base64"
@@ -49,7 +50,10 @@ type auditView struct {
 	Namespaces        []string
 	Managers          []managerView
 	Matrix            matrixView
-	Findings          []findingView
+	Findings          int
+	Groups            []groupView
+	Clusters          []clusterView
+	ShowValues        bool
 	Objects           []objectView
 }
 
@@ -68,7 +72,22 @@ type managerView struct {
 	Objects int    `json:"-"`
 }
 
+// A groupView is the findings of one cause on the objects of one deployer.
+type groupView struct {
+	Rule     string
+	Severity inspect.Severity
+	// Deployer has no Name if nothing says who deploys the objects.
+	Deployer managerView
+	Findings []findingView
+}
+
+type clusterView struct {
+	Name, Error                     string
+	Objects, Errors, Warnings, Info int
+}
+
 type findingView struct {
+	Known              bool
 	Rule, Message, Fix string
 	Severity           inspect.Severity
 	refView
@@ -78,15 +97,24 @@ type findingView struct {
 }
 
 type refView struct {
+	Cluster   string `json:"cluster,omitempty"`
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Source    string `json:"source,omitempty"`
 }
 
-// AuditPage writes a report as one HTML file that fetches nothing. The phrases
-// of scope say what was scanned.
-func AuditPage(w io.Writer, report *inspect.Report, scope []string, now time.Time) error {
+// PageOptions shape the audit's page.
+type PageOptions struct {
+	// Scope says in a few phrases what was scanned.
+	Scope []string
+	Now   time.Time
+	// ShowValues adds the objects' values, apart from those of Secrets, to their paths and owners.
+	ShowValues bool
+}
+
+// AuditPage writes a report as one HTML file that fetches nothing.
+func AuditPage(w io.Writer, report *inspect.Report, options PageOptions) error {
 	parsed, err := template.New("audit").Parse(pageTemplate)
 	if err != nil {
 		return err
@@ -98,7 +126,9 @@ func AuditPage(w io.Writer, report *inspect.Report, scope []string, now time.Tim
 		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s",
 			sourceHash(style), sourceHash(script)),
 		Style: template.CSS(style), Script: template.JS(script),
-		Scope: allSafe(scope), Time: now.UTC(), Warnings: allSafe(AuditWarnings(report)), Scanned: report.Objects,
+		Scope: allSafe(options.Scope), Time: options.Now.UTC(), ShowValues: options.ShowValues,
+		Warnings: allSafe(append(clusterErrors(report.Clusters), AuditWarnings(report)...)),
+		Scanned:  report.Objects, Findings: len(report.Findings), Clusters: newClusterViews(report),
 	}
 	hues := map[string]int{}
 	for i, manager := range report.Managers {
@@ -107,7 +137,7 @@ func AuditPage(w io.Writer, report *inspect.Report, scope []string, now time.Tim
 	}
 	v.summarize(report)
 	v.Matrix = newMatrix(report.Overlaps, hues)
-	v.addObjects(report, hues, now)
+	v.addObjects(report, hues)
 	out := bufio.NewWriter(w)
 	return errors.Join(parsed.Execute(out, v), out.Flush())
 }
@@ -134,6 +164,9 @@ func (v *auditView) summarize(report *inspect.Report) {
 			v.Headline = strings.Replace(v.Headline, " need ", " needs ", 1)
 		}
 	}
+	if down := len(clusterErrors(report.Clusters)); down > 0 {
+		v.Headline, v.Verdict = v.Headline+", and "+phrase.Count(down, "cluster")+" could not be scanned", string(inspect.SeverityError)
+	}
 	for _, severity := range severities {
 		v.Severities = append(v.Severities, countView{Name: string(severity), Severity: severity, Count: countSeverity(report, severity)})
 	}
@@ -151,31 +184,63 @@ func (v *auditView) summarize(report *inspect.Report) {
 	}
 }
 
-func (v *auditView) addObjects(report *inspect.Report, hues map[string]int, now time.Time) {
+func (v *auditView) addObjects(report *inspect.Report, hues map[string]int) {
 	positions := map[objectID]int{}
 	for i, blame := range report.Blames {
-		positions[objectID{blame.Object, blame.Source}] = i
+		positions[objectID{blame.Cluster, blame.Object, blame.Source}] = i
 	}
 	namespaces := map[string]bool{}
 	findingsOf := make([][]inspect.Finding, len(report.Blames))
 	for _, finding := range report.Findings {
-		position, blamed := positions[objectID{finding.Object, finding.Source}]
+		position, blamed := positions[objectID{finding.Cluster, finding.Object, finding.Source}]
 		if blamed {
 			findingsOf[position] = append(findingsOf[position], finding)
 		} else {
 			position = -1
 		}
 		namespaces[Safe(finding.Object.Namespace)] = true
-		v.Findings = append(v.Findings, findingView{
+		group := v.groupOf(finding, hues)
+		group.Findings = append(group.Findings, findingView{
 			Rule: finding.Rule, Severity: finding.Severity, Message: sentence(Safe(finding.Message)), Fix: Safe(finding.Fix),
-			refView: newRefView(finding.Object, finding.Source), Paths: allSafe(finding.Paths), Blame: position,
+			Known: finding.Known, refView: newRefView(finding.Cluster, finding.Object, finding.Source), Paths: allSafe(finding.Paths), Blame: position,
 		})
 	}
+	slices.SortStableFunc(v.Groups, func(a, b groupView) int {
+		return cmp.Or(slices.Index(severities, a.Severity)-slices.Index(severities, b.Severity), len(b.Findings)-len(a.Findings))
+	})
 	delete(namespaces, "")
 	v.Namespaces, v.Objects = slices.Sorted(maps.Keys(namespaces)), []objectView{}
 	for i, blame := range report.Blames {
-		v.Objects = append(v.Objects, newObjectView(blame, findingsOf[i], hues, now))
+		v.Objects = append(v.Objects, v.newObjectView(blame, findingsOf[i], hues))
 	}
+}
+
+// groupOf returns the group of a finding, which it makes if there is none.
+func (v *auditView) groupOf(finding inspect.Finding, hues map[string]int) *groupView {
+	deployer := managerView{Name: Safe(finding.Deployer), Hue: hues[finding.Deployer]}
+	i := slices.IndexFunc(v.Groups, func(group groupView) bool { return group.Rule == finding.Rule && group.Deployer == deployer })
+	if i < 0 {
+		i, v.Groups = len(v.Groups), append(v.Groups, groupView{Rule: finding.Rule, Severity: finding.Severity, Deployer: deployer})
+	}
+	return &v.Groups[i]
+}
+
+func newClusterViews(report *inspect.Report) (views []clusterView) {
+	counts := map[string]map[inspect.Severity]int{}
+	for _, finding := range report.Findings {
+		if counts[finding.Cluster] == nil {
+			counts[finding.Cluster] = map[inspect.Severity]int{}
+		}
+		counts[finding.Cluster][finding.Severity]++
+	}
+	for _, cluster := range report.Clusters {
+		count := counts[cluster.Name]
+		views = append(views, clusterView{
+			Name: Safe(cluster.Name), Error: Safe(cluster.Error), Objects: cluster.Objects,
+			Errors: count[inspect.SeverityError], Warnings: count[inspect.SeverityWarning], Info: count[inspect.SeverityInfo],
+		})
+	}
+	return views
 }
 
 // sentence leaves a manager's name as it is, since that starts with a quote.
@@ -184,6 +249,6 @@ func sentence(message string) string {
 	return string(unicode.ToUpper(first)) + message[size:] + "."
 }
 
-func newRefView(object plan.Ref, source plan.Source) refView {
-	return refView{Safe(object.Kind), Safe(object.Namespace), Safe(object.Name), Safe(source.String())}
+func newRefView(cluster string, object plan.Ref, source plan.Source) refView {
+	return refView{Safe(cluster), Safe(object.Kind), Safe(object.Namespace), Safe(object.Name), Safe(source.String())}
 }

@@ -3,7 +3,6 @@ package render
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
@@ -34,8 +33,8 @@ type lineView struct {
 	Flagged bool `json:"f,omitempty"`
 }
 
-func newObjectView(blame *inspect.Blame, findings []inspect.Finding, hues map[string]int, now time.Time) objectView {
-	object := objectView{refView: newRefView(blame.Object, blame.Source), Entries: []managerView{}}
+func (v *auditView) newObjectView(blame *inspect.Blame, findings []inspect.Finding, hues map[string]int) objectView {
+	object := objectView{refView: newRefView(blame.Cluster, blame.Object, blame.Source), Entries: []managerView{}}
 	if len(findings) > 0 {
 		object.Severity = findings[0].Severity
 	}
@@ -43,7 +42,7 @@ func newObjectView(blame *inspect.Blame, findings []inspect.Finding, hues map[st
 		if _, known := hues[manager.Name]; !known { // It writes only status.
 			hues[manager.Name] = len(hues) % pageHues
 		}
-		details := slices.DeleteFunc([]string{manager.Operation, manager.Subresource, Age(now, manager.Time)},
+		details := slices.DeleteFunc([]string{manager.Operation, manager.Subresource, Age(v.Time, manager.Time)},
 			func(s string) bool { return s == "" })
 		entry := managerView{Name: Safe(manager.Name), Hue: hues[manager.Name], Detail: Safe(strings.Join(details, ", "))}
 		object.Entries = append(object.Entries, entry)
@@ -51,7 +50,11 @@ func newObjectView(blame *inspect.Blame, findings []inspect.Finding, hues map[st
 			object.Writers = append(object.Writers, entry)
 		}
 	}
-	for _, line := range clip(blame.Lines) {
+	lines := blame.Lines
+	if !v.ShowValues {
+		lines = pathLines(blame)
+	}
+	for _, line := range clip(lines) {
 		view := lineView{Text: line.Text}
 		if line.Field != nil {
 			view.Owners = []int{}
@@ -65,10 +68,21 @@ func newObjectView(blame *inspect.Blame, findings []inspect.Finding, hues map[st
 	return object
 }
 
+// pathLines returns a line for each field, with its path and not its value.
+func pathLines(blame *inspect.Blame) []inspect.Line {
+	lines := make([]inspect.Line, len(blame.Fields))
+	for i, field := range blame.Fields {
+		lines[i] = inspect.Line{Text: Safe(field.Path), Field: &blame.Fields[i]}
+	}
+	return lines
+}
+
 // isAbout reports whether a field lies at a finding's paths and is held by one of
 // the managers that are in the way.
 func isAbout(finding inspect.Finding, field *inspect.Field) bool {
-	return slices.ContainsFunc(field.Owners, func(owner plan.Manager) bool { return slices.Contains(finding.Managers, owner) }) &&
+	return slices.ContainsFunc(field.Owners, func(owner plan.Manager) bool {
+		return slices.ContainsFunc(finding.Managers, func(culprit plan.Manager) bool { return culprit.String() == owner.String() })
+	}) &&
 		slices.ContainsFunc(finding.Paths, func(path string) bool {
 			rest, below := strings.CutPrefix(field.Path, path)
 			return below && (rest == "" || rest[0] == '.' || rest[0] == '[')

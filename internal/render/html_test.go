@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"html"
 	"net/http"
@@ -60,6 +61,26 @@ func oddReport(t *testing.T) *inspect.Report {
 	return report
 }
 
+// oddFleet has the odd report's cluster, an empty one and one that is down.
+func oddFleet(t *testing.T) *inspect.Report {
+	t.Helper()
+	return inspect.MergeAudits([]inspect.ClusterResult[inspect.Report]{
+		{Name: markup, Report: oddReport(t)}, {Name: "empty", Report: &inspect.Report{}}, {Name: "down", Err: errors.New(markup)},
+	})
+}
+
+func TestThePageHoldsValuesOnlyIfAsked(t *testing.T) {
+	for _, show := range []bool{false, true} {
+		var page bytes.Buffer
+		if err := AuditPage(&page, oddReport(t), PageOptions{ShowValues: show}); err != nil {
+			t.Fatal(err)
+		}
+		if strings.Contains(page.String(), "ConfigMap-value") != show || !strings.Contains(page.String(), "password") {
+			t.Errorf("with ShowValues %v the page is:\n%s", show, &page)
+		}
+	}
+}
+
 func TestNoReportHoldsAnEscapeOrASecret(t *testing.T) {
 	report := oddReport(t)
 	var out bytes.Buffer
@@ -70,7 +91,7 @@ func TestNoReportHoldsAnEscapeOrASecret(t *testing.T) {
 	if err := JSON(&out, report); err != nil {
 		t.Fatal(err)
 	}
-	if err := AuditPage(&out, report, []string{escapes}, time.Now()); err != nil {
+	if err := AuditPage(&out, report, PageOptions{Scope: []string{escapes}, Now: time.Now(), ShowValues: true}); err != nil {
 		t.Fatal(err)
 	}
 	if text := out.String(); strings.ContainsAny(text, "\x1b\u202e") || strings.Contains(text, "Secret-value") || !strings.Contains(text, "ConfigMap-value") {
@@ -88,7 +109,13 @@ onload = () => {
   try {
     seen.headline = shown("h1");
     seen.findings = shown(".finding h3 b");
+    seen.groups = shown(".group > summary");
+    seen.fleet = shown(".fleet tbody :is(th, td)");
+    one('[data-choose-cluster="empty"]').click();
+    seen.cluster = shown(".group > summary, #no-findings button");
+    one("#reset").click();
     enter("#search", "ARGOCD secret");
+    seen.searchedGroups = shown(".group > summary b");
     seen.searched = shown(".finding h3 b") + " " + shown("#findings-count");
     one("button.tile.error").click();
     seen.errors = shown(".finding h3 b") + shown("#no-findings button");
@@ -120,7 +147,7 @@ onload = () => {
 func TestThePageWorksInABrowserAndKeepsTextAsText(t *testing.T) {
 	t.Parallel()
 	var page bytes.Buffer
-	if err := AuditPage(&page, oddReport(t), []string{markup}, time.Now()); err != nil {
+	if err := AuditPage(&page, oddFleet(t), PageOptions{Scope: []string{markup}, Now: time.Now()}); err != nil {
 		t.Fatal(err)
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -143,19 +170,23 @@ func TestThePageWorksInABrowserAndKeepsTextAsText(t *testing.T) {
 	}
 	odd, quoted := markup+shownEscapes, fmt.Sprintf("%q", markup+escapes)
 	if diff := cmp.Diff(map[string]string{
-		"headline":    "2 of 3 objects need attention",
-		"findings":    odd + "|db",
-		"searched":    "db 1 of 2",
-		"errors":      "Clear the filters",
-		"namespace":   "db",
-		"rule":        "hand-edit",
-		"title":       odd,
-		"flagged":     "Headlamp " + odd + "|  " + quoted + ": " + quoted,
-		"highlighted": "  password: ConfigMap-value",
-		"closed":      "",
-		"overlap":     "healthy",
-		"themes":      "true",
-		"injected":    "0",
+		"headline":       "2 of 3 objects need attention, and 1 cluster could not be scanned",
+		"groups":         "hand-edit on objects of helm 1|two-deployers on objects of helm 1",
+		"fleet":          markup + "|3|0|2|0|empty|0|0|0|0|down|could not be scanned",
+		"cluster":        "Clear the filters",
+		"searchedGroups": "two-deployers",
+		"findings":       odd + "|db",
+		"searched":       "db 1 of 2",
+		"errors":         "Clear the filters",
+		"namespace":      "db",
+		"rule":           "hand-edit",
+		"title":          odd,
+		"flagged":        "Headlamp " + odd + "|.data[" + quoted + "]",
+		"highlighted":    ".data.password",
+		"closed":         "",
+		"overlap":        "healthy",
+		"themes":         "true",
+		"injected":       "0",
 	}, seen); diff != "" {
 		t.Errorf("(-want +seen):\n%s", diff)
 	}

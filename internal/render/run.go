@@ -73,10 +73,14 @@ func (p page) object(step plan.Step) string {
 }
 
 func (p page) manager(manager plan.Manager) string {
+	text := Safe(manager.String())
 	if age := Age(p.Now, manager.Time); age != "" {
-		return Safe(manager.String()) + ", last write " + age
+		text += ", last write " + age
 	}
-	return Safe(manager.String())
+	if manager.Writer != nil {
+		text += ", " + writer(manager.Writer)
+	}
+	return text
 }
 
 func (p page) remedies(purpose string, remedies []plan.Remedy) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
@@ -113,6 +115,21 @@ func IsManager(manager string) bool {
 		return slices.ContainsFunc(tool.Managers, func(name string) bool { return Matches(name, manager) })
 	})
 }
+
+// IsMark reports whether a field is a label or annotation that a tool adds to the manifests
+// that it deploys, so that a manifest may lack it.
+func IsMark(field fieldpath.Path) bool {
+	if len(field) != 3 || !tree.Within(field, tree.Path("metadata")) || field[1].FieldName == nil || field[2].FieldName == nil {
+		return false
+	}
+	in, key := Place(*field[1].FieldName), *field[2].FieldName
+	return in == Labels && slices.Contains(sharedLabels, key) || slices.ContainsFunc(All, func(tool Tool) bool {
+		return slices.ContainsFunc(tool.Marks, func(mark Mark) bool { return mark.In == in && (mark.Key == key || mark.NamespaceKey == key) })
+	})
+}
+
+// sharedLabels are added by tools too, but do not say whose an object is.
+var sharedLabels = []string{"app.kubernetes.io/managed-by", "app.kubernetes.io/instance", "applyset.kubernetes.io/part-of"}
 
 // LikelyManager returns the manager that deploys an object, or "", given the
 // names of the tools whose marks the object has.

@@ -35,11 +35,16 @@ function narrow(rows, search, counter, test) {
 
 function setUpFindings() {
   const findings = all(".finding");
-  const filters = ["severity", "rule", "namespace"].map(byId);
+  const filters = ["severity", "rule", "namespace", "cluster"].map(byId);
   const inputs = [byId("search"), ...filters];
   const refresh = () => {
     const matches = (row) => filters.every((filter) => !filter.value || row.dataset[filter.id] === filter.value);
     byId("no-findings").hidden = narrow(findings, byId("search"), byId("findings-count"), matches) > 0;
+    for (const group of all(".group")) {
+      const shown = group.querySelectorAll(".finding:not([hidden])").length;
+      group.hidden = shown === 0;
+      group.querySelector("summary small").textContent = shown;
+    }
     for (const tile of all("button.tile")) tile.setAttribute("aria-pressed", tile.dataset.severity === byId("severity").value);
   };
   const only = (id, value) => {
@@ -50,6 +55,7 @@ function setUpFindings() {
   for (const input of inputs) input.addEventListener("input", refresh);
   onClick("button.tile", (tile) => only("severity", tile.dataset.severity));
   onClick("button.rule", (bar) => only("rule", bar.dataset.rule));
+  onClick("[data-choose-cluster]", (button) => only("cluster", button.dataset.chooseCluster));
   onClick("#reset", () => only());
   onClick(".copy", async (button) => {
     const command = button.previousElementSibling;
@@ -93,6 +99,7 @@ function manager(entry) {
 
 function showBlame(object) {
   byId("blame-title").replaceChildren(
+    ...(object.cluster ? [element("span", "cluster", object.cluster), " "] : []),
     element("span", "kind", `${object.kind} `),
     element("span", "namespace", object.namespace && `${object.namespace}/`),
     element("b", "", object.name));

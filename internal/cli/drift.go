@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/render"
+)
+
+// comparing holds the flags that drift and revert share.
+type comparing struct {
+	selecting
+	input
+	inspect.DriftOptions
+}
+
+func (a *app) comparingFlags(command *cobra.Command, c *comparing, strict string) {
+	a.liveFlags(command, &c.selecting)
+	c.addFlags(command)
+	command.Flags().BoolVar(&c.Strict, "strict", false, strict)
+	a.managerFlag(command, &c.Deployers, "deployer", "take the manager `NAME` for the deployer wherever it has an entry, rather than guess")
+	a.managerFlag(command, &c.Trust, "trust", "never count the fields of the manager `NAME` as drift")
+	a.personFlag(command, &c.Person)
+}
+
+func (a *app) personFlag(command *cobra.Command, names *[]string) {
+	a.managerFlag(command, names, "person", "count the writes of the manager `NAME` as edits by hand")
+}
+
+// readManifests puts what -f or -k hold into the options.
+func (a *app) readManifests(ctx context.Context, c *comparing) error {
+	if !c.given() {
+		return nil
+	}
+	objects, err := a.read(ctx, c.input, "")
+	c.Manifests = make([]fieldwarden.Manifest, len(objects))
+	for i, object := range objects {
+		c.Manifests[i], _ = object.(fieldwarden.Manifest)
+	}
+	c.EnforceNamespace = a.overrides.Context.Namespace != "" && !c.allNamespaces
+	return err
+}
+
+// drifting holds the flags of drift.
+type drifting struct {
+	comparing
+	fleet
+	output   *choice
+	auditLog string
+}
+
+func (a *app) driftCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "drift [TYPE[,TYPE] | TYPE/NAME...] [-f FILE | -k DIR]",
+		Short: "Show what was added, changed or removed by hand since the deploy",
+		Long: `Show each field that was added, changed or removed since an object was deployed,
+by whatever tool, with its value, its manager and its age. It only gets and lists.
+
+What should be there comes from -f or -k, else from Helm's release record or the
+last-applied annotation, else from managedFields alone. That last shows no removal,
+and does not tell an added field from a changed one.
+
+Exits 0 with no drift, 1 on drift, and 2 on an error.`,
+		Example: `  # This namespace, and the whole cluster
+  fieldwarden drift
+  fieldwarden drift -A
+
+  # Against Git, and as a patch that keeps the edits
+  fieldwarden drift -k overlays/prod
+  fieldwarden drift -k overlays/prod -o patch > hotfix.yaml
+
+  # Who was it?
+  fieldwarden drift deploy/web --audit-log audit.log
+
+  # Every cluster, failing only on what is new since last night
+  fieldwarden drift -A --all-contexts --baseline last-night.json`,
+	}
+	d := &drifting{output: outputFlag(command, "json", "markdown", "patch")}
+	a.comparingFlags(command, &d.comparing, "also count a scale, and the fields of unknown managers")
+	d.fleetFlags(command)
+	auditLogFlag(command, &d.auditLog)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := cmp.Or(checkNoneIsEmpty(command), d.checkFleet(command)); err != nil {
+			return err
+		}
+		if d.auditLog != "" && d.isFleet() {
+			return usagef("an audit log is of one cluster, so --audit-log does not go with several contexts")
+		}
+		return hintAtFile(a.drift(command.Context(), d, args), d.input, args)
+	}
+	return command
+}
+
+func (a *app) drift(ctx context.Context, d *drifting, args []string) error {
+	var baseline inspect.DriftReport
+	if err := cmp.Or(d.readBaseline("drift", "drift", &baseline), checkReadable(d.auditLog)); err != nil {
+		return err
+	}
+	if err := a.readManifests(ctx, &d.comparing); err != nil {
+		return err
+	}
+	report, scanErr := scanClusters(a, d.fleet, d.selecting, args, inspect.MergeDrift,
+		func(client *inspect.Client, selection inspect.Selection) (*inspect.DriftReport, error) {
+			return client.Drift(ctx, selection, d.DriftOptions)
+		})
+	if report == nil {
+		return scanErr
+	}
+	report.MarkKnown(&baseline)
+	if err := a.readAuditLog(ctx, d.auditLog, report.NameWriters); err != nil {
+		return err
+	}
+	a.warn(render.DriftWarnings(report)...)
+	if err := errors.Join(scanErr, a.printDrift(d.output.value, report)); err != nil {
+		return err
+	}
+	if report.Count() > 0 {
+		return exitFound
+	}
+	return nil
+}
+
+func (a *app) printDrift(format string, report *inspect.DriftReport) error {
+	out := bufio.NewWriter(a.stdout)
+	switch format {
+	case "json":
+		return render.JSON(a.stdout, report)
+	case "markdown":
+		render.DriftMarkdown(out, a.style(io.Discard), report)
+	case "patch":
+		leftOut, err := render.DriftPatch(out, report)
+		if err != nil {
+			return err
+		}
+		a.warn(leftOut...)
+	default:
+		render.Drift(out, a.style(a.stdout), report)
+	}
+	return out.Flush()
+}
