@@ -69,10 +69,10 @@ func (s Scrubber) mask(content, other tree.Map, side string) tree.Map {
 		}
 		hide(func(any) bool { return true }, field)
 	}
-	// Client-side apply and kapp keep a copy of the manifest in an annotation.
+	keys := keysOf(content, other)
 	hide(func(v any) bool {
 		text := fmt.Sprint(v)
-		return strings.Contains(text, `"data"`) || strings.Contains(text, `"stringData"`) || s.holdsLongValue(text)
+		return couldBeCopy(text, keys) || s.holdsLongValue(text)
 	}, "metadata", "annotations")
 	return masked
 }
@@ -106,7 +106,9 @@ func (s *Scrubber) addSecret(content tree.Map) {
 	}
 	for _, annotation := range tree.Field[tree.Map](content, "metadata", "annotations") {
 		var copied tree.Map
-		if text, _ := annotation.(string); strings.HasPrefix(text, "{") && json.Unmarshal([]byte(text), &copied) == nil {
+		text, _ := annotation.(string)
+		s.spellings = append(s.spellings, encodedParts(text)...)
+		if strings.HasPrefix(text, "{") && json.Unmarshal([]byte(text), &copied) == nil {
 			s.addSecret(copied)
 		}
 	}
