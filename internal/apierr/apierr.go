@@ -53,7 +53,8 @@ const (
 var patterns = [messageCount]*regexp.Regexp{
 	MergeFailed: regexp.MustCompile(
 		`^(errors:\n  )?(failed to (create typed|convert|prune|merge|compare|create manager|get field set)|request to convert|\.)`),
-	Denied:                 regexp.MustCompile(`^admission webhook "|ValidatingAdmissionPolicy '`),
+	Denied: regexp.MustCompile(
+		`^admission webhook "|ValidatingAdmissionPolicy '|(^|is forbidden: )policy ('[^']*' with binding '[^']*'|"[^"]*") denied request`),
 	WebhookUnreachable:     regexp.MustCompile(`failed calling webhook`),
 	ConversionFailed:       regexp.MustCompile(`conversion webhook`),
 	TooLarge:               regexp.MustCompile(`request is too large`),

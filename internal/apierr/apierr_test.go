@@ -30,6 +30,8 @@ var examples = []struct {
 		"conversion webhook for example.com/v2, Kind=Widget returned invalid metadata", []Message{MergeFailed, ConversionFailed}},
 	{"request to convert CR to an invalid group/version: example.com/v1alpha1", []Message{MergeFailed}},
 	{denial, []Message{Denied}},
+	{`policy 'p' with binding 'b' denied request: no such key: x`, []Message{Denied}},
+	{`policy "p" denied request: failed to configure policy`, []Message{Denied}},
 	{`configmaps "a" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no`, []Message{Denied}},
 	{`Internal error occurred: failed calling webhook "check.example.com": failed to call webhook: EOF`, []Message{WebhookUnreachable}},
 	{"etcdserver: request is too large", []Message{TooLarge}},

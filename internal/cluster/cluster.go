@@ -65,7 +65,7 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 	if c.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
 		return nil, fmt.Errorf("reading the server's address: %w", err)
 	}
-	transport, err := rest.TransportFor(config)
+	transport, err := transportFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the connection: %w", err)
 	}

@@ -111,9 +111,15 @@ func (c *Cluster) discover(ctx context.Context, version schema.GroupVersion) ([]
 	return resourcesIn(version, list), nil
 }
 
+// resourcesIn puts first the resources that store objects. Several may have one kind: OpenShift
+// lists processedtemplates, which can only be created, before templates.
 func resourcesIn(version schema.GroupVersion, list metav1.APIResourceList) []Resource {
+	missingVerbs := func(resource metav1.APIResource) int {
+		return len(slices.DeleteFunc([]string{"get", "list", "patch"}, func(verb string) bool { return slices.Contains(resource.Verbs, verb) }))
+	}
+	byUse := func(a, b metav1.APIResource) int { return missingVerbs(a) - missingVerbs(b) }
 	var resources []Resource
-	for _, resource := range list.APIResources {
+	for _, resource := range slices.SortedStableFunc(slices.Values(list.APIResources), byUse) {
 		if strings.Contains(resource.Name, "/") {
 			continue
 		}

@@ -57,13 +57,16 @@ type Reply struct {
 	Doubt bool
 }
 
-// An UnreachableError says that the server gave no answer.
+// An UnreachableError says that the server gave no answer, or could not be asked for lack of credentials.
 type UnreachableError struct {
 	Host string
 	Err  error
 }
 
 func (e *UnreachableError) Error() string {
+	if lacksCredentials(e.Err) {
+		return e.Err.Error()
+	}
 	return fmt.Sprintf("no answer from the server at %s: %v", e.Host, e.Err)
 }
 
@@ -103,7 +106,7 @@ func retry(ctx context.Context, attempt func() error) error {
 func tries(err error) int {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
-		if _, badCertificate := errors.AsType[*tls.CertificateVerificationError](err); badCertificate {
+		if _, badCertificate := errors.AsType[*tls.CertificateVerificationError](err); badCertificate || lacksCredentials(err) {
 			return 1
 		}
 		if errors.Is(err, context.DeadlineExceeded) {
@@ -147,7 +150,8 @@ func (c *Cluster) send(ctx context.Context, r request) (reply Reply, err error) 
 	}
 	if err != nil {
 		dial, _ := errors.AsType[*net.OpError](err)
-		return Reply{Doubt: dial == nil || dial.Op != "dial"}, c.unreachable(ctx, err)
+		unsent := dial != nil && dial.Op == "dial" || lacksCredentials(err)
+		return Reply{Doubt: !unsent}, c.unreachable(ctx, err)
 	}
 	warnings, _ := utilnet.ParseWarningHeaders(response.Header["Warning"]) // A bad header is no reason to fail.
 	for _, warning := range warnings {
