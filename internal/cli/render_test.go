@@ -65,3 +65,46 @@ func TestAConflictShowsWhereTwoLongValuesDiffer(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestMarkdownListsEveryObjectAndShowsWorkloadsBeforeCRDs(t *testing.T) {
+	run := render.Run{Plan: &plan.Plan{}, Preview: true}
+	add := func(kind, name string, spec map[string]any) {
+		run.Steps = append(run.Steps, plan.Step{
+			Object: plan.Ref{Kind: kind, Namespace: "a-long-namespace", Name: name}, Action: plan.Create,
+			After: &unstructured.Unstructured{Object: map[string]any{"spec": spec}},
+		})
+	}
+	for i := range 2000 {
+		add("CustomResourceDefinition", fmt.Sprintf("crd-%04d", i), map[string]any{"versions": strings.Repeat("line\n", 2000)})
+	}
+	add("Deployment", "web", map[string]any{"template": "new-image"})
+	var b strings.Builder
+	render.Markdown(&b, render.Style{}, run)
+	list, diffs, _ := strings.Cut(b.String(), "<details>")
+	for _, step := range run.Steps {
+		if !strings.Contains(list, step.Object.Name) {
+			t.Fatalf("the list lacks %s", step.Object)
+		}
+	}
+	if first, _, _ := strings.Cut(diffs, "</details>"); b.Len() > 65536 || !strings.Contains(first, "new-image") {
+		t.Errorf("the page has %d bytes, and its first diff is %.200s", b.Len(), first)
+	}
+}
+
+func TestADiffOfManySmallChangesShowsOnlyThose(t *testing.T) {
+	const blocks = 1000
+	var before, after []any
+	for i := range blocks {
+		block := []any{"a", "b", "c", "d", "e", "f", "g", "h", "i", fmt.Sprint("j", i%7)}
+		before, after = append(before, block...), append(append(after, block...), "added")
+	}
+	var b strings.Builder
+	render.Diff(&b, render.Style{}, render.Run{Plan: &plan.Plan{Steps: []plan.Step{{
+		Action: plan.Apply,
+		Before: &unstructured.Unstructured{Object: map[string]any{"spec": before}},
+		After:  &unstructured.Unstructured{Object: map[string]any{"spec": after}},
+	}}}})
+	if added, removed := strings.Count(b.String(), "\n+- "), strings.Count(b.String(), "\n-- "); added != blocks || removed != 0 {
+		t.Errorf("the diff adds %d lines and removes %d", added, removed)
+	}
+}

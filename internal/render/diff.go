@@ -62,7 +62,12 @@ func unified(step plan.Step) []string {
 		}
 		return side + "/" + Safe(step.Object.String())
 	}
-	text := udiff.Unified(label("live", step.Before), label("planned", step.After), diffYAML(step.Before), diffYAML(step.After))
+	before := diffYAML(step.Before)
+	edits := lineEdits(before, diffYAML(step.After))
+	text, err := udiff.ToUnified(label("live", step.Before), label("planned", step.After), before, edits, udiff.DefaultContextLines)
+	if err != nil {
+		return []string{"# cannot be shown: " + Safe(err.Error())}
+	}
 	if text == "" {
 		return nil
 	}
