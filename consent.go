@@ -53,9 +53,10 @@ var consents = []consent{
 	{"neverPrune", nil, func(r rule, p *planner.Policy) { replace(&p.NeverPrune, r.NeverPrune) }},
 	{"createOnly", nil, func(r rule, p *planner.Policy) { replace(&p.CreateOnly, r.CreateOnly) }},
 	{"absent", nil, func(r rule, p *planner.Policy) { extend(&p.Absent, r.absent) }},
+	{"ready", nil, func(r rule, p *planner.Policy) { replace(&p.Ready, r.Ready) }},
 }
 
-func replace(setting, with *bool) {
+func replace[T any](setting, with *T) {
 	if with != nil {
 		*setting = *with
 	}

@@ -63,6 +63,8 @@ func give(field reflect.Value) {
 		give(field.Elem())
 	case reflect.Bool:
 		field.SetBool(true)
+	case reflect.String:
+		field.SetString("condition=Ready")
 	case reflect.Slice:
 		field.Set(reflect.ValueOf([]string{".spec.x"}))
 	default:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
+	"github.com/fieldwarden/fieldwarden/internal/ready"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -39,6 +40,9 @@ type Rule struct {
 	// Absent lists paths to remove from the manifest and from the live object,
 	// whoever owns them.
 	Absent []string `json:"absent"`
+	// Ready says when [Options].Wait takes the object for ready, as "kubectl wait --for"
+	// does: "condition=Synced", or "jsonpath={.status.phase}=Running".
+	Ready *string `json:"ready"`
 
 	// Source is where the rule was read from, for warnings. It may be empty.
 	Source plan.Source `json:"-"`
@@ -110,6 +114,11 @@ func (r Rule) compile(report func(problem error, keys ...any)) rule {
 	names("takeOver", r.TakeOver)
 	names("trust", r.Trust)
 	names("person", r.Person)
+	if r.Ready != nil {
+		if err := ready.CheckCriterion(*r.Ready); err != nil {
+			report(err, "ready")
+		}
+	}
 	paths := func(key string, list []string) (parsed []ownership.Path) {
 		for i, text := range list {
 			if one, err := planner.ParseIgnore(text); err != nil {

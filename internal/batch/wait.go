@@ -22,7 +22,9 @@ func (r *run) awaitReady(tasks []*Task) {
 		return
 	}
 	tasks = filter(tasks, func(t *Task) bool { return t.Step.Outcome == plan.Written || t.Step.Action == plan.Unchanged })
-	r.await(tasks, func(t *Task) ready.Target { return ready.Target{Key: t.Key} })
+	r.await(tasks, func(t *Task) ready.Target {
+		return ready.Target{Key: t.Key, Written: t.Step.Outcome == plan.Written, Criterion: t.policy.Ready}
+	})
 }
 
 // awaitGone waits for the objects that are being deleted.
@@ -55,6 +57,9 @@ func (r *run) await(tasks []*Task, targetOf func(*Task) ready.Target) {
 		switch verdict := verdicts[i]; {
 		case verdict.State == ready.Ready:
 			t.Step.Ready = true
+			if verdict.Reason != "" {
+				t.warnings = append(t.warnings, "counted as ready: "+verdict.Reason)
+			}
 		case verdict.State == ready.Failed:
 			r.notReady(t, "failed: "+verdict.Reason, nil)
 		case r.ctx.Err() != nil:

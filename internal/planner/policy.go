@@ -28,6 +28,8 @@ type Policy struct {
 	CreateOnly bool
 	NeverPrune bool
 	DeleteData bool
+	// Ready, if set, is what a wait takes for ready, in the words of "kubectl wait --for".
+	Ready string
 
 	KeepOwnUpdates bool
 	Verify         bool

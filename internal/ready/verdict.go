@@ -1,14 +1,20 @@
 // Package ready waits for objects to become ready, or to go away.
+//
+//	status.go     reads an object's status, in whatever shape its controller writes it
+//	rules.go      the table of what "ready" means for each kind
+//	custom.go     the rule for custom kinds
+//	criterion.go  a user's own meaning, from the policy key "ready"
+//	lookups.go    what the rules need to know besides the object
+//	wait.go       watches the objects until the wait is over
 package ready
 
 import (
+	"context"
+	"fmt"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
-
-	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
 // A State says where the wait for one object stands.
@@ -21,74 +27,47 @@ const (
 	Failed
 )
 
-// A Verdict is a State with its reason.
+// A Verdict is a State with its reason. A Ready object has a Reason only if it is held
+// back on purpose, and so is not doing what its manifest describes.
 type Verdict struct {
 	State  State
 	Reason string
+	// recheck, if set, is when the verdict may change although the object has not.
+	recheck time.Time
+}
+
+func pending(format string, args ...any) Verdict {
+	return Verdict{State: Pending, Reason: fmt.Sprintf(format, args...)}
+}
+
+func failed(reason string) Verdict { return Verdict{State: Failed, Reason: reason} }
+
+func heldBack(note string) Verdict { return Verdict{State: Ready, Reason: note} }
+
+func (v Verdict) until(recheck time.Time) Verdict {
+	v.recheck = recheck
+	return v
 }
 
 // verdictFor returns the verdict on a target, whose object is nil if it is missing.
-func (t Target) verdictFor(object *unstructured.Unstructured) Verdict {
+func (w *waiter) verdictFor(ctx context.Context, t Target, object *unstructured.Unstructured) Verdict {
 	switch {
 	case t.Gone && (object == nil || t.UID != "" && string(object.GetUID()) != t.UID):
 		return Verdict{State: Ready}
+	case t.Gone && len(object.GetFinalizers()) > 0:
+		return pending("it still exists, held by the finalizers %s", strings.Join(object.GetFinalizers(), ", "))
 	case t.Gone:
-		return Verdict{Pending, held(object)}
+		return pending("it still exists")
 	case object == nil:
-		return Verdict{Failed, "it was deleted meanwhile"}
+		return failed("it was deleted meanwhile")
 	}
-	result, err := status.Compute(object)
-	switch {
-	case err != nil:
-		return Verdict{Pending, "its status cannot be read: " + err.Error()}
-	case result.Status == status.FailedStatus:
-		return Verdict{Failed, explain(result.Message, object)}
-	case result.Status != status.CurrentStatus || runningJob(object):
-		return Verdict{Pending, explain(result.Message, object)}
+	s := newSubject(object, time.Now())
+	s.hasStatus = t.Resource.HasStatus
+	s.bindsOnFirstUse = func(class string) (bool, error) { return w.lookups.bindsOnFirstUse(ctx, class) }
+	s.readyColumn = func() (column, error) { return w.lookups.readyColumn(ctx, t.Key) }
+	// An earlier run may have created it a moment ago. The server's clock need not be ours.
+	if t.Written || w.began.Sub(object.GetCreationTimestamp().Time).Abs() < answerTime {
+		s.answerBy = w.answerBy
 	}
-	return Verdict{State: Ready}
-}
-
-func held(object *unstructured.Unstructured) string {
-	if finalizers := object.GetFinalizers(); len(finalizers) > 0 {
-		return "it still exists, held by the finalizers " + strings.Join(finalizers, ", ")
-	}
-	return "it still exists"
-}
-
-// runningJob corrects kstatus, to which a Job is ready as soon as it starts. A
-// pipeline that waits for a migration wants to know how it ended.
-func runningJob(object *unstructured.Unstructured) bool {
-	if object.GroupVersionKind().GroupKind() != (schema.GroupKind{Group: "batch", Kind: "Job"}) {
-		return false
-	}
-	for _, condition := range conditions(object) {
-		if condition["type"] == "Complete" && condition["status"] == "True" {
-			return false
-		}
-	}
-	return !tree.Field[bool](object.Object, "spec", "suspend")
-}
-
-// faults are the conditions that say what is wrong while they are true.
-var faults = map[string]bool{"ReplicaFailure": true, "Failed": true, "Stalled": true}
-
-// explain adds to kstatus's count of replicas what a controller said went wrong.
-func explain(message string, object *unstructured.Unstructured) string {
-	for _, condition := range conditions(object) {
-		text := tree.Field[string](condition, "message")
-		if faults[tree.Field[string](condition, "type")] && condition["status"] == "True" && !strings.Contains(message, text) {
-			message += ": " + text
-		}
-	}
-	return message
-}
-
-func conditions(object *unstructured.Unstructured) (all []tree.Map) {
-	for _, item := range tree.Field[[]any](object.Object, "status", "conditions") {
-		if condition, ok := item.(tree.Map); ok {
-			all = append(all, condition)
-		}
-	}
-	return all
+	return s.judge(t.Criterion)
 }

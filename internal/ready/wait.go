@@ -21,6 +21,8 @@ const (
 	fewNamespaces = 10
 	// pollInterval is for a user who may get but not watch.
 	pollInterval = time.Second
+	// answerTime is how long a controller gets to answer a write, where nothing says that one will.
+	answerTime = 5 * time.Second
 	// reportInterval is the least time between two reports of progress.
 	reportInterval = 100 * time.Millisecond
 )
@@ -31,12 +33,21 @@ type Target struct {
 	// Gone waits for the object with this UID to go away, not to be ready.
 	Gone bool
 	UID  string
+	// Written says that the object has just been created or changed.
+	Written bool
+	// Criterion, if set, is the user's own meaning of ready. See [CheckCriterion].
+	Criterion string
 }
 
 // Wait returns a verdict for each target once all are ready, one has failed, or
 // the context ends. It passes the verdicts so far to report as they change.
 func Wait(ctx context.Context, server *cluster.Cluster, targets []Target, report func([]Verdict)) []Verdict {
 	w := &waiter{server: server, targets: targets, verdicts: make([]Verdict, len(targets)), changed: make(chan struct{}, 1)}
+	w.lookups.server, w.began = server, time.Now()
+	w.answerBy = w.began.Add(answerTime)
+	if deadline, limited := ctx.Deadline(); limited { // A short timeout is not to run out for want of a controller.
+		w.answerBy = w.began.Add(min(answerTime, deadline.Sub(w.began)*3/4))
+	}
 	all := make([]int, len(targets))
 	for i := range all {
 		all[i], w.verdicts[i].Reason = i, "it has not been read yet"
@@ -58,10 +69,33 @@ func Wait(ctx context.Context, server *cluster.Cluster, targets []Target, report
 		}
 		report(verdicts)
 		pause(ctx, reportInterval)
-		select {
-		case <-w.changed:
-		case <-ctx.Done():
+		w.recheck(ctx)
+	}
+}
+
+// recheck waits for a change, or until a verdict is due to be made again.
+func (w *waiter) recheck(ctx context.Context) {
+	var due []int
+	var next <-chan time.Time
+	var earliest time.Time
+	verdicts, _ := w.snapshot()
+	for i, verdict := range verdicts {
+		switch at := verdict.recheck; {
+		case at.IsZero():
+		case time.Now().After(at):
+			due = append(due, i)
+		case next == nil || at.Before(earliest):
+			next, earliest = time.After(time.Until(at)), at
 		}
+	}
+	if due != nil {
+		w.read(ctx, due)
+		return
+	}
+	select {
+	case <-w.changed:
+	case <-next:
+	case <-ctx.Done():
 	}
 }
 
@@ -69,6 +103,9 @@ type waiter struct {
 	server  *cluster.Cluster
 	targets []Target
 	changed chan struct{}
+	lookups lookups
+	// answerBy is when controllers have had time to answer the writes before the wait.
+	began, answerBy time.Time
 
 	mu       sync.Mutex
 	verdicts []Verdict
@@ -91,7 +128,7 @@ func (w *waiter) pending(among []int) []int {
 }
 
 // see takes in the state of a target, and reports whether its wait is over.
-func (w *waiter) see(i int, raw cluster.Raw, err error) bool {
+func (w *waiter) see(ctx context.Context, i int, raw cluster.Raw, err error) bool {
 	var object *unstructured.Unstructured
 	if err == nil && raw != nil {
 		object, err = raw.Unstructured(w.targets[i].Resource)
@@ -99,15 +136,16 @@ func (w *waiter) see(i int, raw cluster.Raw, err error) bool {
 	var verdict Verdict
 	switch {
 	case apierrors.IsForbidden(err):
-		verdict = Verdict{Failed, err.Error()}
+		verdict = failed(err.Error())
 	case err != nil:
-		verdict = Verdict{Pending, err.Error()}
+		verdict = pending("%v", err).until(time.Now().Add(pollInterval))
 	default:
-		verdict = w.targets[i].verdictFor(object)
+		verdict = w.verdictFor(ctx, w.targets[i], object)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.verdicts[i].State == Pending {
+	// The end of the wait is not an object's reason.
+	if w.verdicts[i].State == Pending && (ctx.Err() == nil || verdict.State != Pending) {
 		w.verdicts[i] = verdict
 	}
 	select {
@@ -122,11 +160,7 @@ func (w *waiter) read(ctx context.Context, members []int) {
 	for n, i := range members {
 		keys[n] = w.targets[i].Key
 	}
-	w.server.Read(ctx, keys, func(n int, raw cluster.Raw, err error) {
-		if err == nil || ctx.Err() == nil { // The end of the wait is not an object's reason.
-			w.see(members[n], raw, err)
-		}
-	})
+	w.server.Read(ctx, keys, func(n int, raw cluster.Raw, err error) { w.see(ctx, members[n], raw, err) })
 }
 
 // scopes groups targets by the watch that serves them. A scope is a Key whose
@@ -163,7 +197,7 @@ func (w *waiter) follow(ctx context.Context, scope cluster.Key, members []int) {
 	see := func(key cluster.Key, raw cluster.Raw) {
 		if i, ok := waiting[key]; ok {
 			seen[key] = true
-			if w.see(i, raw, nil) {
+			if w.see(ctx, i, raw, nil) {
 				delete(waiting, key)
 			}
 		}
