@@ -61,7 +61,7 @@ func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opti
 		r.abort(errors.New("there are no objects to apply"))
 	}
 	tasks, unselected := r.selectTasks(newTasks(inputs))
-	index := r.resolve(tasks, applyGoal)
+	tasks, index := r.resolve(tasks, applyGoal)
 	r.observe(tasks)
 	r.check(tasks, index)
 

@@ -24,7 +24,7 @@ func Delete(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opt
 	for i, ref := range goal.Staying {
 		goal.Staying[i].Namespace = cmp.Or(ref.Namespace, r.Namespace)
 	}
-	r.resolve(tasks, func(*Task) planner.Goal { return goal })
+	tasks, _ = r.resolve(tasks, func(*Task) planner.Goal { return goal })
 	r.observe(tasks)
 	r.planRemovals(tasks, goal)
 	for _, t := range tasks {

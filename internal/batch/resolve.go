@@ -16,11 +16,12 @@ import (
 )
 
 // resolve gives each task its resource, its namespace, a normalized manifest, its policy,
-// and the goal that goalOf makes from those.
-func (r *run) resolve(tasks []*Task, goalOf func(*Task) planner.Goal) index {
-	tasks = filter(tasks, (*Task).undecided)
+// and the goal that goalOf makes from those. It returns the tasks without those that only
+// repeat an earlier one, as when two subcharts render the same CRD.
+func (r *run) resolve(all []*Task, goalOf func(*Task) planner.Goal) ([]*Task, index) {
+	tasks, repeats := filter(all, (*Task).undecided), map[*Task]bool{}
 	crds := map[schema.GroupKind]*Task{}
-	for _, t := range tasks {
+	for _, t := range slices.Backward(tasks) { // Of several copies, the first is the one that is written.
 		if t.id().kind == kinds.CRD {
 			crds[kinds.Defined(t.Manifest)] = t
 		}
@@ -41,14 +42,16 @@ func (r *run) resolve(tasks []*Task, goalOf func(*Task) planner.Goal) index {
 			continue
 		}
 		if first, twice := resolved[t.id()]; twice {
-			r.fail(t, planner.Invalid("this object is given twice; the first is at "+cmp.Or(first.Source.String(), "an earlier place")))
+			repeats[t] = tree.Equal(first.Manifest, t.Manifest)
+			place := cmp.Or(first.Source.String(), "an earlier place")
+			t.fail(planner.Invalid("this object is given twice; the first is at " + place + ", and the two differ"))
 			continue
 		}
 		resolved[t.id()] = t
 		t.policy, t.rules = r.Rules.For(t.Ref, t.Manifest)
 		t.Goal = goalOf(t)
 	}
-	return resolved
+	return filter(all, func(t *Task) bool { return !repeats[t] }), resolved
 }
 
 // resourceFor looks a task's kind up. What becomes of a manifest's status depends on
@@ -106,7 +109,8 @@ func (r *run) setNamespace(t *Task, resource cluster.Resource) error {
 		}
 		t.Ref.Namespace = namespace
 	case r.EnforceNamespace && t.Ref.Namespace != namespace:
-		return planner.Invalid(fmt.Sprintf("its namespace is %q, but the run is for the namespace %q", t.Ref.Namespace, namespace))
+		return planner.Invalid(fmt.Sprintf("its namespace is %q, but the run is for the namespace %q\n"+
+			"to allow other namespaces, use --default-namespace in place of -n", t.Ref.Namespace, namespace))
 	}
 	metadata["namespace"] = t.Ref.Namespace
 	return nil

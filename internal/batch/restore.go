@@ -34,7 +34,7 @@ func Restore(ctx context.Context, c *cluster.Cluster, file string, force bool, o
 		r.abort(err)
 	}
 	tasks, _ := r.selectTasks(newTasks(inputs))
-	index := r.resolve(tasks, func(t *Task) planner.Goal {
+	tasks, index := r.resolve(tasks, func(t *Task) planner.Goal {
 		goal := goals[t.Source]
 		goal.HasStatus = t.Key.Resource.HasStatus
 		if tree.Labels(goal.Before.Content).Get(ownership.SetLabel) != t.policy.Set {

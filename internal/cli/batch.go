@@ -29,6 +29,9 @@ func (b *batch) runFlags(command *cobra.Command, formats ...string) {
 	flags.BoolVar(&b.options.KeepGoing, "keep-going", false, "write the objects that can be written although others are refused or fail")
 	flags.IntVar(&b.options.Concurrency, "concurrency", 32, "have at most `N` requests in flight")
 	complete(command, "concurrency", cobra.NoFileCompletions)
+	flags.StringVar(&b.options.Namespace, "default-namespace", "",
+		"the `NAME` of the namespace for objects that name none; unlike -n, it lets the others name any")
+	complete(command, "default-namespace", cobra.NoFileCompletions)
 	b.output = outputFlag(command, formats...)
 }
 
@@ -64,6 +67,8 @@ func (b *batch) check(command *cobra.Command) error {
 		return usagef("--concurrency must be 1 or more")
 	case b.options.Prune && b.options.Set == "":
 		return usagef("--prune needs --set NAME, which records what there is to prune")
+	case b.options.Namespace != "" && command.Flags().Changed("namespace"):
+		return usagef("give -n, which keeps the run to one namespace, or --default-namespace, which does not, but not both")
 	case b.options.Timeout < 0:
 		return usagef("--timeout cannot be negative")
 	}
@@ -92,8 +97,10 @@ func (a *app) call(ctx context.Context, options fieldwarden.Options, do call) (*
 	if err != nil {
 		return nil, err
 	}
-	if options.Namespace, options.EnforceNamespace, err = a.namespace(); err != nil {
-		return nil, err
+	if options.Namespace == "" { // Otherwise --default-namespace has set it.
+		if options.Namespace, options.EnforceNamespace, err = a.namespace(); err != nil {
+			return nil, err
+		}
 	}
 	progress := a.progress()
 	defer progress.Stop()
@@ -136,7 +143,7 @@ func (a *app) runBatch(command *cobra.Command, b *batch, r result, operate opera
 		})
 	}
 	if !b.selector.given() && (r.err != nil || policyErr != nil) {
-		r.objects = len(objects)
+		r.objects = countDistinct(objects)
 	}
 	r.err = errors.Join(policyErr, readErr, r.err)
 	return a.report(r)

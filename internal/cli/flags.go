@@ -102,7 +102,7 @@ func selectorFlag(command *cobra.Command, selector *selectorValue) {
 
 // mustHaveValue are the flags that an unset shell variable would switch off
 // without a word, and so widen a run or take its safety net.
-var mustHaveValue = []string{"field-manager", "set", "policy", "backup", "selector", "kustomize", "baseline", "audit-log"}
+var mustHaveValue = []string{"field-manager", "set", "policy", "backup", "selector", "kustomize", "default-namespace", "baseline", "audit-log"}
 
 func checkNoneIsEmpty(command *cobra.Command) error {
 	flags := command.Flags()

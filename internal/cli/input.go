@@ -65,6 +65,17 @@ func (a *app) read(ctx context.Context, in input, policyFile string) ([]runtime.
 	return fieldwarden.Objects(objects), manifest.WithoutProblemsOf(policyFile, err)
 }
 
+// countDistinct counts an object once however often the manifests repeat it.
+func countDistinct(objects []runtime.Object) int {
+	refs := map[plan.Ref]bool{}
+	for _, object := range objects {
+		if m, ok := object.(fieldwarden.Manifest); ok {
+			refs[plan.Ref{APIVersion: m.GetAPIVersion(), Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}] = true
+		}
+	}
+	return len(refs)
+}
+
 // untilCancelled leaves read behind when the context ends: nothing can cancel a
 // read of stdin.
 func untilCancelled[T any](ctx context.Context, read func() (T, error)) (T, error) {

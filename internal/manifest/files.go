@@ -27,6 +27,8 @@ type file struct {
 	problems yamlfile.Errors
 	// plainText says that a document was one string, as a table of kubectl's is.
 	plainText bool
+	// hasLocalConfig says that an object was skipped because it is not for a cluster.
+	hasLocalConfig bool
 }
 
 func (f *file) report(line int, format string, args ...any) {
@@ -152,7 +154,7 @@ func isLitter(name string) bool {
 }
 
 // nothingFound says why there is no object.
-func (s Sources) nothingFound() *yamlfile.Error {
+func (s Sources) nothingFound(read []*file) *yamlfile.Error {
 	names := slices.Clone(s.Paths)
 	if i := slices.Index(names, "-"); i >= 0 {
 		names[i] = s.stdinName()
@@ -164,6 +166,8 @@ func (s Sources) nothingFound() *yamlfile.Error {
 	switch {
 	case !s.Recursive && len(Sources{Paths: s.Paths, Recursive: true}.files()) > len(s.files()):
 		problem.Message += ": add -R to read the folders within"
+	case slices.ContainsFunc(read, func(f *file) bool { return f.hasLocalConfig }):
+		problem.Message += ": those with the annotation " + localConfig + " are skipped"
 	case len(s.Paths) > 0 && len(s.files()) == 0:
 		problem.Message += ": only files that end in .yaml, .yml or .json are read from a folder"
 	}

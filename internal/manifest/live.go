@@ -42,7 +42,7 @@ func ReadLive(sources Sources) (Live, error) {
 	}
 	live.Objects = withoutCopies(live.Objects)
 	if len(live.Objects) == 0 && len(problems) == 0 {
-		nothing := sources.nothingFound()
+		nothing := sources.nothingFound(nil)
 		if slices.ContainsFunc(files, func(f *file) bool { return f.plainText }) {
 			nothing.Message += ": it is plain text, which kubectl get prints unless it is given -o yaml --show-managed-fields"
 		}

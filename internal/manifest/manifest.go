@@ -16,6 +16,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
 )
 
@@ -56,7 +57,7 @@ func Read(sources Sources) ([]Manifest, error) {
 		manifests, problems = append(manifests, f.objects...), append(problems, f.problems...)
 	}
 	if len(manifests) == 0 && len(problems) == 0 {
-		problems = append(problems, sources.nothingFound())
+		problems = append(problems, sources.nothingFound(files))
 	}
 	return manifests, problems.Err()
 }
@@ -103,6 +104,10 @@ func (f *file) addManifest(value any, line int) {
 		f.report(line, "expected a Kubernetes object, but found %s", yamlfile.Describe(value))
 		return
 	}
+	if isLocalConfig(object) {
+		f.hasLocalConfig = true
+		return
+	}
 	if isBrokenList(object) {
 		f.report(line, "%s: items %s", label(object), yamlfile.Mismatch("a list", object["items"]))
 		return
@@ -112,6 +117,15 @@ func (f *file) addManifest(value any, line int) {
 		return
 	}
 	f.objects = append(f.objects, Manifest{Object: &unstructured.Unstructured{Object: object}, File: f.name, Line: line})
+}
+
+// localConfig marks an object that is for tools such as kpt and kustomize, not for a cluster.
+const localConfig = "config.kubernetes.io/local-config"
+
+// isLocalConfig reads the mark as kustomize does: any value but "false" counts.
+func isLocalConfig(object map[string]any) bool {
+	mark, marked := tree.Field[tree.Map](object, "metadata", "annotations")[localConfig]
+	return marked && mark != "false" && mark != false
 }
 
 // placeholder matches what a template leaves inside a string, where it is valid YAML.

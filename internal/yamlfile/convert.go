@@ -2,6 +2,8 @@ package yamlfile
 
 import (
 	"bytes"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -84,15 +86,17 @@ func (c *converter) mapping(node *yaml.Node, depth int) map[string]any {
 			if merged == nil {
 				merged = map[string]bool{}
 			}
-			c.merge(object, merged, valueNode, depth)
+			c.merge(object, merged, keyNode, c.mergedFields(valueNode, depth))
 			continue
 		}
-		key := c.key(keyNode)
-		if _, repeated := object[key]; repeated && !merged[key] {
+		key, value := c.key(keyNode), c.value(valueNode, depth+1)
+		// A frame's list has been emptied, so it cannot be compared.
+		whole := !c.isFrame || depth > 0 || key != "items"
+		if first, repeated := object[key]; repeated && !merged[key] && (!whole || !reflect.DeepEqual(first, value)) {
 			c.repeatedKey(node, i, key)
 		}
 		delete(merged, key)
-		object[key] = c.value(valueNode, depth+1)
+		object[key] = value
 	}
 	return object
 }
@@ -101,38 +105,52 @@ func (c *converter) isMergeKey(key *yaml.Node) bool {
 	return key.Value == "<<" && key.Kind == yaml.ScalarNode && (key.Tag == "!!merge" || c.hasBareTag(key))
 }
 
-// merge does as kubectl does: it overwrites the keys above it, and of several sources
-// the first wins.
-func (c *converter) merge(object map[string]any, merged map[string]bool, from *yaml.Node, depth int) {
+// mergedFields returns what a merge key brings. Of several sources the first wins.
+func (c *converter) mergedFields(from *yaml.Node, depth int) map[string]any {
 	sources := []*yaml.Node{from}
 	if from.Kind == yaml.SequenceNode {
 		sources = from.Content
 	}
+	all := map[string]any{}
 	for _, source := range slices.Backward(sources) {
 		fields, ok := c.value(source, depth+1).(map[string]any)
 		if !ok {
 			c.fail(source, "the merge key << takes a mapping or a list of mappings")
 		}
-		for key, value := range fields {
-			if _, set := object[key]; !set {
-				merged[key] = true
-			}
-			object[key] = value
+		maps.Copy(all, fields)
+	}
+	return all
+}
+
+// merge refuses to change a value that is written above the merge key. In YAML the written
+// value wins and in kubectl the merged one, so either would surprise somebody.
+func (c *converter) merge(object map[string]any, merged map[string]bool, mergeKey *yaml.Node, fields map[string]any) {
+	var clashes []string
+	for key, value := range fields {
+		if written, set := object[key]; !set {
+			merged[key] = true
+		} else if !merged[key] && !reflect.DeepEqual(written, value) {
+			clashes = append(clashes, key)
 		}
+		object[key] = value
+	}
+	if clashes != nil {
+		c.fail(mergeKey, "the merge key << gives the key %.80q another value than the one above it, and kubectl and YAML "+
+			"disagree on which wins: move << to the top of its mapping, or remove the key", slices.Min(clashes))
 	}
 }
 
 func (c *converter) repeatedKey(mapping *yaml.Node, index int, key string) {
-	hint := ""
-	if key == "apiVersion" || key == "kind" {
-		hint = `: is a "---" missing between two objects?`
-	}
-	for i := 0; i < index; i += 2 {
-		if first := mapping.Content[i]; c.key(first) == key {
-			c.fail(mapping.Content[index], "the key %.80q is repeated (first on line %d)%s", key, c.offset+first.Line, hint)
-			return
+	hint, firstLines := "", map[string]int{}
+	for i := 0; i <= index; i += 2 {
+		name := c.key(mapping.Content[i])
+		if firstLines[name] == 0 {
+			firstLines[name] = c.offset + mapping.Content[i].Line
+		} else if name == "apiVersion" || name == "kind" {
+			hint = `: is a "---" missing between two objects?`
 		}
 	}
+	c.fail(mapping.Content[index], "the key %.80q is repeated (first on line %d) with another value%s", key, firstLines[key], hint)
 }
 
 func (c *converter) key(node *yaml.Node) string {

@@ -30,7 +30,10 @@ var scalars = append(strings.Fields(`on On ON oN off y n Y yes no NO true True t
 
 var structures = []string{
 	"base: &b {x: 1, z: 2}\nuse:\n  <<: *b\n  z: 3\n",
-	"base: &b {x: 1, z: 2}\nuse:\n  z: 3\n  <<: *b\n",
+	"base: &b {x: 1, z: 2}\nuse:\n  z: 2\n  <<: *b\n",
+	"a: &a {x: 1}\nb: &b {x: 2}\nuse: {x: 1, <<: [*a, *b]}\n",
+	"a: {b: [1, x]}\nc: 1\na:\n  b: [1.0, \"x\"]\n",
+	"{\"a\": 1, \"a\": 1}\n",
 	"a: &a {x: 1}\nb: &b {x: 2, z: 2}\nuse: {<<: [*a, *b]}\nagain: {<<: *a, <<: *b}\n",
 	"a: &k name\n*k : 1\n\"<<\": 2\n",
 	"a: >-\n  one\n  two\n\n  three\nb: |2+\n    x\n\nc: 'it''s'\nd: long\n  line\n",

@@ -44,6 +44,7 @@ func (r *reader) readList(l list) (Document, *Error) {
 	if l.frame.text == nil {
 		return Document{File: r.file, Line: l.frame.offset + 1, Value: items, ItemLines: lines}, nil
 	}
+	l.frame.isFrame = true
 	frames, problem := r.readPiece(l.frame)
 	if problem != nil {
 		return Document{}, problem

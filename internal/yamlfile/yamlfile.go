@@ -56,6 +56,8 @@ type piece struct {
 	// offset is the number of the file's lines before the piece.
 	offset int
 	isJSON bool
+	// isFrame marks what is left of a long list when its items have been cut out.
+	isFrame bool
 }
 
 func (r *reader) read(data []byte) ([]Document, Errors) {

@@ -97,7 +97,10 @@ var brokenTexts = []struct{ name, text, want string }{
 	{"no-break space", "a:\n\u00a0\u00a0b: hunter2\n", "f:2: the line is indented with a no-break space"},
 	{"no-break space after a key", "p: hunter2\na:\u00a01\nb: 2\n", "f:2: a no-break space follows"},
 	{"comment above JSON", "// note\n{\n  \"p\": \"hunter2\"\n}\n", "f:1: neither JSON nor YAML has //"},
-	{"repeated key", "x: 1\n---\na: hunter2\nb: 1\na: hunter2\n", `f:5: the key "a" is repeated (first on line 3)`},
+	{"repeated key", "x: 1\n---\na: hunter2\nb: 1\na: hunter22\n", `f:5: the key "a" is repeated (first on line 3)`},
+	{"two objects of one kind", "kind: A\nname: a\nkind: A\nname: hunter2\n", `f:4: the key "name" is repeated (first on line 2) with another value: is a "---"`},
+	{"merge below a key", "b: &b {a: 1, z: 1}\nc:\n  z: hunter2\n  <<: *b\n", `f:4: the merge key << gives the key "z" another value`},
+	{"merge below a null", "z:\n<<: [{a: 1}, {z: hunter2}]\n", `f:2: the merge key << gives the key "z" another value`},
 	{"repeated key, respelled", "on: hunter2\n\"true\": 1\n", `f:2: the key "true" is repeated`},
 	{"repeated key after a merge", "<<: {a: 1}\na: 2\na: hunter2\n", `f:3: the key "a" is repeated (first on line 2)`},
 	{"repeated key in JSON", "{\n\"a\": \"hunter2\",\n\"a\": 2}", `f:3: the key "a" is repeated (first on line 2)`},
@@ -223,5 +226,16 @@ func TestOtherEncodingsAreRefusedAndNeverMisread(t *testing.T) {
 func TestAReplacementCharacterInUTF8IsKept(t *testing.T) {
 	if diff := cmp.Diff([]any{object{"a": "x\uFFFD"}}, values(t, "a: x\uFFFD\n")); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestALongListIsNotEqualToAnEmptyOneThatRepeatsItsKey(t *testing.T) {
+	for _, text := range []string{
+		"items:\n" + strings.Repeat("- a: 1\n", longList) + "items: []\n",
+		`{"items": [` + strings.Repeat("1,", longList) + `1], "items": []}`,
+	} {
+		if _, err := Parse("f", []byte(text)); err == nil || !strings.Contains(err.Error(), `"items" is repeated`) {
+			t.Errorf("%.20q: got %v", text, err)
+		}
 	}
 }

@@ -97,7 +97,7 @@ func TestEveryProblemOfTheInputIsInOneReport(t *testing.T) {
 	w := newWorld(t)
 	problems := [][2]string{
 		{named("fine", ""), ""},
-		{named("fine", ""), "given twice; the first is at app.yaml:1"},
+		{named("fine", "data: {other: value}"), "given twice; the first is at app.yaml:1"},
 		{"{apiVersion: v1}", "kind is missing"},
 		{object("v1", "Konfig", ""), `no kind "Konfig"`},
 		{object("batch/v1beta1", "CronJob", ""), "serves it in batch/v1"},
