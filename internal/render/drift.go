@@ -222,7 +222,7 @@ func DriftMarkdown(w io.Writer, style Style, report *inspect.DriftReport) {
 		var body strings.Builder
 		write(page{style, &body})
 		if body.Len() > 0 {
-			fmt.Fprintf(w, "\n#### %s\n\n%s", title, fenced("text", body.String()))
+			fmt.Fprintf(w, "\n#### %s\n\n%s", title, fenced("text", body.String(), blockSize))
 		}
 	}
 	section("Drift", func(p page) { p.driftedObjects(report) })
