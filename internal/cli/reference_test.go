@@ -18,6 +18,19 @@ func testRoot() *cobra.Command {
 	return (&app{name: programName, version: "v1.2.3", streams: processStreams(time.Now)}).root()
 }
 
+// allCommands lists the commands below a parent, each followed by its own.
+func allCommands(parent *cobra.Command) (all []*cobra.Command) {
+	for _, command := range parent.Commands() {
+		all = append(append(all, command), allCommands(command)...)
+	}
+	return all
+}
+
+// wordsOf is what is typed after the program's name to call a command.
+func wordsOf(command *cobra.Command) string {
+	return strings.TrimPrefix(command.CommandPath(), programName+" ")
+}
+
 func checkGenerated(t *testing.T, path, want string) {
 	t.Helper()
 	if *update {
@@ -48,9 +61,9 @@ func TestReferenceListsTheFrozenFlags(t *testing.T) {
 	}
 	root := testRoot()
 	list("*", root.PersistentFlags())
-	for _, command := range root.Commands() {
-		fmt.Fprintln(&b, command.Name())
-		list(command.Name(), command.LocalNonPersistentFlags())
+	for _, command := range allCommands(root) {
+		fmt.Fprintln(&b, wordsOf(command))
+		list(wordsOf(command), command.LocalNonPersistentFlags())
 	}
 	checkGenerated(t, "testdata/flags.txt", b.String())
 }
@@ -81,8 +94,8 @@ Results go to stdout. Progress, warnings and errors go to stderr.
 | NO_COLOR | no colour |
 | CLICOLOR_FORCE | colour even in a pipe or a log |
 `)
-	for _, command := range root.Commands() {
-		fmt.Fprintf(&b, "\n## %s\n\n```text\n%s\n\nUsage: %s\n```\n", command.Name(), cmp.Or(command.Long, command.Short+"."), command.UseLine())
+	for _, command := range allCommands(root) {
+		fmt.Fprintf(&b, "\n## %s\n\n```text\n%s\n\nUsage: %s\n```\n", wordsOf(command), cmp.Or(command.Long, command.Short+"."), command.UseLine())
 		fmt.Fprintf(&b, "\n```sh\n%s\n```\n", strings.ReplaceAll("\n"+command.Example, "\n  ", "\n")[1:])
 		flags := command.LocalNonPersistentFlags()
 		if command.Name() == "options" {
@@ -122,8 +135,8 @@ func flagTable(flags *pflag.FlagSet) string {
 }
 
 func TestEveryCommandHasExamplesWhoseFlagsParse(t *testing.T) {
-	for _, command := range testRoot().Commands() {
-		if !strings.Contains(command.Example, programName+" "+command.Name()) {
+	for _, command := range allCommands(testRoot()) {
+		if !strings.Contains(command.Example, programName+" "+wordsOf(command)) {
 			t.Errorf("%s has no example of itself", command.Name())
 		}
 		for line := range strings.Lines(command.Example) {

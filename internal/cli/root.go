@@ -48,6 +48,7 @@ func (a *app) commands() []*cobra.Command {
 		a.transferCommand(),
 		a.repairCommand(),
 		a.restoreCommand(),
+		a.protectCommand(),
 		a.versionCommand(),
 	}
 }

@@ -50,6 +50,12 @@ func TestScriptsWithControllers(t *testing.T) {
 	runScripts(t, testserver.Start(t, testserver.Options{ControllerManager: true}), "controllers")
 }
 
+// A server has one policy, which would get in the way of the other scripts.
+func TestScriptsOfProtect(t *testing.T) {
+	t.Parallel()
+	runScripts(t, testserver.Start(t, testserver.Options{ControllerManager: true}), "protect")
+}
+
 func runScripts(t *testing.T, server *testserver.Server, folder string) {
 	t.Helper()
 	variables := serverEnv(t, server)

@@ -34,12 +34,15 @@ var mayImport = map[string][]string{
 	"examples/...":              {".", "fakecluster", "inspect", "load", "plan"},
 
 	// The command line can do only what the public packages can.
-	"internal/cli":    {".", "inspect", "load", "plan", "internal/manifest", "internal/phrase", "internal/render", "internal/shell"},
+	"internal/cli":    {".", "inspect", "load", "plan", "protect", "internal/manifest", "internal/phrase", "internal/render", "internal/shell"},
 	"internal/render": {"inspect", "plan", "internal/phrase"},
 
 	"load":    {".", "plan", "internal/manifest", "internal/yamlfile"},
 	"inspect": slices.Concat(belowBatch, []string{".", "internal/batch", "internal/shell"}),
 	".":       slices.Concat(belowBatch, []string{"internal/batch", "internal/yamlfile"}),
+
+	"protect":            {".", "plan", "internal/admission", "internal/ownership", "internal/tools"},
+	"internal/admission": {"plan", "internal/ownership", "internal/tools"},
 
 	"internal/batch":   belowBatch,
 	"internal/commit":  belowCommit,

@@ -93,7 +93,7 @@ func (s *Server) writeFiles() error {
 		return fmt.Errorf("make a serving certificate: %w", err)
 	}
 	s.creds = credentials{cert: cert, admin: rand.Text(), limited: rand.Text(), controllers: rand.Text()}
-	tokens := fmt.Appendf(nil, "%s,%s,1,system:masters\n%s,%s,2\n%s,controllers,3,system:masters\n",
+	tokens := fmt.Appendf(nil, "%s,%s,1,system:masters\n%s,%s,2\n%s,system:kube-controller-manager,3,system:masters\n",
 		s.creds.admin, AdminUser, s.creds.limited, LimitedUser, s.creds.controllers)
 	users := map[string]string{AdminUser: s.creds.admin, LimitedUser: s.creds.limited}
 	return errors.Join(

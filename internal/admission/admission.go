@@ -1,0 +1,123 @@
+// Package admission writes the guard as a ValidatingAdmissionPolicy. The CEL is generated
+// from the tables in the packages tools and ownership. The package is pure.
+//
+//	admission.go  the policy, and which requests it looks at
+//	rules.go      the CEL
+//	tables.go     the parts of it that come from the tables and the settings
+//	compare.go    the parts that compare two values, since CEL has no recursion
+package admission
+
+import (
+	"regexp"
+	"strings"
+	"text/template"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Names that have a meaning in the policy.
+const (
+	// AdoptFromAnnotation, in a manifest, names the owner or the unit that the object may be taken from.
+	AdoptFromAnnotation = "fieldwarden.io/adopt-from"
+	// ProbeManager makes the policy refuse a dry-run create, with [ProbeAnswer] and its revision.
+	ProbeManager = "fieldwarden-probe"
+	// ProbeAnswer starts the message that a probe gets.
+	ProbeAnswer = "answers the probe with revision "
+	// controllerUser is the user that fieldwarden-controller runs as.
+	controllerUser = "system:serviceaccount:fieldwarden-system:fieldwarden-controller"
+)
+
+// A Binding lets only some users and groups write under a manager's name.
+type Binding struct {
+	Manager       string
+	Users, Groups []string
+}
+
+// Options are the settings that the policy depends on.
+type Options struct {
+	Bindings []Binding
+	Trust    []string
+	// NamespacedOnly leaves out cluster-scoped objects, apart from namespaces.
+	NamespacedOnly bool
+	// Revision is what the policy answers a probe with.
+	Revision string
+}
+
+// Policy returns the policy's spec, with every field that the server would otherwise default.
+func Policy(options Options) admissionv1.ValidatingAdmissionPolicySpec {
+	render := renderer(options)
+	spec := admissionv1.ValidatingAdmissionPolicySpec{
+		// With Ignore, a request that is too costly to judge would pass.
+		FailurePolicy:    new(admissionv1.Fail),
+		MatchConstraints: requests(options),
+		MatchConditions:  []admissionv1.MatchCondition{{Name: "needs-judging", Expression: render(needsJudging)}},
+		Validations: []admissionv1.Validation{{
+			Expression:        "variables.refusal == '' || variables.overrides",
+			MessageExpression: "variables.refusal",
+			Message:           "the object belongs to another manager: see fieldwarden blame, or get credentials from fieldwarden protect unlock",
+			Reason:            new(metav1.StatusReasonForbidden),
+		}},
+	}
+	for _, variable := range variables {
+		spec.Variables = append(spec.Variables, admissionv1.Variable{Name: variable.Name, Expression: render(variable.Expression)})
+	}
+	return spec
+}
+
+func requests(options Options) *admissionv1.MatchResources {
+	operations := []admissionv1.OperationType{admissionv1.Update}
+	if len(options.Bindings) > 0 {
+		operations = append(operations, admissionv1.Create, admissionv1.Delete)
+	}
+	scope := admissionv1.AllScopes
+	if options.NamespacedOnly {
+		scope = admissionv1.NamespacedScope
+	}
+	all := []admissionv1.OperationType{admissionv1.OperationAll}
+	return &admissionv1.MatchResources{
+		MatchPolicy: new(admissionv1.Equivalent), NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
+		ResourceRules: []admissionv1.NamedRuleWithOperations{
+			// On built-in kinds, a write to status can change annotations. Scale is left out, and so passes.
+			rule(operations, scope, "*", "*", "*/status"),
+			// The probe is a create of a namespace.
+			rule(all, admissionv1.ClusterScope, "", "namespaces", "namespaces/status", "namespaces/finalize"),
+		},
+		// These are written all the time, and leader election must never wait for us.
+		ExcludeResourceRules: []admissionv1.NamedRuleWithOperations{
+			rule(all, admissionv1.AllScopes, "coordination.k8s.io", "leases"),
+			rule(all, admissionv1.AllScopes, "", "events"),
+			rule(all, admissionv1.AllScopes, "events.k8s.io", "events"),
+		},
+	}
+}
+
+func rule(
+	operations []admissionv1.OperationType, scope admissionv1.ScopeType, group string, resources ...string,
+) admissionv1.NamedRuleWithOperations {
+	return admissionv1.NamedRuleWithOperations{RuleWithOperations: admissionv1.RuleWithOperations{
+		Operations: operations,
+		Rule:       admissionv1.Rule{APIGroups: []string{group}, APIVersions: []string{"*"}, Resources: resources, Scope: &scope},
+	}}
+}
+
+var (
+	comments    = regexp.MustCompile(`(?m)^\s*//.*\n`)
+	indentation = regexp.MustCompile(`\n\t+`)
+)
+
+// renderer returns a function that fills in one of the templates of rules.go.
+func renderer(options Options) func(string) string {
+	functions := template.FuncMap{
+		"text": text, "list": list, "matches": matches, "sameBut": sameBut, "sameButAt": sameButAt, "includes": includes, "sameValues": sameValues,
+	}
+	return func(source string) string {
+		source = indentation.ReplaceAllString(comments.ReplaceAllString(source, ""), "\n")
+		var expression strings.Builder
+		parsed := template.Must(template.New("").Funcs(functions).Parse(strings.TrimSpace(source)))
+		if err := parsed.Execute(&expression, tables{options}); err != nil {
+			panic(err) // One of our own templates is wrong. Settings are data, and cannot cause this.
+		}
+		return expression.String()
+	}
+}

@@ -1,0 +1,277 @@
+package admission
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
+	"github.com/fieldwarden/fieldwarden/internal/tools"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// text is a CEL string. Every name enters the policy through it. CEL reads Go's escapes.
+func text(s string) string { return strconv.QuoteToASCII(s) }
+
+func list(items []string) string {
+	quoted := make([]string, len(items))
+	for i, item := range items {
+		quoted[i] = text(item)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+func anyOf(conditions []string) string {
+	if len(conditions) == 0 {
+		return "false"
+	}
+	return "(" + strings.Join(conditions, " || ") + ")"
+}
+
+// spellings splits names, as [tools.Matches] reads them, into whole names and prefixes.
+func spellings(names []string) (whole, prefixes []string) {
+	for _, name := range names {
+		if prefix, star := strings.CutSuffix(name, "*"); star {
+			prefixes = append(prefixes, prefix)
+		} else {
+			whole = append(whole, name, name+".exe")
+		}
+	}
+	return whole, prefixes
+}
+
+// matches is true if a manager has one of the names.
+func matches(manager string, names []string) string {
+	var conditions []string
+	whole, prefixes := spellings(names)
+	if whole != nil {
+		conditions = append(conditions, manager+" in "+list(whole))
+	}
+	for _, prefix := range prefixes {
+		conditions = append(conditions, manager+".startsWith("+text(prefix)+")")
+	}
+	return anyOf(conditions)
+}
+
+// lookUp is the optional value of a label or annotation.
+func lookUp(object string, in tools.Place, key string) string {
+	return fmt.Sprintf("%s.metadata.?%s[?%s]", object, in, text(key))
+}
+
+func valueOf(object string, in tools.Place, key string) string {
+	return "string(" + lookUp(object, in, key) + ".orValue(''))"
+}
+
+// tables is what the templates are filled in from. Its methods return CEL.
+type tables struct{ Options }
+
+// Annotation is the value of one of our annotations, or the empty string.
+func (tables) Annotation(object, name string) string {
+	keys := map[string]string{"owner": ownership.OwnerAnnotation, "hold": holdAnnotation, "adopt-from": AdoptFromAnnotation}
+	return valueOf(object, tools.Annotations, keys[name])
+}
+
+// Names are the names that the rules mention.
+func (tables) Names() map[string]string {
+	return map[string]string{
+		"probe": ProbeManager, "answer": ProbeAnswer, "controller": controllerUser,
+		"revert": revertManager, "hold": holdManager, "restore": restoreManager, "transfer": transferManager,
+		"rewrite": ownership.RewriteSuffix, "shared": ownership.SharedSuffix, "clientSide": ownership.ClientSideApply,
+		"ownerKey": ownership.OwnerAnnotation, "appliedKey": ownership.AppliedAnnotation,
+		"holdKey": holdAnnotation, "adoptKey": AdoptFromAnnotation,
+	}
+}
+
+const (
+	revertManager   = "fieldwarden-revert"
+	holdManager     = "fieldwarden-hold"
+	restoreManager  = "fieldwarden-restore"
+	transferManager = "fieldwarden-transfer"
+	holdAnnotation  = "fieldwarden.io/hold"
+)
+
+// Kind is true if the tables give a manager one of the kinds. Our own commands have rules of their own.
+func (tables) Kind(manager string, kinds ...plan.ManagerKind) string {
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(ownership.ManagerKinds)) {
+		if slices.Contains(kinds, ownership.ManagerKinds[name]) && name != revertManager && name != holdManager {
+			names = append(names, name)
+		}
+	}
+	if slices.Contains(kinds, plan.DeployTool) {
+		for _, tool := range tools.All {
+			names = append(names, tool.Managers...)
+		}
+	}
+	return matches(manager, names)
+}
+
+// Kinds names the kinds of manager.
+func (tables) Kinds() map[string]plan.ManagerKind {
+	return map[string]plan.ManagerKind{
+		"person": plan.Person, "kubectl": plan.KubectlApply, "tool": plan.DeployTool, "controller": plan.Controller,
+	}
+}
+
+// SameTool is true if two managers are one tool's. Some put their version in the name.
+func (tables) SameTool(a, b string) string {
+	var conditions []string
+	for _, tool := range tools.All {
+		if whole, prefixes := spellings(tool.Managers); len(whole) > 2 || prefixes != nil {
+			conditions = append(conditions, matches(a, tool.Managers)+"\n&& "+matches(b, tool.Managers))
+		}
+	}
+	return anyOf(conditions)
+}
+
+// BuiltInGroups lists the API groups whose schemas no CRD can change.
+func (tables) BuiltInGroups() string {
+	groups := []string{"apiextensions.k8s.io", "apiregistration.k8s.io"}
+	// The shared scheme will not do: a program may have added its own kinds to it.
+	builtIn := runtime.NewScheme()
+	utilruntime.Must(scheme.AddToScheme(builtIn))
+	for _, version := range builtIn.PrioritizedVersionsAllGroups() {
+		groups = append(groups, version.Group)
+	}
+	slices.Sort(groups)
+	return list(slices.Compact(groups))
+}
+
+// names are all that a bound manager writes under.
+func (b Binding) names() []string {
+	if strings.HasSuffix(b.Manager, "*") {
+		return []string{b.Manager}
+	}
+	shared := b.Manager + ownership.SharedSuffix
+	return []string{b.Manager, b.Manager + ownership.RewriteSuffix, shared, shared + ownership.RewriteSuffix}
+}
+
+// Bound is true if a manager's name is bound.
+func (t tables) Bound(manager string) string {
+	var names []string
+	for _, binding := range t.Bindings {
+		names = append(names, binding.names()...)
+	}
+	return matches(manager, names)
+}
+
+// BoundToUser is true if a manager's name is bound to the user who makes the request.
+func (t tables) BoundToUser(manager string) string {
+	var conditions []string
+	for _, binding := range t.Bindings {
+		var users []string
+		if len(binding.Users) > 0 {
+			users = append(users, "request.userInfo.username in "+list(binding.Users))
+		}
+		if len(binding.Groups) > 0 {
+			users = append(users, "request.userInfo.?groups.orValue([]).exists(g, g in "+list(binding.Groups)+")")
+		}
+		conditions = append(conditions, matches(manager, binding.names())+"\n&& "+anyOf(users))
+	}
+	return anyOf(conditions)
+}
+
+// A mark is a row of the table of tools, with the managers that write it.
+type mark struct {
+	tools.Mark
+	managers []string
+}
+
+func marks() (all []mark) {
+	for _, tool := range tools.All {
+		managers := slices.Clone(tool.Managers)
+		for _, driver := range tools.All {
+			if driver.Drives == tool.Name {
+				managers = append(managers, driver.Managers...)
+			}
+		}
+		for _, m := range tool.Marks {
+			all = append(all, mark{m, managers})
+		}
+	}
+	return all
+}
+
+func (m mark) present() string {
+	if !m.TrackingID {
+		return valueOf("oldObject", m.In, m.Key) + " != ''"
+	}
+	// For a cluster-scoped object, Argo CD writes the application's namespace.
+	return "[" + valueOf("oldObject", m.In, m.Key) + `].all(id, id.endsWith('/' + string(oldObject.metadata.name))
+&& id.contains(':' + request.kind.group + '/' + request.kind.kind + ':'
++ ('namespace' in oldObject.metadata ? string(oldObject.metadata['namespace']) + '/' : '')))`
+}
+
+// unit is the name of the release, Kustomization or Application that an object says it is part of.
+func (m mark) unit(object string) string {
+	name := valueOf(object, m.In, m.Key)
+	switch {
+	case m.TrackingID:
+		return name + ".split(':')[0]"
+	case m.NamespaceKey != "":
+		return fmt.Sprintf("(%[1]s == '' ? '' : %[2]s + '/' + %[1]s)", name, valueOf(object, m.In, m.NamespaceKey))
+	}
+	return name
+}
+
+// ToolMarks lists a record for each tool's mark on the old object. See the variable "signs".
+func (tables) ToolMarks() string {
+	var lists []string
+	for _, m := range marks() {
+		whole, prefixes := spellings(m.managers)
+		lists = append(lists, fmt.Sprintf("(%s ? [dyn({\n'unit': dyn(%s), 'place': dyn(%s), 'key': dyn(%s), 'names': dyn(%s), 'prefixes': dyn(%s),\n"+
+			"'id': dyn(%s),\n'next': dyn(object == null ? '' : %s)})] : [])",
+			m.present(), text("the "+m.Unit+" "), text("f:"+string(m.In)), text("f:"+m.Key), list(whole), list(prefixes),
+			m.unit("oldObject"), m.unit("object")))
+	}
+	return strings.Join(lists, "\n+ ")
+}
+
+// keysIn lists the keys that say whose an object is.
+func keysIn(place tools.Place) (keys []string) {
+	if place == tools.Annotations {
+		keys = append(keys, ownership.OwnerAnnotation)
+	}
+	for _, m := range marks() {
+		if m.In == place {
+			keys = append(keys, m.Key, m.NamespaceKey)
+		}
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return key == "" })
+}
+
+// Marked is true if the old object has any mark.
+func (tables) Marked() string {
+	var conditions []string
+	for _, place := range []tools.Place{tools.Annotations, tools.Labels} {
+		conditions = append(conditions, fmt.Sprintf("has(oldObject.metadata.%[1]s) && %[2]s.exists(k, k in oldObject.metadata.%[1]s)",
+			place, list(keysIn(place))))
+	}
+	return anyOf(conditions)
+}
+
+// SameMarks is true if the request adds, changes and removes no mark.
+func (tables) SameMarks() string {
+	same := func(place tools.Place, more ...string) string {
+		return fmt.Sprintf("(object.metadata.?%[1]s == oldObject.metadata.?%[1]s\n"+
+			"|| %[2]s.all(k, object.metadata.?%[1]s[?k] == oldObject.metadata.?%[1]s[?k]))", place, list(append(keysIn(place), more...)))
+	}
+	return same(tools.Labels, ownership.SetLabel) + "\n&& " + same(tools.Annotations)
+}
+
+// MarkedForTool is true if the old object has a mark of the manager's tool.
+func (tables) MarkedForTool(manager string) string {
+	var conditions []string
+	for _, m := range marks() {
+		if len(m.managers) > 0 {
+			conditions = append(conditions, matches(manager, m.managers)+"\n&& "+m.present())
+		}
+	}
+	return anyOf(conditions)
+}

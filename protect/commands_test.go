@@ -1,0 +1,130 @@
+package protect_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/inspect"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
+	"github.com/fieldwarden/fieldwarden/internal/testing/protecttest"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// wrote checks that a run went through, and that it had something to write.
+func wrote(result *plan.Plan, err error) func(testing.TB, string) {
+	return func(t testing.TB, what string) {
+		t.Helper()
+		if err != nil || !result.Writes() {
+			t.Fatalf("%s: the error is %v, and the steps are %+v", what, err, result)
+		}
+		for _, step := range result.Steps {
+			if warnings := strings.Join(step.Warnings, "\n"); strings.Contains(warnings, "ValidatingAdmissionPolicy") {
+				t.Errorf("%s: %s", what, warnings)
+			}
+		}
+	}
+}
+
+func configMap(l *lab.Lab, name, rest string) *lab.Object {
+	return l.Parsef(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, %s}`, name, rest)
+}
+
+func TestOurCommandsPassWithTheirConsents(t *testing.T) {
+	shared := protected(t, deny)
+	for _, owner := range []struct{ name, manager, user string }{
+		{"unbound", "platform", protecttest.Person},
+		{"long name", strings.Repeat("m", 128), protecttest.Person},
+		{"bound", protecttest.BoundManager, protecttest.BoundUser},
+	} {
+		t.Run(owner.name, func(t *testing.T) {
+			l, ctx := lab.On(t, shared.Server), t.Context()
+			// The control plane's user stands for writes from before the policy.
+			earlier := as(l, protecttest.As(l.Config(), protecttest.ControlPlane))
+			clientAs := func(user string, options fieldwarden.Options) *fieldwarden.Client {
+				if options.FieldManager == "" {
+					options.FieldManager = owner.manager
+				}
+				options.Namespace, options.RecreateDir = l.Namespace, t.TempDir()
+				return lab.Must(fieldwarden.New(protecttest.As(l.Config(), user), options))(t)
+			}
+			client := func(options fieldwarden.Options) *fieldwarden.Client { return clientAs(owner.user, options) }
+			app := configMap(l, "app", `data: {a: "1"}`)
+
+			wrote(client(fieldwarden.Options{}).Apply(ctx, app))(t, "create")
+			earlier.Patch("kubectl-edit", app, `{data: {a: "2", debug: "on"}}`)
+			wrote(clientAs(protecttest.Robot, fieldwarden.Options{Revert: fieldwarden.RevertManual}).Plan(ctx, app))(t, "another user's diff")
+			wrote(client(fieldwarden.Options{Revert: fieldwarden.RevertAll}).Apply(ctx, app))(t, "revert")
+			earlier.Patch("operator", app, `{data: {a: "3"}}`)
+			wrote(client(fieldwarden.Options{ForceConflicts: true}).Apply(ctx, app))(t, "force conflicts")
+			sharer := clientAs(protecttest.Person, fieldwarden.Options{FieldManager: "monitoring", Share: true})
+			wrote(sharer.Apply(ctx, configMap(l, "app", `data: {scrape: "on"}`)))(t, "share")
+
+			inspector := lab.Must(inspect.New(protecttest.As(l.Config(), protecttest.Person), inspect.Options{}))(t)
+			selection := inspect.Selection{Namespace: l.Namespace, Targets: []string{"configmap/app"}}
+			earlier.Patch("legacy", app, `{data: {old: "1"}}`)
+			wrote(inspector.Transfer(ctx, selection, inspect.TransferOptions{From: []string{"legacy"}, To: owner.manager, Unowned: true}))(t, "transfer")
+
+			for i, options := range []fieldwarden.Options{{Adopt: true, Revert: fieldwarden.RevertAll}, {TakeOver: []string{"helm"}}} {
+				theirs := configMap(l, "theirs"+strings.Repeat("s", i), `data: {a: "1", b: "2"}`)
+				theirs.SetAnnotations(map[string]string{"meta.helm.sh/release-name": "web"})
+				l.Create("helm", theirs)
+				options.Backup = filepath.Join(t.TempDir(), "backup.yaml")
+				wrote(client(options).Apply(ctx, configMap(l, theirs.GetName(), `data: {a: "1"}`)))(t, "adopt or take over")
+				wrote(client(fieldwarden.Options{}).Restore(ctx, fieldwarden.RestoreOptions{}, options.Backup))(t, "restore")
+			}
+
+			frozen := fieldwarden.Options{Recreate: true, Set: "set", Prune: true}
+			wrote(client(frozen).Apply(ctx, configMap(l, "frozen", `immutable: true, data: {a: "1"}`)))(t, "create a set")
+			wrote(client(frozen).Apply(ctx, configMap(l, "frozen", `immutable: true, data: {a: "2"}`)))(t, "recreate")
+			frozen.Backup = filepath.Join(t.TempDir(), "pruned.yaml")
+			wrote(client(frozen).Apply(ctx, configMap(l, "next", `data: {a: "1"}`)))(t, "prune")
+			wrote(client(fieldwarden.Options{}).Restore(ctx, fieldwarden.RestoreOptions{}, frozen.Backup))(t, "restore what was pruned")
+			wrote(client(fieldwarden.Options{Set: "set"}).DeleteSet(ctx, fieldwarden.DeleteOptions{}))(t, "delete the set")
+			wrote(client(fieldwarden.Options{}).Delete(ctx, fieldwarden.DeleteOptions{}, app))(t, "delete")
+		})
+	}
+}
+
+func TestAChangeOfACRDWedgesNothing(t *testing.T) {
+	l := protected(t, deny)
+	install := func(mapType string, versions ...string) {
+		var items []string
+		for i, version := range versions {
+			items = append(items, `{name: `+version+`, served: true, storage: `+map[bool]string{true: "true", false: "false"}[i == 0]+`,
+				schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {type: string}, note: {type: string},
+				tags: {type: object, additionalProperties: {type: string}, x-kubernetes-map-type: `+mapType+`}}}}}}}`)
+		}
+		l.InstallCRD(l.Parsef(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.$NS.test},
+			spec: {group: $NS.test, scope: Namespaced, names: {kind: Gadget, plural: gadgets}, versions: [%s]}}`, strings.Join(items, ", ")))
+	}
+	gadget := func(version, name, spec string) *lab.Object {
+		return l.Parsef(`{apiVersion: $NS.test/%s, kind: Gadget, metadata: {name: %s, annotations: {fieldwarden.io/owner: payments}}, spec: %s}`,
+			version, name, spec)
+	}
+	owner, operator := as(l, protecttest.As(l.Config(), protecttest.BoundUser)), as(l, protecttest.As(l.Config(), protecttest.Robot))
+	install("granular", "v2", "v1")
+	for name, version := range map[string]string{"atomic": "v2", "removed": "v1"} {
+		owner.Apply(protecttest.BoundManager, gadget(version, name, `{size: s, tags: {a: b}}`))
+	}
+	install("atomic", "v2")
+	for _, name := range []string{"atomic", "removed"} {
+		object := gadget("v2", name, `{}`)
+		before := l.Get(object)
+		taken := before.DeepCopy()
+		taken.Object["spec"].(map[string]any)["size"] = "xl"
+		if _, err := operator.Resource(taken).Update(t.Context(), taken, metav1.UpdateOptions{FieldManager: "operator"}); !apierrors.IsForbidden(err) {
+			t.Errorf("%s: changing the owner's field gives %v", name, err)
+		}
+		entry := before.GetManagedFields()[0].String()
+		for _, after := range operator.Patch("operator", object, `{spec: {note: seen}}`).GetManagedFields() {
+			if after.String() == entry {
+				t.Errorf("%s: the server left the owner's entry as it was, so this shows nothing", name)
+			}
+		}
+	}
+}
