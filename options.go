@@ -31,6 +31,7 @@ type Options struct {
 	Share bool
 	// TakeOver makes the fields of these managers ours, so that those the
 	// manifest lacks go. It adopts an object only if it is one of theirs.
+	// A name may also be a tool's, such as "flux", or "helm/RELEASE".
 	TakeOver []string
 	// Revert says which drift to undo.
 	Revert Revert

@@ -67,6 +67,9 @@ type Finding struct {
 	// Managers are those that are in the way.
 	Managers []plan.Manager `json:"managers,omitempty"`
 	Paths    []string       `json:"paths,omitempty"`
+	// AlsoMoves lists the fields, beside Paths, that Fix gives to the deployer. Its next
+	// apply removes those of either list that its manifest lacks.
+	AlsoMoves []string `json:"alsoMoves,omitempty"`
 	// Fix is a fieldwarden command that makes the finding go, quoted for a POSIX
 	// shell. The fix of a hand edit is a revert. Every other changes owners only.
 	Fix string `json:"fix"`

@@ -68,6 +68,7 @@ func (t *tally) runRules(s *subject, source plan.Source) (findings []Finding) {
 				Rule: rule.name, Severity: rule.severity, Object: refOf(s.Content), Source: source,
 				Message: p.message, Deployer: s.Deployer, Paths: ownership.PathStrings(p.fields),
 			}
+			finding.AlsoMoves = ownership.PathStrings(s.alsoMoved(p))
 			if p.harmless {
 				finding.Severity = SeverityInfo
 			}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -25,6 +26,9 @@ const (
 type Owner struct {
 	Type OwnerType `json:"type"`
 	Name string    `json:"name"`
+	// Unit is the part of a tool that the object is in, such as a Helm release:
+	// namespace/name, or only a name.
+	Unit string `json:"unit,omitempty"`
 	// Managers wrote the evidence. The object counts as theirs too.
 	Managers []string `json:"managers,omitempty"`
 	// Evidence is a clause to follow the name: "applied 7 of its fields".
@@ -33,8 +37,15 @@ type Owner struct {
 	Time time.Time `json:"time,omitzero"`
 }
 
-// Is reports whether name is the owner's, or that of one of its managers.
-func (o Owner) Is(name string) bool { return o.Name == name || slices.Contains(o.Managers, name) }
+// Is reports whether name is the owner's, or that of one of its managers. A tool's
+// name may be followed by its Unit, as in helm/web and helm/shop/web.
+func (o Owner) Is(name string) bool {
+	unit, ofTool := strings.CutPrefix(name, o.Name+"/")
+	return o.Name == name || slices.Contains(o.Managers, name) || ofTool && unit != "" && (unit == o.Unit || unit == o.UnitName())
+}
+
+// UnitName returns Unit without its namespace.
+func (o Owner) UnitName() string { return o.Unit[strings.LastIndex(o.Unit, "/")+1:] }
 
 // A ManagerKind says what stands behind a manager's name.
 type ManagerKind string

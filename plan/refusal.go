@@ -39,6 +39,8 @@ type Refusal struct {
 	Remedies []Remedy `json:"remedies,omitempty"`
 	// Removes lists the fields that the Remedies would remove.
 	Removes []string `json:"removes,omitempty"`
+	// Changes lists the values that they would add or replace, beside the Conflicts.
+	Changes []Change `json:"changes,omitempty"`
 }
 
 // A Conflict is a field of another manager that the manifest would change.
@@ -79,6 +81,9 @@ type Failure struct {
 	Managers []Manager `json:"managers,omitempty"`
 	// Remedies, given together, make the step valid. A dry run has shown it.
 	Remedies []Remedy `json:"remedies,omitempty"`
+	// Removes and Changes are what the Remedies would do, as in a [Refusal].
+	Removes []string `json:"removes,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
 }
 
 // A Remedy is a consent that the user could give, named as its flag is.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // A Message is one thing that the server says.
@@ -32,6 +33,12 @@ const (
 	ForbiddenWithoutReason
 	// AlreadyAllocated says that a Service's address or port is taken.
 	AlreadyAllocated
+	// Taken is how admission commonly says that another object has a value which must be unique.
+	Taken
+	// LacksRights says that the user may not do this, or may not grant these rights.
+	LacksRights
+	// NoParameters says that an admission policy's parameter object is missing.
+	NoParameters
 	// Immutable says that a field cannot change.
 	Immutable
 	// InvalidValue starts a cause that quotes the value.
@@ -57,17 +64,21 @@ var patterns = [messageCount]*regexp.Regexp{
 		`^admission webhook "|ValidatingAdmissionPolicy '|(^|is forbidden: )policy ('[^']*' with binding '[^']*'|"[^"]*") denied request`),
 	WebhookUnreachable:     regexp.MustCompile(`failed calling webhook`),
 	ConversionFailed:       regexp.MustCompile(`conversion webhook`),
-	TooLarge:               regexp.MustCompile(`request is too large`),
+	TooLarge:               regexp.MustCompile(`request is too large|trying to send message larger than max`),
 	CannotCreate:           regexp.MustCompile(`cannot create resource`),
 	ForbiddenWithoutReason: regexp.MustCompile(` is forbidden: $`),
 	AlreadyAllocated:       regexp.MustCompile(`already allocated`),
-	Immutable:              regexp.MustCompile(`(?i)immutable|(may|can|must) ?not (be )?(change|modif|update)|updates? to .*forbidden`),
-	InvalidValue:           regexp.MustCompile(`^Invalid value`),
-	RulesNotChecked:        regexp.MustCompile(`some validation rules were not checked`),
-	DuplicateKey:           regexp.MustCompile(`duplicate entries for key`),
-	UnknownField:           regexp.MustCompile(`field not declared in schema`),
-	SetOfObjects:           regexp.MustCompile(`associative list without keys has an element that's a map type`),
-	MissingKey:             regexp.MustCompile(`omits (key field|all key fields)`),
+	Immutable: regexp.MustCompile(`(?i)immutable|(may|can|must) ?not (be )?(change|modif|update)|updates? to .*forbidden|` +
+		`cannot be (set once created|cleared once set)`),
+	Taken:           regexp.MustCompile(`(?i)already (defined|exists|in use|used|taken|claimed)|in use by|duplicate [^e]|unique|conflicts with`),
+	LacksRights:     regexp.MustCompile(`User ".*" cannot \w+ resource|is attempting to grant RBAC permissions`),
+	NoParameters:    regexp.MustCompile(`no params found for policy binding`),
+	InvalidValue:    regexp.MustCompile(`^Invalid value`),
+	RulesNotChecked: regexp.MustCompile(`some validation rules were not checked`),
+	DuplicateKey:    regexp.MustCompile(`duplicate entries for key`),
+	UnknownField:    regexp.MustCompile(`field not declared in schema`),
+	SetOfObjects:    regexp.MustCompile(`associative list without keys has an element that's a map type`),
+	MissingKey:      regexp.MustCompile(`omits (key field|all key fields)`),
 }
 
 // In reports whether the text of an error or of a cause holds the message.
@@ -99,4 +110,34 @@ var (
 func TrimMergeError(text string) string {
 	text = goValue.ReplaceAllString(mergePreamble.ReplaceAllString(text, ""), "got something else")
 	return strings.TrimSpace(strings.ReplaceAll(text, "\n  ", "\n"))
+}
+
+var exceededQuota = regexp.MustCompile(`exceeded quota: \S+, requested: (\S+), used: (\S+), limited: (\S+)$`)
+
+// QuotaExcess returns by how much a request exceeds each resource of a ResourceQuota, or nil for any other error.
+func QuotaExcess(err error) map[string]resource.Quantity {
+	if !apierrors.IsForbidden(err) {
+		return nil
+	}
+	lists := exceededQuota.FindStringSubmatch(err.Error())
+	if lists == nil {
+		return nil
+	}
+	const limited = 2
+	excess := map[string]resource.Quantity{}
+	for i, list := range lists[1:] {
+		for pair := range strings.SplitSeq(list, ",") {
+			name, text, _ := strings.Cut(pair, "=")
+			amount, err := resource.ParseQuantity(text)
+			if err != nil {
+				return nil
+			}
+			if i == limited {
+				amount.Neg()
+			}
+			amount.Add(excess[name])
+			excess[name] = amount
+		}
+	}
+	return excess
 }

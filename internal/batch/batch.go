@@ -3,6 +3,8 @@
 //	resolve.go  inputs become tasks: each gets its resource, namespace, policy and goal
 //	observe.go  the live objects are read, in few requests
 //	check.go    commit.Check decides each task and dry-runs it; a diff stops here
+//	cure.go     what is denied waits for a write that may cure that, and unique.go for a value to be free
+//	helm.go     hooks, and the releases that objects are taken from
 //	set.go      a set's parent is written first and last; prune.go finds what has left it
 //	write.go    commit.Write carries the steps out, stage by stage; removal.go goes backwards
 //	wait.go     the objects become ready, or go
@@ -23,6 +25,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/commit"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
+	"github.com/fieldwarden/fieldwarden/internal/tools"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -61,15 +64,22 @@ func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opti
 		r.abort(errors.New("there are no objects to apply"))
 	}
 	tasks, unselected := r.selectTasks(newTasks(inputs))
+	tasks, hooks := r.skipHooks(tasks)
+	partial := len(unselected) > 0
+	unselected = append(unselected, hooks...)
 	tasks, index := r.resolve(tasks, applyGoal)
 	r.observe(tasks)
 	r.check(tasks, index)
+	r.checkReleases(tasks, unselected)
 
 	set := r.openSet(tasks, index)
 	var leaving []*Task
 	if options.Prune {
 		leaving = set.planPrune(tasks, unselected)
 	}
+	r.postponeContested(tasks, leaving)
+	postponeDenied(tasks)
+	r.warnOfSideEffects(tasks)
 	set.planRecord()
 	all := slices.Concat(tasks, leaving)
 	r.nameSets(all)
@@ -88,13 +98,13 @@ func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opti
 		r.recordRefusals(all)
 	}
 	if r.ctx.Err() == nil {
-		r.warnings = append(r.warnings, unusedSettings(options.Rules, all, len(unselected) > 0)...)
+		r.warnings = append(r.warnings, unusedSettings(options.Rules, all, partial)...)
 	}
 	return r.report(all, set)
 }
 
 func applyGoal(t *Task) planner.Goal {
-	if tree.Field[string](t.Manifest, "metadata", "annotations", "helm.sh/hook") != "" {
+	if tools.HelmHookEvents(t.Manifest) != nil {
 		t.warnings = append(t.warnings, `a Helm hook is applied as any other object is; "helm template --no-hooks" leaves it out`)
 	}
 	return planner.Apply{Manifest: t.Manifest, Policy: t.policy}

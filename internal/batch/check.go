@@ -1,11 +1,14 @@
 package batch
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/fieldwarden/fieldwarden/internal/commit"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
@@ -38,6 +41,9 @@ func (r *run) checkOne(t, namespace *Task) {
 	if t.definition != nil {
 		crd = t.definition.crd
 	}
+	if namespace != nil && !namespace.Stopped() && !namespace.policy.Share {
+		t.adoptFromControlPlane()
+	}
 	kind := t.Key.Resource.GroupVersionKind
 	if changesSchema(crd) && !t.unserved() {
 		t.definition.oldModel, _ = r.api.Model(r.ctx, kind) // Without one, any schema is new.
@@ -62,6 +68,15 @@ func (r *run) checkOne(t, namespace *Task) {
 		} else if changesSchema(crd) && t.Step.Action != plan.Refuse {
 			t.After = crd
 		}
+	}
+}
+
+// adoptFromControlPlane is for an object in a namespace of this run. What the control plane
+// makes there, such as the default ServiceAccount, comes with the namespace.
+func (t *Task) adoptFromControlPlane() {
+	if goal, applies := t.Goal.(planner.Apply); applies && kinds.MadeInEveryNamespace(t.id().kind, t.Ref.Name) {
+		goal.Policy.AdoptFrom = slices.Concat(goal.Policy.AdoptFrom, ownership.NamespaceFurnishers)
+		t.Goal = goal
 	}
 }
 
@@ -99,8 +114,14 @@ func (t *Task) postpone(after *Task) {
 	t.Result, t.checked, t.After = commit.Result{Step: step, Seen: t.Seen}, nil, after
 }
 
-// checkPostponed decides tasks whose stage has come.
-func (r *run) checkPostponed(tasks []*Task) {
+const (
+	// takenInWithin is how long authorization and admission, which read from caches, may take to see a write.
+	takenInWithin   = 5 * time.Second
+	recheckInterval = 200 * time.Millisecond
+)
+
+// checkPostponed decides tasks whose stage has come. due are all that the run writes.
+func (r *run) checkPostponed(tasks, due []*Task) {
 	newKinds := oneOfEachKind(filter(tasks, func(t *Task) bool {
 		if t.definition == nil {
 			return false
@@ -112,17 +133,29 @@ func (r *run) checkPostponed(tasks []*Task) {
 		r.each(newKinds, func(t *Task) { r.api.AwaitKind(r.ctx, t.Key.Resource.GroupVersionKind, t.definition.oldModel) })
 		r.api.Refresh()
 	}
-	r.each(tasks, func(t *Task) {
-		_, err := r.api.Resource(r.ctx, t.Key.Resource.GroupVersionKind)
-		// An object of a kind or namespace that we have just made is not there.
-		if err == nil && t.After.Step.Action != plan.Create {
-			t.Seen, err = r.api.Get(r.ctx, t.Key)
-		}
-		if err != nil {
-			r.fail(t, err)
-			return
-		}
-		r.decide(t)
+	r.each(tasks, r.checkAgain)
+	written := filter(due, func(t *Task) bool { return t.Step.Outcome == plan.Written })
+	lagging := filter(tasks, func(t *Task) bool {
+		return t.Step.Action == plan.Fail && (t.rejected && t.After.Step.Outcome == plan.Written || t.denied() && lastCure(t, written) != nil)
+	})
+	// A task that is still rejected when the time is up holds its own error.
+	_ = wait.PollUntilContextTimeout(r.ctx, recheckInterval, takenInWithin, len(lagging) == 0, func(context.Context) (bool, error) {
+		r.each(lagging, r.checkAgain)
+		lagging = filter(lagging, (*Task).denied)
+		return len(lagging) == 0, nil
 	})
 	r.note(tasks...)
+}
+
+func (r *run) checkAgain(t *Task) {
+	_, err := r.api.Resource(r.ctx, t.Key.Resource.GroupVersionKind)
+	// An object of a kind or namespace that we have just made is not there.
+	if err == nil && (t.rejected || t.After.Step.Action != plan.Create) {
+		t.Seen, err = r.api.Get(r.ctx, t.Key)
+	}
+	if err != nil {
+		r.fail(t, err)
+		return
+	}
+	r.decide(t)
 }

@@ -27,6 +27,10 @@ type Task struct {
 	policy planner.Policy
 	// rules are the positions of the rules that select the manifest.
 	rules []int
+	// rejected says that the task waits for After because the server would not have it before.
+	rejected bool
+	// holders are the tasks that must first give up a unique value which this one wants.
+	holders []*Task
 	// warnings are about the manifest, and so outlast each decision.
 	warnings []string
 	// checked is kept from the decision until the write.
@@ -62,6 +66,14 @@ func idOf(ref plan.Ref) objectID {
 func (t *Task) id() objectID { return idOf(t.Ref) }
 
 func (t *Task) kind() kinds.Kind { return kinds.Of(t.id().kind) }
+
+// stage is the kind's stage, or that of the write which the task waits for if that is later.
+func (t *Task) stage() kinds.Stage {
+	if t.After == nil {
+		return t.kind().Stage
+	}
+	return max(t.kind().Stage, t.After.stage())
+}
 
 func (t *Task) undecided() bool { return t.Step.Action == "" }
 

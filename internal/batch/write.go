@@ -39,10 +39,26 @@ func (r *run) writeStages(tasks []*Task) {
 	})
 	r.begin(Writing, len(due))
 	for stage := kinds.Definitions; stage <= kinds.Webhooks && !r.halted(); stage++ {
-		now := filter(due, func(t *Task) bool { return t.kind().Stage == stage })
-		r.checkPostponed(filter(now, func(t *Task) bool { return t.After != nil }))
-		r.writeAll(now)
+		now := filter(due, func(t *Task) bool { return t.stage() == stage })
+		for round := 0; len(now) > 0 && !r.halted(); round++ {
+			ready := filter(now, func(t *Task) bool { return t.round() == round })
+			now = filter(now, func(t *Task) bool { return t.round() > round })
+			r.removeHolders(ready)
+			r.checkPostponed(filter(ready, func(t *Task) bool { return t.After != nil }), due)
+			r.writeAll(ready)
+		}
 	}
+}
+
+// round orders the tasks of one stage. One that the server rejected comes after all that it did not.
+func (t *Task) round() int {
+	switch {
+	case t.After == nil || t.After.stage() < t.stage():
+		return 0
+	case t.rejected:
+		return max(t.After.round(), 1) + 1
+	}
+	return t.After.round() + 1
 }
 
 // writeAll makes the writes of one stage, until the run is halted.

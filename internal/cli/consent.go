@@ -72,7 +72,7 @@ func (a *app) consentFlags(command *cobra.Command, options *fieldwarden.Options)
 	flags.BoolVar(&options.ForceConflicts, "force-conflicts", false, "on our own objects, let the manifest win each conflicting field")
 	flags.BoolVar(&options.Share, "share", false, "apply a few fields to another's object without claiming it")
 	flags.StringArrayVar(&options.TakeOver, "take-over", nil,
-		"make the fields of manager `NAME` ours, so that those the manifest lacks go (repeatable)")
+		"make the fields of `NAME` ours, so that those the manifest lacks go: a manager, a tool, or helm/RELEASE (repeatable)")
 	flags.VarPF((*revertValue)(&options.Revert), "revert", "",
 		"undo what people changed by hand, and remove what nobody owns").NoOptDefVal = "manual,unowned"
 	flags.StringArrayVar(&options.Trust, "trust", nil, "never count the fields of manager `NAME` as drift (repeatable)")

@@ -51,12 +51,23 @@ func (c *Checked) decide(ctx context.Context, api API, replay []answer) {
 			c.Cause = decision.Cause
 			return
 		}
-		c.adopt(decision, s.answers)
+		c.adopt(withinSizeLimit(decision), s.answers)
 		if !s.outdated(decision) {
 			return
 		}
 		replay = nil
 	}
+}
+
+// withinSizeLimit fails a decision whose write would cost the object its owners.
+func withinSizeLimit(decision planner.Decision) planner.Decision {
+	if decision.Write == nil {
+		return decision
+	}
+	if err := planner.CheckSize(*decision.Write); err != nil {
+		return planner.Failed(err)
+	}
+	return decision
 }
 
 func (c *Checked) adopt(decision planner.Decision, answers []answer) {

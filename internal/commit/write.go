@@ -139,13 +139,14 @@ func (w *writer) store() (doubt bool, err error) {
 		return false, nil
 	}
 	w.Stored = reply.Body
+	erased := w.undoIfOwnersErased(live, write)
 	if w.saved != nil {
 		if err := w.journal.After(w.target.Key, w.Stored); err != nil {
 			w.warn(err.Error())
 		}
 	}
-	if w.decision.Verify == nil {
-		return false, nil
+	if erased != nil || w.decision.Verify == nil {
+		return false, erased
 	}
 	answer, err := w.Stored.Object(w.target.Key.Resource)
 	if err != nil {
@@ -172,11 +173,17 @@ func (w *writer) save(live *ownership.Object) error {
 // followUp reaches the goals that follow a write. It goes on for a moment after the run
 // has been cancelled, so as to leave no object half done.
 func (w *writer) followUp(then *planner.FollowUp) {
+	var gone time.Time
 	for then != nil {
 		next, err := w.nextWriter(then)
 		failure := then.Failure
 		if err == nil {
-			then = next.reach(w.ctx, maxSends)
+			gone = cmp.Or(gone, time.Now())
+			following := next.reach(w.ctx, maxSends)
+			if w.Step.Action == plan.Recreate && w.Stored == nil && w.outwaitsOldSelf(next.Cause, gone) {
+				continue
+			}
+			then = following
 			err, w.Stored = next.Cause, next.Stored
 			if w.Stored == nil {
 				w.Stored = next.Seen

@@ -46,6 +46,8 @@ type Kind struct {
 	// filled is what the control plane fills in where filledIf accepts the object.
 	filled   []ownership.Path
 	filledIf func(tree.Map) bool
+	// overwrites says that it fills them in whatever they hold. They are top-level fields then.
+	overwrites bool
 	// derived are defaults that the server works out from other fields, and only
 	// while they are unset.
 	derived []ownership.Path
@@ -95,7 +97,7 @@ var table = map[schema.GroupKind]Kind{
 
 	serviceAccount:          {Stage: Referents, allocated: paths(".secrets")},
 	role:                    {Stage: Referents},
-	clusterRole:             {Stage: Referents, filled: paths(".rules"), filledIf: aggregates},
+	clusterRole:             {Stage: Referents, filled: paths(".rules"), filledIf: aggregates, overwrites: true},
 	priorityClass:           {Stage: Referents},
 	runtimeClass:            {Stage: Referents},
 	{Kind: "ConfigMap"}:     {Stage: Referents},

@@ -33,3 +33,11 @@ func (k Kind) Needs(content tree.Map) []Need {
 	}
 	return needs
 }
+
+// GrantsRights reports whether a kind's objects say who may do what.
+func GrantsRights(kind schema.GroupKind) bool { return kind.Group == rbac }
+
+// SetsLimits reports whether a kind's objects limit what the server admits to their namespace.
+func SetsLimits(kind schema.GroupKind) bool {
+	return kind.Group == "" && (kind.Kind == "ResourceQuota" || kind.Kind == "LimitRange")
+}

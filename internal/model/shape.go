@@ -184,6 +184,12 @@ func (m *Model) Requires(field fieldpath.Path) bool {
 	return name != nil && parent != nil && slices.Contains(parent.Required, *name)
 }
 
+// HasDefault reports whether the schema gives a field a default.
+func (m *Model) HasDefault(field fieldpath.Path) bool {
+	s := m.schemaAt(field)
+	return s != nil && s.Default != nil
+}
+
 func (m *Model) schemaAt(path fieldpath.Path) *spec.Schema {
 	s := m.resolve(m.schemas[m.root])
 	for _, element := range path {

@@ -91,3 +91,10 @@ func (e Entry) KindWith(people []string) plan.ManagerKind {
 func (e Entry) IsOneOf(names []string) bool {
 	return slices.Contains(names, e.Manager) || slices.Contains(names, tools.Program(e.Manager))
 }
+
+// NamespaceFurnishers are the managers under which the control plane makes the objects that every
+// namespace has. A bare ServiceAccount has no entry at all.
+var NamespaceFurnishers = []string{
+	BeforeFirstApply, "kube-controller-manager", "k3s", "kubelite", "openshift-controller-manager", "service-ca-operator",
+	"openshift.io/image-registry-pull-secrets_service-account-controller",
+}

@@ -77,10 +77,15 @@ func (o *Object) Marks() []plan.Owner {
 			}
 			add(string(mark.In), mark.Key, func(value string) plan.Owner {
 				evidence := fmt.Sprintf("marked it as part of %s %q", mark.Unit, value)
+				unit := value
 				if mark.TrackingID {
 					evidence = fmt.Sprintf("tracks it as %q", value)
+					unit, _, _ = strings.Cut(value, ":")
 				}
-				return plan.Owner{Type: plan.ToolOwner, Name: tool.Name, Evidence: evidence}
+				if namespace := o.metadata(string(mark.In), mark.NamespaceKey); namespace != "" {
+					unit = namespace + "/" + unit
+				}
+				return plan.Owner{Type: plan.ToolOwner, Name: tool.Name, Unit: unit, Evidence: evidence}
 			})
 		}
 	}

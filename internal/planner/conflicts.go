@@ -138,7 +138,7 @@ func (d *decider) remedyFor(conflict plan.Conflict) plan.Remedy {
 	kept := manager.Kind == plan.Controller || manager.Subresource == "scale" ||
 		strings.HasSuffix(manager.Name, "-controller") && manager.Kind == plan.UnknownManager
 	switch {
-	case kept && !byHand && conflict.Wanted != nil:
+	case kept && !byHand && conflict.Wanted != nil, !byHand && d.isHelmsSecretValue(conflict):
 		return plan.Remedy{Flag: "ignore", Value: conflict.Path}
 	case d.Share || slices.Contains(d.Trust, manager.Name) || conflict.Wanted == nil && !byHand:
 	case byHand:

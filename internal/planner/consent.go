@@ -17,10 +17,6 @@ func (d *decider) claimable(entry ownership.Entry) bool {
 	return !d.isOurs(entry) && (entry.Subresource == "" || entry.Subresource == "scale")
 }
 
-func (d *decider) takesOver(entry ownership.Entry, consent Claims) bool {
-	return d.claimable(entry) && slices.Contains(consent.TakeOver, entry.Manager)
-}
-
 // byHand reports whether an entry is a person's, on an object that is ours.
 func (d *decider) byHand(entry ownership.Entry) bool {
 	kind := entry.KindWith(d.Person)
@@ -92,13 +88,7 @@ func (d *decider) isMereDefault(field fieldpath.Path) bool {
 	if tree.Within(field, tree.Path("metadata")) || tree.Within(field, statusPath) || d.ignores(field) {
 		return false
 	}
-	if d.asNew == nil {
-		d.asNew, _ = d.createTwin(d.withoutOwnAllocations(d.sendable()))
-		if d.asNew == nil {
-			d.asNew = tree.Map{} // Then nothing is known to be a default.
-		}
-	}
-	return tree.Has(d.asNew, field) && tree.Same(d.asNew, d.live.Content, field)
+	return tree.Has(d.newObject(), field) && tree.Same(d.newObject(), d.live.Content, field)
 }
 
 func (d *decider) takeOver(f *draft, consent Claims) {

@@ -41,6 +41,7 @@ type decider struct {
 	manifestFields *fieldpath.Set
 
 	intact *bool
+	marks  *[]plan.Owner
 
 	// What dry runs have shown, once they have been made.
 	ownerless  *ownerless
@@ -141,6 +142,10 @@ func (d *decider) update() {
 	if !proceed {
 		return
 	}
+	d.Notes.Release = d.leftRelease()
+	if d.refuseNewSecretValues() {
+		return
+	}
 	if !start.mustWrite && d.knownUnchanged() {
 		d.Step.Action, d.Step.Drift = plan.Unchanged, d.drift(d.live, nil)
 		return
@@ -158,6 +163,7 @@ func (d *decider) update() {
 	}
 	if t.err != nil {
 		d.rejected(start, t)
+		d.showEffects(start, t.merged)
 		return
 	}
 	t = d.useLiveSpelling(t)
@@ -165,14 +171,18 @@ func (d *decider) update() {
 		d.fail(t.err)
 		return
 	}
-	if !d.refuseConflicts(d.conflicts(t)) {
-		d.finish(t)
+	t = d.catchUp(t, start.mustWrite)
+	if d.refuseConflicts(d.conflicts(t)) {
+		d.showEffects(start, t.result)
+		return
 	}
+	d.finish(t)
 }
 
 // attempt plays out the edits that a policy consents to, and the repairs.
 func (d *decider) attempt(start draft, consent Claims) trial {
-	return d.repairOutcome(d.revertUnpinned(d.try(d.prepare(start, consent)), consent))
+	t := d.keepAdmitted(d.try(d.prepare(start, consent)))
+	return d.rejectIfStuck(d.repairOutcome(d.revertUnpinned(t, consent)))
 }
 
 // prepare makes the edits of an attempt that need no dry run of its own.

@@ -23,13 +23,24 @@ const (
 	fingerprintVersion = "v1"
 	// noFingerprint is written when the state may hold fields that nobody owns.
 	noFingerprint = fingerprintVersion + ":none"
-	digestBytes   = 16
+	// alteredRequest takes the place of the request's digest if admission has changed one of our
+	// values. It matches no manifest, because that webhook may be gone by the next run.
+	alteredRequest = "admitted"
+	digestBytes    = 16
 )
 
 // stamp puts into content the fingerprint of the state that it will become.
 // clean says that all that nobody owns in that state is the server's.
 func (d *decider) stamp(content tree.Map, state *ownership.Object, clean bool) {
-	if !d.Share && clean && len(state.Entries) > 0 {
+	if d.Share || len(state.Entries) == 0 {
+		return
+	}
+	switch altered := d.altered(d.ours(state), state.Content, d.isDefault) != nil; {
+	case altered && clean:
+		tree.Set(content, appliedPath, fingerprintVersion+":"+alteredRequest+":"+d.stateDigest(state))
+	case altered:
+		tree.Set(content, appliedPath, fingerprintVersion+":"+alteredRequest+":")
+	case clean:
 		tree.Set(content, appliedPath, fingerprintVersion+":"+d.requestDigest()+":"+d.stateDigest(state))
 	}
 }
@@ -42,10 +53,12 @@ func (d *decider) fingerprint() (request, state string) {
 	return parts[1], parts[2]
 }
 
-// knownUnchanged reports, with no dry run, that there is nothing to write.
+// knownUnchanged reports, with no dry run, that there is nothing to write. It compares our
+// values too: a stored digest may stem from a release that did not look for altered ones.
 func (d *decider) knownUnchanged() bool {
 	request, _ := d.fingerprint()
-	return !d.Policy.Verify && !d.Share && request == d.requestDigest() && d.secretIntact() && d.stateIntact() && !d.wantsEdits()
+	return !d.Policy.Verify && !d.Share && request == d.requestDigest() && d.secretIntact() && d.stateIntact() &&
+		!d.wantsEdits() && !d.sharesWithPerson() && d.altered(d.ours(d.live), d.live.Content, d.mayBeDefault) == nil
 }
 
 func (d *decider) stateIntact() bool {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
+	"github.com/fieldwarden/fieldwarden/internal/tools"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -28,7 +29,7 @@ func (d *decider) guard() (start draft, proceed bool) {
 	if ours || owner.Type == plan.ManagerOwner && owner.Name == ownership.BeforeFirstApply && d.keepsNoEntries() {
 		return start, true
 	}
-	if !d.Adopts(owner) {
+	if !d.Adopts(owner) && !d.takesOverOwner(owner) {
 		d.refuseForeign(start, owner)
 		return start, false
 	}
@@ -80,11 +81,14 @@ func (d *decider) refuseForeign(start draft, owner plan.Owner) {
 	// Adopting a deploy tool's object would leave the tool behind as a co-owner,
 	// whose fields can make later applies invalid.
 	if tool, ok := d.deployerOf(owner); ok {
+		if owner.Type == plan.ToolOwner && owner.Name == tools.Helm {
+			tool = tools.Helm + "/" + owner.UnitName()
+		}
 		refusal.Remedies = []plan.Remedy{{Flag: "take-over", Value: tool}}
-		refusal.Removes = d.wouldRemove(start, tool)
 	}
 	d.warnOfDeletion(owner)
 	d.refuse(refusal)
+	d.showEffects(start, nil)
 }
 
 // deployerOf returns the manager of an owner that is kubectl or a deploy tool.
@@ -93,32 +97,12 @@ func (d *decider) deployerOf(owner plan.Owner) (manager string, ok bool) {
 		if entry.Manager == d.Manager || !slices.Contains(owner.Managers, entry.Manager) {
 			continue
 		}
-		if owner.Type == plan.ToolOwner || entry.Kind() == plan.DeployTool || strings.HasPrefix(entry.Manager+"-", "kubectl-") {
+		if owner.Type == plan.ToolOwner || entry.Kind() == plan.DeployTool || entry.Kind() == plan.KubectlApply ||
+			strings.HasPrefix(tools.Program(entry.Manager)+"-", "kubectl-") {
 			return entry.Manager, true
 		}
 	}
 	return "", false
-}
-
-// wouldRemove lists what taking a manager over would remove. It asks the server,
-// which puts its defaults back, and falls back on the local merge.
-func (d *decider) wouldRemove(start draft, manager string) []string {
-	d.loadModel()
-	t := d.attempt(start, Claims{TakeOver: []string{manager}})
-	after := t.result
-	if after == nil {
-		after = t.merged
-		if after == nil {
-			return nil
-		}
-	}
-	var removed []string
-	for _, change := range d.compare(d.live.Content, after.Content) {
-		if change.removed {
-			removed = append(removed, pathString(change.path))
-		}
-	}
-	return removed
 }
 
 func (d *decider) warnOfDeletion(owner plan.Owner) {

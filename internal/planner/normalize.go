@@ -31,6 +31,7 @@ func Normalize(object tree.Map, statusIsSubresource bool) (manifest tree.Map, wa
 	if statusIsSubresource || tree.Empty(manifest["status"]) {
 		delete(manifest, "status")
 	}
+	warnings = append(warnings, dropOverwritten(manifest)...)
 	metadata := maps.Clone(tree.Field[tree.Map](manifest, "metadata"))
 	manifest["metadata"] = metadata
 	ownership.DropServerSet(metadata)
@@ -66,6 +67,17 @@ func dropLocal(manifest tree.Map) (warnings []string) {
 	}
 	return []string{"the manifest was exported from a cluster, so the server chooses " + strings.Join(dropped, ", ") +
 		"; remove metadata.uid from it to set them yourself"}
+}
+
+// dropOverwritten removes the top-level fields that a controller would overwrite anyway.
+func dropOverwritten(manifest tree.Map) (warnings []string) {
+	for _, place := range kindOf(manifest).Overwritten(manifest) {
+		if !tree.Empty(valueAt(manifest, place)) {
+			warnings = append(warnings, pathString(place)+" is left out, because the control plane overwrites it")
+		}
+		tree.Delete(manifest, place)
+	}
+	return warnings
 }
 
 // normalizeStrings checks a map of strings, and replaces it with one that lacks

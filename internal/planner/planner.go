@@ -19,15 +19,19 @@
 //	fingerprint.go  is it known to be unchanged, without asking?
 //	edits.go        the table of edits that come before the merge
 //	consent.go      edit its entries in memory: take over, revert
+//	takeover.go     which entries does a name such as helm/web mean? helm.go guards generated Secrets
 //	repairs.go      fix the records that nobody chose
 //	versions.go     find what entries of other API versions own
 //	ignore.go       put live values into the manifest
 //	trial.go        merge locally, and dry-run the write
+//	admitted.go     keep what admission made of our values on create
 //	outcomes.go     fix what the dry run shows to be in the way
+//	catchup.go      make a hand edit ours once the manifest has it
 //	conflicts.go    would others' fields change?
 //	invalid.go      if it is invalid, whose leftovers are the cause?
 //	immutable.go    or can a field not change, and would the object be valid as a new one?
 //	irreversible.go or is it another's change, which cannot be undone?
+//	effects.go      what else would a suggested flag change?
 //	step.go         describe the result
 package planner
 
@@ -121,6 +125,8 @@ type Notes struct {
 	Ignored []ownership.Path
 	// Managers are those of the live object, if the policy names any to take over or trust.
 	Managers []string
+	// Release is set if the object is taken from a Helm release.
+	Release *Release
 	// Rules are the positions of the rules that select an object that is to be removed.
 	Rules []int
 	// LeftSet says that an object with the set's label is not a member, or no longer.

@@ -120,10 +120,9 @@ func (d *decider) unrecordedParts(
 // mayHaveWrittenOwnerlessParts tells a map that we applied while it was atomic from
 // one that we applied empty, and that somebody else filled. Both have the same record,
 // but only the first still matches the fingerprint of our last write. An object that
-// another tool applied under our name has no fingerprint, and counts as the first.
+// another tool applied under our name has no fingerprint, so its parts stay.
 func (d *decider) mayHaveWrittenOwnerlessParts() bool {
-	_, stamped := tree.Get(d.live.Content, appliedPath)
-	return !d.Share && (!stamped || d.stateIntact())
+	return !d.Share && d.stateIntact()
 }
 
 // under returns a set with prefix before each of its members.

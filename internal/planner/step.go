@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -46,13 +47,28 @@ func (d *decider) finish(t trial) {
 	write := t.write
 	d.Write, d.Expected = &write, d.visible(t.result.Content)
 	if t.rewrite {
-		d.Then = tidyAfter(write)
+		d.Then, d.Decision.Verify = tidyAfter(write), verifyOwners(d.live, write)
 	}
 
 	before, after := secret.MaskPair(d.visible(d.live.Content), d.Expected)
 	d.Step.Before, d.Step.After = &unstructured.Unstructured{Object: before}, &unstructured.Unstructured{Object: after}
 	d.Step.Reasons = slices.Concat(t.reasons, d.Step.Reasons)
 	d.Step.Changes, d.Step.Transfers, d.Step.Drift = describeChanges(changes, before, after), transfers, d.drift(t.result, leftovers)
+}
+
+// verifyOwners notices a conversion webhook that went down between the dry run and the write.
+// Our digest changes with the write, so the server should have made an entry for the rewrite.
+func verifyOwners(live *ownership.Object, rewrite Write) func(*ownership.Object) error {
+	otherVersion := func(entry ownership.Entry) bool { return entry.APIVersion != live.Content["apiVersion"] }
+	if !slices.ContainsFunc(rewrite.Entries, otherVersion) || tree.Same(live.Content, rewrite.Content, appliedPath) {
+		return nil
+	}
+	return func(answer *ownership.Object) error {
+		if slices.ContainsFunc(answer.Entries, func(entry ownership.Entry) bool { return entry.Manager == rewrite.Manager }) {
+			return nil
+		}
+		return errors.New("the change is stored, but the server did not update managedFields; run again to finish")
+	}
 }
 
 // askedFor tells our changes from those that admission makes on any write, such

@@ -69,6 +69,9 @@ func (d *decider) try(f draft) trial {
 
 // storesOwners checks that the server took a rewrite's entries.
 func (d *decider) storesOwners(t trial) bool {
+	if d.keptOldOwners(t.write, t.result) {
+		return false
+	}
 	for _, entry := range t.result.Entries {
 		extra := entry.Fields.Difference(fieldsOf(entry, t.merged))
 		if !d.isInterrupted(entry) && !tree.Filter(extra, func(field fieldpath.Path) bool { return !d.unseen(field) }).Empty() {
@@ -79,6 +82,21 @@ func (d *decider) storesOwners(t trial) bool {
 		return entry.APIVersion != d.Step.Object.APIVersion && !slices.ContainsFunc(t.result.Entries, entry.SameOwner) &&
 			tree.Present(entry.Fields, d.live.Content).Equals(entry.Fields)
 	})
+}
+
+// keptOldOwners reports whether the server stored a rewrite's values and left the entries as they
+// were. From 1.37 on it does that when it cannot work out the owners, as while a conversion webhook
+// is down. Nothing has then checked the rewrite against the entries of other API versions.
+func (d *decider) keptOldOwners(write Write, answer *ownership.Object) bool {
+	otherVersion := func(entry ownership.Entry) bool { return entry.APIVersion != d.Step.Object.APIVersion }
+	if !slices.ContainsFunc(answer.Entries, otherVersion) || !sameOwners(answer.Entries, d.live.Entries) {
+		return false
+	}
+	// Each value that a rewrite sets should be in an entry of the rewrite's own.
+	return !tree.Same(d.live.Content, write.Content, appliedPath) ||
+		slices.ContainsFunc(d.compare(d.live.Content, write.Content), func(c change) bool {
+			return !c.removed && !tree.Same(d.live.Content, answer.Content, c.path)
+		})
 }
 
 // mergedAlike reports whether the server gave us the fields that we expected.

@@ -12,9 +12,6 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// pathsShown is how many paths the text of a finding lists.
-const pathsShown = 5
-
 // severities are in the order that reports list them.
 var severities = []inspect.Severity{inspect.SeverityError, inspect.SeverityWarning, inspect.SeverityInfo}
 
@@ -28,14 +25,16 @@ func Audit(w io.Writer, style Style, report *inspect.Report) {
 		object := p.inCluster(finding.Cluster, finding.Object, finding.Source)
 		p.heading(paints[finding.Severity], string(finding.Severity), object+"  "+p.Dim("["+finding.Rule+"]")+p.known(finding.Known))
 		p.detail(Safe(finding.Message))
-		for i, path := range finding.Paths {
-			if more := len(finding.Paths) - i; i == pathsShown && more > 1 {
-				p.detail(p.Dim(fmt.Sprintf("  and %d more", more)))
-				break
-			}
+		for _, path := range finding.Paths {
 			p.detail("  " + Safe(path))
 		}
 		p.detail("fix: " + p.Bold(Safe(finding.Fix)))
+		if len(finding.AlsoMoves) > 0 {
+			p.detail("the fix also moves these fields, which the next apply removes unless the manifest has them:")
+		}
+		for _, path := range finding.AlsoMoves {
+			p.detail("  " + Safe(path))
+		}
 		p.blank()
 	}
 	p.clusters(report.Clusters, func(n int) string { return phrase.Count(n, "finding") })

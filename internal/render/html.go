@@ -91,7 +91,8 @@ type findingView struct {
 	Rule, Message, Fix string
 	Severity           inspect.Severity
 	refView
-	Paths []string
+	Paths     []string
+	AlsoMoves []string
 	// Blame is a position among the objects, or -1.
 	Blame int
 }
@@ -203,6 +204,7 @@ func (v *auditView) addObjects(report *inspect.Report, hues map[string]int) {
 		group.Findings = append(group.Findings, findingView{
 			Rule: finding.Rule, Severity: finding.Severity, Message: sentence(Safe(finding.Message)), Fix: Safe(finding.Fix),
 			Known: finding.Known, refView: newRefView(finding.Cluster, finding.Object, finding.Source), Paths: allSafe(finding.Paths), Blame: position,
+			AlsoMoves: allSafe(finding.AlsoMoves),
 		})
 	}
 	slices.SortStableFunc(v.Groups, func(a, b groupView) int {

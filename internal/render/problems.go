@@ -47,7 +47,8 @@ func groupProblems(steps []plan.Step) [][]plan.Step {
 		case refusal != nil:
 			add(&refusals, step)
 		case failure != nil:
-			add(&failures, step, failure.Reason, failure.Message, failure.Hints, failure.Remedies, step.SavedTo)
+			add(&failures, step, failure.Reason, failure.Message, failure.Hints, failure.Remedies, step.SavedTo,
+				failure.Removes, failure.Changes)
 		}
 	}
 	return append(refusals, failures...)
@@ -77,8 +78,17 @@ func (p page) refused(step plan.Step) {
 		purpose = "to make it yours"
 	}
 	p.remedies(purpose, refusal.Remedies)
-	for _, path := range refusal.Removes {
-		p.detail("  which would remove " + Safe(path))
+	p.effects("  which would remove ", "  which would change ", refusal.Removes, refusal.Changes)
+}
+
+// effects lists what suggested flags would do. Each line starts with one of two leads.
+func (p page) effects(removal, change string, removes []string, changes []plan.Change) {
+	for _, path := range removes {
+		p.detail(removal + Safe(path))
+	}
+	for _, c := range changes {
+		before, after := contrast(c.Before, c.After)
+		p.detail(change + Safe(c.Path) + " from " + before + " to " + after)
 	}
 }
 
@@ -108,9 +118,7 @@ func (p page) refusedTogether(steps []plan.Step) {
 			subject = "the set" // The evidence calls the object "it".
 		}
 		p.detail(p.object(step) + "  " + subject + " " + Safe(owner.Evidence) + p.since(owner))
-		for _, path := range step.Refusal.Removes {
-			p.detail("  would lose " + Safe(path))
-		}
+		p.effects("  would lose ", "  would change ", step.Refusal.Removes, step.Refusal.Changes)
 		remedies = append(remedies, step.Refusal.Remedies...)
 	}
 	p.remedies("to make them yours", remedies)
@@ -159,6 +167,7 @@ func (p page) failed(steps []plan.Step) {
 		purpose = "to remove it"
 	}
 	p.remedies(purpose, failure.Remedies)
+	p.effects("  which would remove ", "  which would change ", failure.Removes, failure.Changes)
 }
 
 // Proceed writes the command line that gives every consent that the run lacked.

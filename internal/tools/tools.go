@@ -54,6 +54,9 @@ type Mark struct {
 // A Keep is an annotation whose value, a list with commas, holds a word.
 type Keep struct{ Key, Value string }
 
+// Helm is the name of the one tool whose records and hooks fieldwarden knows.
+const Helm = "helm"
+
 // All is the table. If an object has several marks, the earliest row names its
 // owner, so a tool stands before the one that it drives.
 //
@@ -66,7 +69,7 @@ var All = []Tool{
 		}},
 	},
 	{
-		Name: "helm", Managers: []string{"helm"},
+		Name: Helm, Managers: []string{"helm", "terraform-provider-helm*"},
 		Marks: []Mark{{
 			In: Annotations, Key: "meta.helm.sh/release-name", NamespaceKey: "meta.helm.sh/release-namespace", Unit: "release",
 		}},
@@ -130,6 +133,18 @@ func IsMark(field fieldpath.Path) bool {
 
 // sharedLabels are added by tools too, but do not say whose an object is.
 var sharedLabels = []string{"app.kubernetes.io/managed-by", "app.kubernetes.io/instance", "applyset.kubernetes.io/part-of"}
+
+// Exists reports whether a tool has a name.
+func Exists(name string) bool {
+	return slices.ContainsFunc(All, func(tool Tool) bool { return tool.Name == name })
+}
+
+// WritesAs reports whether a field manager is that of the tool with a name.
+func WritesAs(name, manager string) bool {
+	return slices.ContainsFunc(All, func(tool Tool) bool {
+		return tool.Name == name && slices.ContainsFunc(tool.Managers, func(pattern string) bool { return Matches(pattern, manager) })
+	})
+}
 
 // LikelyManager returns the manager that deploys an object, or "", given the
 // names of the tools whose marks the object has.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/fakecluster"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -36,6 +37,10 @@ func convert(widget *object, apiVersion string) {
 
 // convertible installs the Widget in two versions. Its webhook fails while broken is set.
 func (w *world) convertible(broken *atomic.Bool) {
+	w.apply(fieldwarden.Options{}, w.convertibleCRD(broken), w.widget("first", "v1", "size: 1"), w.widget("second", "v2", "count: 1"))
+}
+
+func (w *world) convertibleCRD(broken *atomic.Bool) *object {
 	address := serve(w, func(review *apiextensionsv1.ConversionReview) {
 		review.Response = &apiextensionsv1.ConversionResponse{UID: review.Request.UID, Result: metav1.Status{Status: metav1.StatusSuccess}}
 		if broken.Load() {
@@ -53,7 +58,7 @@ func (w *world) convertible(broken *atomic.Bool) {
 	crd := w.crd(fmt.Sprintf(version, "v1", false, "size", "colour") + "," + fmt.Sprintf(version, "v2", true, "count", "shade"))
 	crd.Object["spec"].(map[string]any)["conversion"] = w.Parsef(
 		`{kind: Conversion, it: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: %s}}}`, address).Object["it"]
-	w.apply(fieldwarden.Options{}, crd, w.widget("first", "v1", "size: 1"), w.widget("second", "v2", "count: 1"))
+	return crd
 }
 
 func (w *world) widget(name, version, spec string) *object {
@@ -126,4 +131,28 @@ func TestOwnershipHoldsAcrossAConversionWebhook(t *testing.T) {
 			t.Errorf("the error is %v, and the object %v", err, w.Get(manifest))
 		}
 	})
+}
+
+// From 1.37 on, whose code the fake runs, a server that cannot convert keeps the old entries and accepts the write.
+func TestABrokenWebhookHidesNoConflictOnANewerServer(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	var broken atomic.Bool
+	client := w.connect(fakecluster.Start(t).Config(), "")
+	apply := func(options fieldwarden.Options, manifests ...*object) (*plan.Plan, error) {
+		as, err := client.With(options)
+		w.Must(err)
+		return as.Apply(t.Context(), fieldwarden.Objects(manifests)...)
+	}
+	ours := fieldwarden.Options{FieldManager: us}
+	_, err := apply(ours, w.convertibleCRD(&broken), w.widget("w", "v2", "label: a"))
+	w.Must(err)
+	_, err = apply(fieldwarden.Options{FieldManager: "controller", Share: true}, w.widget("w", "v1", "size: 5"))
+	w.Must(err)
+	broken.Store(true)
+	for _, spec := range []string{"label: a, count: 2", "label: b, count: 2"} {
+		if result, err := apply(ours, w.widget("w", "v2", spec)); err == nil || result.Steps[0].Outcome != plan.NotWritten {
+			t.Errorf("with %s the step is %+v", spec, result.Steps[0])
+		}
+	}
 }

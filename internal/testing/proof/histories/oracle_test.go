@@ -63,6 +63,14 @@ func (o *outcome) claims(e entry) bool {
 		e.manager == us && e.operation == "Update" && o.repaired("own-update"))
 }
 
+// caughtUp reports whether a person may lose a value that stays, because the manifest now has it
+// too. The server's defaults beside it go with it.
+func (o *outcome) caughtUp(e entry, n *node) bool {
+	shown := slices.ContainsFunc(o.shown.Reasons, func(r plan.Reason) bool { return r.Rule == "catch-up" })
+	return shown && e.isPerson() && !o.flags.has("trust="+e.manager) && !o.ignored.MatchString(n.path) &&
+		(o.wanted[n.path] != nil || n.isDefault())
+}
+
 // spared reports whether a claim leaves a field where it is.
 func (o *outcome) spared(path string) bool {
 	return o.ignored.MatchString(path) || kept(path) && o.wanted[path] == nil
@@ -157,6 +165,7 @@ func (o *outcome) othersKeepTheirFields() error {
 			case forced || o.claims(e) && (!o.spared(path) || o.wentWithItem(n) || recreated):
 			case o.claims(e) && !changed && n.isDefault():
 				// A kept value that is only the default does not keep its old owner.
+			case !changed && o.caughtUp(e, n):
 			case o.givenBack(path):
 			case o.inDroppedItem(path):
 				// An ignored path never conflicts, so it does not hold its list item back.

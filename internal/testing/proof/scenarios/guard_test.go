@@ -37,7 +37,7 @@ func TestTheGuardRefusesWhatIsSomebodyElses(t *testing.T) {
 	}, {
 		name:     "and shows what taking over a tool removes",
 		history:  history{created("helm", object("apps/v1", "Deployment", `metadata: {annotations: {meta.helm.sh/release-name: shop}}, spec: {minReadySeconds: 5, selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {`+app("")+`}}}`))},
-		manifest: deployment(app("")), action: plan.Refuse, remedy: plan.Remedy{Flag: "take-over", Value: "helm"},
+		manifest: deployment(app("")), action: plan.Refuse, remedy: plan.Remedy{Flag: "take-over", Value: "helm/shop"},
 		says: texts{`release "shop"`, `"removes":[".metadata.annotations["meta.helm.sh/release-name"]",".spec.minReadySeconds"]`, "may still delete"},
 		want: paths{".spec.template": asBefore, ".spec.minReadySeconds": ""},
 	}, {

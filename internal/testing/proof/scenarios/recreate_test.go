@@ -3,6 +3,7 @@ package scenarios
 import (
 	"os"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -27,6 +28,9 @@ func TestOnlyImmutableFieldsLeadToARecreate(t *testing.T) {
 	balancer := func(class, policy string) string {
 		return service("type: LoadBalancer, ports: [{port: 1}], loadBalancerClass: example.com/" + class + ", externalTrafficPolicy: " + policy)
 	}
+	indexed := func(completions string) string {
+		return strings.Replace(job(app("")), "spec: {", "spec: {completionMode: Indexed, completions: "+completions+", ", 1)
+	}
 	nodePorts := texts{".spec.ports[*].nodePort", ".spec.healthCheckNodePort"}
 	suggested := func(name, from, to string, want paths) scenario {
 		return scenario{name: name, history: history{deployed(us, from)}, manifest: to, action: plan.Fail, remedy: plan.Remedy{Flag: "recreate"}, want: want}
@@ -40,7 +44,18 @@ func TestOnlyImmutableFieldsLeadToARecreate(t *testing.T) {
 		suggested("a Secret's type", secret("type: example.com/a"), secret("type: example.com/b"), paths{".type": `"example.com/b"`}),
 		suggested("a Pod's spec", object("v1", "Pod", "spec: {"+app("")+"}"), object("v1", "Pod", "spec: {"+app("workingDir: /x")+"}"), paths{".spec.containers[*].workingDir": `"/x"`}),
 		suggested("a Service's address", service("ports: [{port: 1}]"), service("clusterIP: None, ports: [{port: 1}]"), paths{".spec.clusterIP": `"None"`}),
+		suggested("a headless Service that gets a node port", service("clusterIP: None, ports: [{port: 1}]"), service("type: NodePort, ports: [{port: 1}]"), paths{".spec.type": `"NodePort"`}),
+		suggested("a Pod's second container", pod(app("")), pod("containers: [{name: app, image: 'app:1'}, {name: b, image: b}]"), paths{".spec.containers[*].name": `"app" "b"`}),
+		suggested("a Pod's longer deadline", pod("activeDeadlineSeconds: 5, "+app("")), pod("activeDeadlineSeconds: 9, "+app("")), paths{".spec.activeDeadlineSeconds": "9"}),
+		suggested("a Pod's dropped deadline", pod("activeDeadlineSeconds: 5, "+app("")), pod(app("")), paths{".spec.activeDeadlineSeconds": ""}),
+		suggested("an Indexed Job's completions", indexed("2"), indexed("3"), paths{".spec.completions": "3"}),
 		{
+			name: "a Service that drops clusterIP: None", history: history{deployed(us, service("clusterIP: None, ports: [{port: 1}]"))},
+			manifest: service("ports: [{port: 1}]"), action: plan.Fail, says: texts{".spec.clusterIP"}, remedy: plan.Remedy{Flag: "recreate"},
+		}, {
+			name: "but not one that ignores it", history: history{deployed(us, service("clusterIP: None, ports: [{port: 1}]"))},
+			manifest: service("ports: [{port: 2}]"), options: ignore(".spec.clusterIP"), action: plan.Apply, want: paths{".spec.clusterIP": `"None"`},
+		}, {
 			name: "a Service that keeps its node ports", history: history{deployed(us, balancer("a", "Local"))}, manifest: balancer("b", "Local"),
 			options: options{Recreate: true, Ignore: nodePorts}, action: plan.Recreate,
 			want: paths{".spec.loadBalancerClass": `"example.com/b"`, nodePorts[0]: asBefore, nodePorts[1]: asBefore},

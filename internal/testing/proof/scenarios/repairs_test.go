@@ -64,7 +64,11 @@ func TestRepairChangedSchema(t *testing.T) {
 			history{list(""), two, keys("name"), applied("other", widget("rules: [{name: theirs, zone: a}]"))}, one, paths{".spec.rules[*].name": `"keep" "theirs"`}),
 		repaired("changed-schema", "a list got other keys", history{keys("name"), two, keys("name, zone")}, one, paths{".spec.rules[*].name": `"keep"`}),
 		repaired("changed-schema", "a list became a set", history{strings("atomic"), applied(us, widget("tags: [a, b]")), strings("set")}, widget("tags: [a]"), paths{".spec.tags": `["a"]`}),
-		repaired("changed-schema", "a map became granular", history{labels("atomic"), applied(us, widget("tags: {a: x, b: x}")), labels("granular")}, widget("tags: {a: x}"), paths{".spec.tags": `{"a":"x"}`}),
+		{
+			name:     "but without our digest, a map may have been applied empty and filled by somebody else",
+			history:  history{labels("granular"), applied(us, widget("tags: {}")), patched("x", "{spec: {tags: {b: x}}}"), forgotten("x")},
+			manifest: widget("tags: {a: x}"), action: plan.Apply, want: paths{".spec.tags": `{"a":"x","b":"x"}`}, drift: texts{".spec.tags.b nobody"},
+		},
 		repaired("changed-schema", "a map that fieldwarden applied became granular",
 			history{labels("atomic"), deployed(us, widget("tags: {a: x, b: x}")), watched, labels("granular")},
 			widget("tags: {a: x}"), paths{".spec.tags": `{"a":"x"}`}),
