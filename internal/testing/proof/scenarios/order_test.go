@@ -199,3 +199,19 @@ func TestWhatTheClusterAddsIsNoChange(t *testing.T) {
 		want: paths{".spec.tolerations": asBefore, ".metadata.labels.team": `"blue"`},
 	}})
 }
+
+func TestADenialWaitsForAPolicysParameters(t *testing.T) {
+	w := newWorld(t)
+	w.enforce("serviceaccounts", `paramKind: {apiVersion: v1, kind: ConfigMap},
+		validations: [{message: the ConfigMap limits forbids it, expression: "params.data.open == 'a'"}]`,
+		"paramRef: {name: limits, parameterNotFoundAction: Deny}")
+	account := func(name string) string { return object("v1", "ServiceAccount", "metadata: {name: "+name+"}") }
+	client := w.client(options{})
+	w.awaitDenial(account("a"), "no params found")
+	w.Must(w.expect(client, w.batch(account("a"), named("limits", "data: {open: a}")), "create! create!"))
+
+	w.apply(client, w.batch(named("limits", "data: {open: b}"))...)
+	w.awaitDenial(account("b"), "forbids it")
+	_ = w.expect(client, w.batch(account("b"), named("unrelated", "")), "fail create")
+	w.Must(w.expect(client, w.batch(account("b"), named("limits", "data: {open: a}")), "create! apply!"))
+}
