@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -275,4 +276,20 @@ func optionsOf(finding string) (options inspect.TransferOptions) {
 		}
 	}
 	return options
+}
+
+func TestAFixNamesAllThatItMoves(t *testing.T) {
+	w := newWorld(t)
+	w.apply("deployer", deployment("", oneContainer))
+	w.patch("kubectl-edit", "spec: {minReadySeconds: 5, template: {spec: {containers: [{name: app, env: [{name: A, value: b}]}]}}}")
+	w.apply("deployer", deployment("", "containers: [{name: app, image: a, env: [{name: A, value: b}]}]"))
+	wedge := must(w.Audit(t.Context(), w.selection(), inspect.AuditOptions{})).Findings[0]
+	if wedge.Rule != "wedge" || !cmp.Equal(wedge.AlsoMoves, []string{".spec.minReadySeconds"}) {
+		t.Errorf("the finding is %+v", wedge)
+	}
+	w.wipe()
+	wiped := must(w.Audit(t.Context(), w.selection(), inspect.AuditOptions{})).Findings[0]
+	if wiped.Rule != "wiped" || !slices.Contains(wiped.AlsoMoves, ".spec.minReadySeconds") || slices.Contains(wiped.AlsoMoves, ".spec.replicas") {
+		t.Errorf("the finding is %+v", wiped)
+	}
 }

@@ -48,7 +48,7 @@ func means(want, got any, at fieldpath.Path, isDefault defaultTest) bool {
 			}
 		}
 		for name, v := range fields {
-			if _, wanted := want[name]; !wanted && !isZero(v) && !isDefault(append(at, fieldpath.FieldNameElement(name))) {
+			if _, wanted := want[name]; !wanted && !isBlank(v) && !isDefault(append(at, fieldpath.FieldNameElement(name))) {
 				return false
 			}
 		}
@@ -62,24 +62,23 @@ func means(want, got any, at fieldpath.Path, isDefault defaultTest) bool {
 		}
 		return len(items) == len(want)
 	}
-	return tree.Equal(want, got) || got == nil && isZero(want) || sameQuantity(want, got)
+	return tree.Equal(want, got) || got == nil && isBlank(want) || sameQuantity(want, got)
 }
-
-// isZero is true of the values that a Go type leaves out, or adds, when it is encoded.
-func isZero(v any) bool { return tree.Empty(v) || v == "" || v == false || tree.Equal(v, int64(0)) }
 
 // quantity keeps from the parser the huge exponents that it is slow on.
 var quantity = regexp.MustCompile(`^[+-]?[0-9.]{1,30}([a-zA-Z]{0,2}|[eE][+-]?[0-9]{1,2})$`)
 
-func sameQuantity(want, got any) bool {
-	text := fmt.Sprint(want)
-	stored, _ := got.(string)
-	if !quantity.MatchString(text) || !quantity.MatchString(stored) {
+// sameQuantity reports whether two values spell one quantity, as 0.5 and "500m" do, or 1 and "1".
+func sameQuantity(a, b any) bool {
+	first, second := fmt.Sprint(a), fmt.Sprint(b)
+	if !quantity.MatchString(first) || !quantity.MatchString(second) {
 		return false
 	}
-	a, errA := resource.ParseQuantity(text)
-	b, errB := resource.ParseQuantity(stored)
-	return errA == nil && errB == nil && a.Cmp(b) == 0
+	left, errLeft := resource.ParseQuantity(first)
+	right, errRight := resource.ParseQuantity(second)
+	// Two bare numbers that are spelled differently, such as the versions "1.1" and "1.10", do differ.
+	hasUnit := func(text string) bool { return text[len(text)-1] > '9' }
+	return errLeft == nil && errRight == nil && left.Equal(right) && (first == second || hasUnit(first) || hasUnit(second))
 }
 
 // mayBeDefault is the [defaultTest] that needs no schema, and so knows nothing of a custom kind.

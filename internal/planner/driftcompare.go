@@ -1,10 +1,8 @@
 package planner
 
 import (
-	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
@@ -139,17 +137,6 @@ func (f *driftFinder) fulfils(live, wanted any) bool {
 		return isList && slices.EqualFunc(items, wanted, f.fulfils)
 	}
 	return tree.Equal(live, wanted) || !f.Wanted.Exact && sameQuantity(live, wanted)
-}
-
-func sameQuantity(a, b any) bool {
-	left, errLeft := resource.ParseQuantity(fmt.Sprint(a))
-	right, errRight := resource.ParseQuantity(fmt.Sprint(b))
-	// Two bare numbers that are spelled differently, such as the versions "1.1" and "1.10", do differ.
-	hasUnit := func(v any) bool {
-		text := fmt.Sprint(v)
-		return text[len(text)-1] > '9'
-	}
-	return errLeft == nil && errRight == nil && left.Equal(right) && (hasUnit(a) || hasUnit(b))
 }
 
 // isBlank reports whether a value is one that Go's omitempty drops, or holds only such values.

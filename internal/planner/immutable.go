@@ -44,7 +44,7 @@ func (d *decider) rejectIfStuck(t trial) trial {
 	}
 	sticky := kinds.Sticky(t.result.Content)
 	if slices.ContainsFunc(sticky, func(path fieldpath.Path) bool {
-		return !isZero(valueAt(t.manifest, path)) || d.ignores(path) || slices.ContainsFunc(t.base.OwnersOf(path), d.isOthers)
+		return !isBlank(valueAt(t.manifest, path)) || d.ignores(path) || slices.ContainsFunc(t.base.OwnersOf(path), d.isOthers)
 	}) {
 		return t
 	}
