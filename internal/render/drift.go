@@ -218,17 +218,11 @@ func DriftWarnings(report *inspect.DriftReport) []string {
 func DriftMarkdown(w io.Writer, style Style, report *inspect.DriftReport) {
 	style.Color = false
 	fmt.Fprintf(w, "### fieldwarden drift\n\n%s\n", driftSummary(report))
-	section := func(title string, write func(page)) {
-		var body strings.Builder
-		write(page{style, &body})
-		if body.Len() > 0 {
-			fmt.Fprintf(w, "\n#### %s\n\n%s", title, fenced("text", body.String(), blockSize))
-		}
-	}
-	section("Drift", func(p page) { p.driftedObjects(report) })
-	section("Held", func(p page) { p.heldFields(report) })
-	section("Clusters", func(p page) { p.clusters(report.Clusters, driftedCount) })
-	section("Warnings", func(p page) {
+	add := func(title string, write func(page)) { fmt.Fprint(w, section(title, blockSize, written(style, write))) }
+	add("Drift", func(p page) { p.driftedObjects(report) })
+	add("Held", func(p page) { p.heldFields(report) })
+	add("Clusters", func(p page) { p.clusters(report.Clusters, driftedCount) })
+	add("Warnings", func(p page) {
 		for _, warning := range append(clusterErrors(report.Clusters), DriftWarnings(report)...) {
 			fmt.Fprintln(p.out, Safe(warning))
 		}
