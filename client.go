@@ -23,10 +23,14 @@ import (
 
 // A Client applies objects to one cluster. It is safe for concurrent use.
 type Client struct {
+	compiled
 	cluster *cluster.Cluster
 	options batch.Options
 	scheme  *runtime.Scheme
 }
+
+// compiled hands a Client's rules to the package guarded.
+type compiled = batch.Compiled
 
 // New returns a Client. It checks the options and makes no request.
 //
@@ -71,7 +75,7 @@ func (c *Client) With(options Options) (*Client, error) {
 			options.Progress(Progress{Phase: Phase(p.Phase), Done: p.Done, Total: p.Total, Pending: p.Pending})
 		}
 	}
-	return &Client{cluster: c.cluster, options: run, scheme: options.Scheme}, nil
+	return &Client{compiled: batch.Compile(run.Rules), cluster: c.cluster, options: run, scheme: options.Scheme}, nil
 }
 
 func (o Options) validate(policy planner.Policy) error {

@@ -92,11 +92,34 @@ func describe(object plan.Ref, source plan.Source, details []string, remedies []
 		where += " (" + source.String() + ")"
 	}
 	if len(remedies) > 0 {
-		flags := make([]string, len(remedies))
+		options := make([]string, len(remedies))
 		for i, remedy := range remedies {
-			flags[i] = remedy.String()
+			options[i] = asOption(remedy)
 		}
-		details = append(details, "to proceed: "+strings.Join(flags, " "))
+		details = append(details, "to proceed, set "+strings.Join(options, " and "))
 	}
 	return where + ": " + strings.Join(details, "; ")
+}
+
+// asOption spells a remedy as a field of [Options] or [RestoreOptions], such as TakeOver: []string{"helm"}.
+func asOption(remedy plan.Remedy) string {
+	field := goName(remedy.Flag, "-")
+	switch {
+	case remedy.Value == "":
+		return field + ": true"
+	case remedy.Flag == "revert":
+		return "Revert: Revert" + strings.ReplaceAll(goName(remedy.Value, ","), "ManualUnowned", "All")
+	case remedy.Flag == "adopt":
+		field = "AdoptFrom"
+	}
+	return fmt.Sprintf("%s: []string{%q}", field, remedy.Value)
+}
+
+func goName(words, separator string) (name string) {
+	for word := range strings.SplitSeq(words, separator) {
+		if word != "" {
+			name += strings.ToUpper(word[:1]) + word[1:]
+		}
+	}
+	return name
 }

@@ -20,6 +20,19 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
+// FromApplyConfiguration returns an apply configuration as a manifest that a [Client] takes.
+// Unlike a typed object, it holds only the fields that were set.
+func FromApplyConfiguration(configuration runtime.ApplyConfiguration) (Manifest, error) {
+	content, err := decodedJSON(configuration)
+	if err != nil {
+		return Manifest{}, err
+	}
+	if content == nil {
+		return Manifest{}, errors.New("the apply configuration is nil")
+	}
+	return Manifest{Unstructured: &unstructured.Unstructured{Object: content}}, nil
+}
+
 // inputsOf returns an input for each object, and for each item of a list.
 func (c *Client) inputsOf(objects []runtime.Object) (inputs []batch.Input, err error) {
 	for i, object := range objects {
@@ -60,13 +73,9 @@ func (c *Client) contentOf(object runtime.Object) (tree.Map, error) {
 	if isLoose && isDecodedJSON(loose.UnstructuredContent()) {
 		return loose.UnstructuredContent(), nil
 	}
-	var manifest tree.Map
-	encoded, err := json.Marshal(object)
-	if err == nil {
-		err = utiljson.Unmarshal(encoded, &manifest)
-	}
+	manifest, err := decodedJSON(object)
 	if err != nil {
-		return nil, fmt.Errorf("it has no JSON form: %w", err)
+		return nil, err
 	}
 	if !isLoose && (manifest["kind"] == nil || manifest["apiVersion"] == nil) {
 		known, _, err := cmp.Or(c.scheme, scheme.Scheme).ObjectKinds(object)
@@ -76,6 +85,17 @@ func (c *Client) contentOf(object runtime.Object) (tree.Map, error) {
 		manifest["apiVersion"], manifest["kind"] = known[0].ToAPIVersionAndKind()
 	}
 	return manifest, nil
+}
+
+func decodedJSON(value any) (content tree.Map, err error) {
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		err = utiljson.Unmarshal(encoded, &content)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it has no JSON form: %w", err)
+	}
+	return content, nil
 }
 
 // isDecodedJSON is false for content built by hand from such types as int.

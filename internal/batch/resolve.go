@@ -90,9 +90,9 @@ func (r *run) explainLookup(t *Task, err error) error {
 		return err
 	}
 	if served, lookupErr := r.api.Preferred(r.ctx, t.id().kind); lookupErr == nil {
-		return planner.Invalid(err.Error() + "; it serves it in " + served.GroupVersion().String())
+		return fmt.Errorf("%w; %w", err, planner.Invalid("it serves it in "+served.GroupVersion().String()))
 	}
-	return planner.Invalid(err.Error() + ": check its spelling, or install its CRD")
+	return fmt.Errorf("%w: %w", err, planner.Invalid("check its spelling, or install its CRD"))
 }
 
 func (r *run) setNamespace(t *Task, resource cluster.Resource) error {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -51,6 +52,11 @@ type UnknownKindError struct{ Kind schema.GroupVersionKind }
 
 func (e *UnknownKindError) Error() string {
 	return fmt.Sprintf("the server has no kind %q in %s", e.Kind.Kind, e.Kind.GroupVersion())
+}
+
+// Unwrap returns the error that client-go gives, so that [meta.IsNoMatchError] is true.
+func (e *UnknownKindError) Unwrap() error {
+	return &meta.NoKindMatchError{GroupKind: e.Kind.GroupKind(), SearchedVersions: []string{e.Kind.Version}}
 }
 
 // discovered is the answer of one API version's discovery.

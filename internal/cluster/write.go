@@ -164,7 +164,7 @@ func (c *Cluster) write(ctx context.Context, r request, body any) (Reply, error)
 	if r.contentType == string(types.ApplyYAMLPatchType) {
 		r.body = escapeForYAML(r.body)
 	}
-	return c.do(ctx, r)
+	return c.dispatch(ctx, r)
 }
 
 // escapeForYAML escapes the characters that JSON allows in a string and YAML

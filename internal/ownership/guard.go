@@ -23,11 +23,14 @@ type Claim struct {
 //
 //  1. The manifest names a different controller than the object has.
 //  2. The object is a member of another ApplySet.
-//  3. The owner annotation names a manager.
-//  4. It has a controller or a tool's mark that the claimant did not write.
-//  5. The claimant has an entry on it, other than on a subresource.
-//  6. Some manager owns most of the manifest's fields, or else most of the
+//  3. The manifest names the controller that the object has. Then it is the claimant's.
+//  4. The owner annotation names a manager.
+//  5. It has a controller or a tool's mark that the claimant did not write.
+//  6. The claimant has an entry on it, other than on a subresource or on finalizers alone.
+//  7. Some manager owns most of the manifest's fields, or else most of the
 //     object's. With no entries, that is [BeforeFirstApply].
+//
+// In rules 5 and 6, no entry counts as that of a claimant named [KubebuilderManager].
 func (o *Object) Owner(claim Claim) (owner plan.Owner, ours bool) {
 	marks := o.Marks()
 	first := func(test func(plan.Owner) bool) bool {
@@ -37,6 +40,7 @@ func (o *Object) Owner(claim Claim) (owner plan.Owner, ours bool) {
 		}
 		return i >= 0
 	}
+	isClaimant := func(manager string) bool { return manager == claim.Manager && manager != KubebuilderManager }
 	wanted, actual := controllerOf(claim.Manifest), controllerOf(o.Content)
 	switch {
 	case first(func(m plan.Owner) bool {
@@ -45,13 +49,17 @@ func (o *Object) Owner(claim Claim) (owner plan.Owner, ours bool) {
 		return owner, false
 	case first(func(m plan.Owner) bool { return m.Type == plan.SetOwner && m.Name != claim.Set }):
 		return owner, false
+	case first(func(m plan.Owner) bool { return m.Type == plan.ControllerOwner && wanted != nil }):
+		return owner, true
 	case first(func(m plan.Owner) bool { return m.Type == plan.ManagerOwner }):
 		return owner, owner.Name == claim.Manager
-	case first(func(m plan.Owner) bool { return m.Type != plan.SetOwner && !slices.Contains(m.Managers, claim.Manager) }):
+	case first(func(m plan.Owner) bool {
+		return m.Type != plan.SetOwner && !slices.ContainsFunc(m.Managers, isClaimant)
+	}):
 		return owner, false
 	}
 	for _, entry := range o.Entries {
-		if entry.Manager == claim.Manager && entry.Subresource == "" {
+		if isClaimant(entry.Manager) && entry.Subresource == "" && !OnlyFinalizers(entry.Fields) {
 			return managerOwner(entry, "has an entry on it"), true
 		}
 	}
@@ -64,7 +72,7 @@ func (o *Object) mainManager(manifest tree.Map) plan.Owner {
 	owner := plan.Owner{Type: plan.ManagerOwner, Name: BeforeFirstApply, Evidence: "stands for whoever wrote it without leaving a record"}
 	var best [2]int
 	for _, entry := range o.Entries {
-		if entry.Subresource != "" || strings.HasSuffix(entry.Manager, SharedSuffix) {
+		if entry.Subresource != "" || strings.HasSuffix(entry.Manager, SharedSuffix) || OnlyFinalizers(entry.Fields) {
 			continue
 		}
 		fields := entry.Fields.Leaves()

@@ -52,6 +52,9 @@ func TestTheFirstRuleThatHoldsSaysWhoseAnObjectIs(t *testing.T) {
 	for _, c := range []struct{ name, metadata, entries, manifest, want string }{
 		{"another controller than the manifest's", controlled + "annotations: {fieldwarden.io/owner: us}", entry("us", reference),
 			"metadata: {ownerReferences: [{uid: u2, controller: true}]}", "Tenant/one"},
+		{"the manifest's controller, whoever wrote it", controlled + "annotations: {fieldwarden.io/owner: them}", entry("them", reference),
+			"metadata: {ownerReferences: [{uid: u1, controller: true}]}", "ours"},
+		{"only a finalizer of ours", "", entry("them", a) + entry("us", `'f:metadata': {'f:finalizers': {'.': {}, 'v:"x"': {}}}`), "", "them"},
 		{"another set", "labels: {applyset.kubernetes.io/part-of: other}, annotations: {fieldwarden.io/owner: us}",
 			entry("us", a), "", "other"},
 		{"our set", "labels: {applyset.kubernetes.io/part-of: mine}", entry("us", a), "", "ours"},

@@ -29,6 +29,7 @@ type decider struct {
 	live       *ownership.Object
 	kind       kinds.Kind
 	now        time.Time
+	call       Call
 
 	// broken is the first question that the server could not answer. Whatever
 	// is concluded after that is void.
@@ -55,18 +56,21 @@ type Apply struct {
 	// Manifest has been through [Normalize].
 	Manifest tree.Map
 	Policy   Policy
+	Call     Call
 }
 
 // Decide is part of [Goal].
 func (a Apply) Decide(live *ownership.Object, server Server, now time.Time) Decision {
 	d := newDecider(a, live, server, now)
 	switch {
+	case d.settleCall():
 	case live == nil:
 		d.create()
 	case d.CreateOnly:
 		d.Step.Action = plan.Unchanged
 	default:
 		d.update()
+		d.explainZeroValues()
 	}
 	if d.broken != nil {
 		d.Decision = Decision{Step: plan.Step{Object: d.Step.Object}}
@@ -88,7 +92,7 @@ func (a Apply) Decide(live *ownership.Object, server Server, now time.Time) Deci
 func newDecider(goal Apply, live *ownership.Object, server Server, now time.Time) *decider {
 	ref := ownership.RefOf(goal.Manifest)
 	d := &decider{
-		Policy: goal.Policy, server: server, live: live, now: now,
+		Policy: goal.Policy, server: server, live: live, now: now, call: goal.Call,
 		manifest: goal.Manifest, inManifest: tree.NewFinder(goal.Manifest),
 		kind: kinds.Of(ref.GroupVersionKind().GroupKind()).Under(goal.Manifest),
 	}
@@ -152,7 +156,7 @@ func (d *decider) update() {
 	}
 	d.loadModel()
 	if d.RevertUnowned && d.keepsNoEntries() {
-		d.fail(Invalid("--revert=unowned would remove every field that the manifest lacks: the server keeps no managedFields for this kind"))
+		d.fail(Invalid("reverting unowned fields would remove every field that the manifest lacks: the server keeps no managedFields for this kind"))
 		return
 	}
 	t := d.attempt(start, d.Claims)

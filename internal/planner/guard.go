@@ -17,7 +17,7 @@ const noEntriesWarning = "the server keeps no managedFields for this kind: the g
 // draft that every attempt starts from.
 func (d *decider) guard() (start draft, proceed bool) {
 	start = draft{base: d.live}
-	if refusal := terminatingRefusal(d.live); refusal != nil {
+	if refusal := terminatingRefusal(d.live); refusal != nil && !d.dropsOwnFinalizer() {
 		d.refuse(refusal)
 		return start, false
 	}

@@ -28,6 +28,9 @@ func Normalize(object tree.Map, statusIsSubresource bool) (manifest tree.Map, wa
 	} else {
 		manifest = maps.Clone(object)
 	}
+	if statusIsSubresource && !exported {
+		warnings = droppedStatusWarning(manifest)
+	}
 	if statusIsSubresource || tree.Empty(manifest["status"]) {
 		delete(manifest, "status")
 	}

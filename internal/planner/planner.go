@@ -15,6 +15,7 @@
 //
 // An Apply to an existing object goes like this:
 //
+//	call.go         an operator's preconditions and finalizers
 //	guard.go        is the object ours, or may it become ours?
 //	fingerprint.go  is it known to be unchanged, without asking?
 //	edits.go        the table of edits that come before the merge

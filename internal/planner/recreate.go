@@ -54,7 +54,7 @@ func (d *decider) recreate(t trial) {
 		return
 	}
 	d.Step.Action, d.Write = plan.Recreate, &Write{Verb: VerbDelete}
-	d.Then = createAfterDelete(Write{Verb: VerbApply, Manager: d.Manager, Content: fresh.manifest}, Apply{d.manifest, d.Policy})
+	d.Then = createAfterDelete(Write{Verb: VerbApply, Manager: d.Manager, Content: fresh.manifest}, Apply{Manifest: d.manifest, Policy: d.Policy})
 	d.Step.Reasons = slices.Concat(t.reasons, d.Step.Reasons, []plan.Reason{{
 		Rule: "recreate", Message: "deletes and creates it, because " + someOf(failure.Paths) + " cannot change",
 	}})

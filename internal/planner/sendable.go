@@ -22,7 +22,7 @@ var (
 // absent paths, and with our bookkeeping.
 func (d *decider) sendable() tree.Map {
 	manifest := tree.Copy(d.manifest)
-	if holdsNull(manifest) {
+	if tree.AnyLeaf(manifest, func(v any) bool { return v == nil }) {
 		if published, err := d.server.Model(); err == nil {
 			published.DropNulls(manifest)
 		} else {
@@ -60,18 +60,4 @@ func (d *decider) addBookkeeping(manifest tree.Map) {
 	if d.Set != "" {
 		tree.Set(manifest, setPath, d.Set)
 	}
-}
-
-func holdsNull(v any) bool {
-	switch v := v.(type) {
-	case tree.Map:
-		for _, child := range v {
-			if holdsNull(child) {
-				return true
-			}
-		}
-	case []any:
-		return slices.ContainsFunc(v, holdsNull)
-	}
-	return v == nil
 }

@@ -58,6 +58,23 @@ func Empty(v any) bool {
 	return v == nil
 }
 
+// AnyLeaf reports whether a value, or one inside its maps and lists, passes a test.
+// The maps and lists themselves are not tested.
+func AnyLeaf(v any, test func(any) bool) bool {
+	switch v := v.(type) {
+	case Map:
+		for _, child := range v {
+			if AnyLeaf(child, test) {
+				return true
+			}
+		}
+		return false
+	case []any:
+		return slices.ContainsFunc(v, func(item any) bool { return AnyLeaf(item, test) })
+	}
+	return test(v)
+}
+
 // Copy returns a deep copy of v.
 func Copy[T any](v T) T {
 	var copied any
