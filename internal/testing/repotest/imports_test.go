@@ -31,13 +31,14 @@ var mayImport = map[string][]string{
 	"cmd/fieldwarden":           {"internal/cli"},
 	"cmd/fieldwarden-projector": {"projection"},
 	"cmd/fieldwarden-sandbox":   {"projection", "internal/server/..."},
-	"examples/...":              {".", "fakecluster", "inspect", "load", "plan"},
+	"examples/...":              {".", "fakecluster", "guarded", "inspect", "load", "plan"},
 
 	// The command line can do only what the public packages can.
 	"internal/cli":    {".", "inspect", "load", "plan", "protect", "internal/manifest", "internal/phrase", "internal/render", "internal/shell"},
 	"internal/render": {"inspect", "plan", "internal/phrase"},
 
 	"load":    {".", "plan", "internal/manifest", "internal/yamlfile"},
+	"guarded": slices.Concat(belowBatch, []string{".", "internal/batch"}),
 	"inspect": slices.Concat(belowBatch, []string{".", "internal/batch", "internal/shell"}),
 	".":       slices.Concat(belowBatch, []string{"internal/batch", "internal/yamlfile"}),
 
@@ -184,6 +185,7 @@ func TestClientsLinkNoServer(t *testing.T) {
 	forbidden := map[string][]string{
 		"cmd/fieldwarden": servers,
 		"load":            servers,
+		"guarded":         servers,
 		"inspect":         servers,
 		".":               append([]string{"sigs.k8s.io/kustomize", "sigs.k8s.io/controller-runtime"}, servers...),
 	}
