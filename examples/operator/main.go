@@ -1,9 +1,9 @@
-// Command operator is a small controller that installs a package's objects
-// without overwriting a user's object of the same name.
+// Command operator is an ordinary kubebuilder controller. One line in newManager keeps it from
+// overwriting a user's object that has the name of one of its own.
 //
+//	kubectl apply -f examples/operator/crd.yaml
 //	go run ./examples/operator --kubeconfig FILE
-//	kubectl create configmap monitoring --from-literal=source=https://example.com/charts
-//	kubectl label configmap monitoring example.com/package=true
+//	kubectl apply -f examples/operator/shop.yaml
 package main
 
 import (
@@ -11,7 +11,6 @@ import (
 	"flag"
 	"log"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/guarded"
 )
 
 func main() {
@@ -45,17 +45,18 @@ func run(kubeconfig string) error {
 }
 
 func newManager(config *rest.Config) (ctrl.Manager, error) {
-	manager, err := ctrl.NewManager(config, ctrl.Options{Metrics: server.Options{BindAddress: "0"}})
+	scheme, err := newScheme()
 	if err != nil {
 		return nil, err
 	}
-	// One Client serves every reconcile. Force settles conflicts on our own
-	// objects, and still never takes anybody else's.
-	applier, err := fieldwarden.New(config, fieldwarden.Options{FieldManager: "package-operator", ForceConflicts: true})
+	mgr, err := ctrl.NewManager(config, ctrl.Options{Scheme: scheme, Metrics: server.Options{BindAddress: "0"}})
 	if err != nil {
 		return nil, err
 	}
-	return manager, ctrl.NewControllerManagedBy(manager).
-		For(&corev1.ConfigMap{}).Owns(&corev1.ConfigMap{}).
-		Complete(&reconciler{client: manager.GetClient(), applier: applier})
+	// This line takes the place of c := mgr.GetClient().
+	c, err := guarded.NewClient(mgr.GetClient(), mgr.GetConfig(), fieldwarden.Options{FieldManager: "shop-operator"})
+	if err != nil {
+		return nil, err
+	}
+	return mgr, (&ShopReconciler{Client: c}).SetupWithManager(mgr)
 }

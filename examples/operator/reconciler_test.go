@@ -1,48 +1,73 @@
 package main
 
 import (
+	"os"
 	"testing"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fieldwarden/fieldwarden"
-	"github.com/fieldwarden/fieldwarden/fakecluster"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
-func TestAUsersObjectOfTheSameNameIsLeftAlone(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	config := fakecluster.Start(t).Config()
-	c, err := client.New(config, client.Options{FieldOwner: "a-user"})
-	must(err)
-	applier, err := fieldwarden.New(config, fieldwarden.Options{FieldManager: "package-operator", ForceConflicts: true})
-	must(err)
-	meta := func(name string, labels map[string]string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: "default", Name: name, Labels: labels}
-	}
-	must(c.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: meta("taken-source", nil), Data: map[string]string{"url": "the user's"}}))
+func TestMain(m *testing.M) {
+	ctrl.SetLogger(logr.Discard())
+	testserver.Main(m)
+}
 
-	for name, want := range map[string]string{"free": "the package's", "taken": "the user's"} {
-		pkg := &corev1.ConfigMap{ObjectMeta: meta(name, map[string]string{packageLabel: "true"}), Data: map[string]string{"source": "the package's"}}
-		must(c.Create(t.Context(), pkg))
-		_, err := (&reconciler{c, applier}).Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(pkg)})
-		must(err)
-		var source corev1.ConfigMap
-		must(c.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: name + "-source"}, &source))
-		if source.Data["url"] != want {
-			t.Errorf("%s-source holds %q", name, source.Data["url"])
+func TestAUsersObjectIsLeftAloneAndOurOwnChildrenStillUpdate(t *testing.T) {
+	l, ctx := lab.New(t), t.Context()
+	l.InstallCRD(l.Parse(string(lab.Must(os.ReadFile("crd.yaml"))(t))))
+	plain := lab.Must(client.New(l.Config(), client.Options{Scheme: lab.Must(newScheme())(t), FieldOwner: "a-user"}))(t)
+	key := func(name string) client.ObjectKey { return client.ObjectKey{Namespace: l.Namespace, Name: name} }
+	settings := func(shop string) (found corev1.ConfigMap) {
+		l.Must(client.IgnoreNotFound(plain.Get(ctx, key(shop+"-settings"), &found)))
+		return found
+	}
+	shop := func(name, currency string) *lab.Object {
+		return l.Parsef(`{apiVersion: example.com/v1, kind: Shop, metadata: {name: %s}, spec: {currency: %s}}`, name, currency)
+	}
+	for _, name := range []string{"overwritten", "taken"} {
+		l.Must(plain.Create(ctx, &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: l.Namespace, Name: name + "-settings"}, Data: map[string]string{"currency": "theirs"},
+		}))
+	}
+	theirs := settings("taken")
+
+	// Without the guard, the same reconciler makes a child, and overwrites a user's object.
+	for _, name := range []string{"older", "overwritten"} {
+		l.Apply("a-user", shop(name, "EUR"))
+		lab.Must((&ShopReconciler{plain}).Reconcile(ctx, ctrl.Request{NamespacedName: key(name)}))(t)
+		if currency := settings(name).Data["currency"]; currency != "EUR" {
+			t.Fatalf("%s has the currency %q", name, currency)
 		}
 	}
-	var events corev1.EventList
-	must(c.List(t.Context(), &events))
-	if len(events.Items) != 1 || events.Items[0].InvolvedObject.Name != "taken-source" {
-		t.Errorf("the events are %v", events.Items)
+
+	mgr := lab.Must(newManager(l.Config()))(t)
+	stopped := make(chan error)
+	go func() { stopped <- mgr.Start(ctx) }()
+	t.Cleanup(func() { l.Check(<-stopped) })
+	for name, reason := range map[string]string{"older": "Applied", "new": "Applied", "taken": "OwnershipRefused"} {
+		for _, currency := range []string{"USD", "JPY"} {
+			generation := l.Apply("a-user", shop(name, currency)).GetGeneration()
+			l.Eventually(name+" has the reason "+reason, func() bool {
+				var reconciled Shop
+				l.Must(plain.Get(ctx, key(name), &reconciled))
+				condition := meta.FindStatusCondition(reconciled.Status.Conditions, fieldwarden.ConditionType)
+				return condition != nil && condition.Reason == reason && condition.ObservedGeneration == generation
+			})
+			if got := settings(name).Data["currency"]; reason == "Applied" && got != currency {
+				t.Errorf("%s has the currency %q, want %q", name, got, currency)
+			}
+		}
+	}
+	if now := settings("taken"); now.ResourceVersion != theirs.ResourceVersion {
+		t.Errorf("the user's object is now %v", now)
 	}
 }

@@ -30,7 +30,8 @@ type Claim struct {
 //  7. Some manager owns most of the manifest's fields, or else most of the
 //     object's. With no entries, that is [BeforeFirstApply].
 //
-// In rules 5 and 6, no entry counts as that of a claimant named [KubebuilderManager].
+// A claimant named [KubebuilderManager] may be any operator. No entry counts as its own, and
+// an object that has a controller is its own only if its manifest names that controller.
 func (o *Object) Owner(claim Claim) (owner plan.Owner, ours bool) {
 	marks := o.Marks()
 	first := func(test func(plan.Owner) bool) bool {
@@ -51,6 +52,9 @@ func (o *Object) Owner(claim Claim) (owner plan.Owner, ours bool) {
 		return owner, false
 	case first(func(m plan.Owner) bool { return m.Type == plan.ControllerOwner && wanted != nil }):
 		return owner, true
+	case claim.Manager == KubebuilderManager && claim.Manifest != nil &&
+		first(func(m plan.Owner) bool { return m.Type == plan.ControllerOwner }):
+		return owner, false
 	case first(func(m plan.Owner) bool { return m.Type == plan.ManagerOwner }):
 		return owner, owner.Name == claim.Manager
 	case first(func(m plan.Owner) bool {
