@@ -21,6 +21,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/batch"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/commit"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -166,7 +167,9 @@ func (c *guardedClient) readCache(ctx context.Context, a apply) (cached client.O
 		return nil, apierrors.IsNotFound(err) && !c.memory.isBehind(a.object, "")
 	}
 	cached.GetObjectKind().SetGroupVersionKind(a.object.GroupVersionKind())
-	return cached, !c.memory.isBehind(a.object, cached.GetResourceVersion())
+	// A hold ends with no write, so the same copy may call for another answer later.
+	_, held := cached.GetAnnotations()[ownership.HoldAnnotation]
+	return cached, !held && !c.memory.isBehind(a.object, cached.GetResourceVersion())
 }
 
 // patcher sends an apply's real writes through the wrapped client, so that all it does to a write still happens.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -162,6 +163,22 @@ func TestAStrippedCacheCausesNoWrongWrite(t *testing.T) {
 	w.wantData("app", "edited", "")
 	w.awaitCache(wrapped, w.configMap("app"))
 	w.costs("no change", 0, apply)
+}
+
+func TestAnEditIsRevertedOnceItsHoldHasEnded(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	c := w.guardWith(w.uncached(), fieldwarden.Options{FieldManager: us, Revert: fieldwarden.RevertManual})
+	w.Must(c.Patch(w.ctx, w.configMap("app", "a", "1"), applyPatch))
+	w.edit("kubectl-edit", "app", `{data: {a: hotfix}}`)
+	until := time.Now().Add(3 * time.Second).UTC().Format(time.RFC3339)
+	w.edit("fieldwarden-hold", "app",
+		`{metadata: {annotations: {fieldwarden.io/hold: '{"version":1,"holds":[{"paths":[".data.a"],"until":"`+until+`"}]}'}}}`)
+	w.Eventually("the edit is reverted", func() bool {
+		object := w.configMap("app", "a", "1")
+		w.Must(c.Patch(w.ctx, object, applyPatch))
+		return object.Data["a"] == "1"
+	})
 }
 
 // A widget's Go type lacks the field spec.newer, which its CRD has.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -20,9 +21,9 @@ import (
 func (a Apply) DecideFromCache(cached *ownership.Object, server Server, now time.Time) (decision Decision, sure bool) {
 	if cached != nil {
 		// Our digest proves that the copy has our fields and all that nobody owns. It leaves out
-		// ignored values, which an apply would send back as the copy has them.
+		// ignored and held values, which an apply would send back as the copy has them.
 		d := newDecider(a, cached, server, now)
-		if a.Policy.Verify || d.Share || len(d.Ignore) > 0 || !d.stateIntact() {
+		if a.Policy.Verify || d.Share || len(d.Ignore) > 0 || tree.Has(cached.Content, holdPath) || !d.stateIntact() {
 			return Decision{}, false
 		}
 	}
