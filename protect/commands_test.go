@@ -2,11 +2,15 @@ package protect_test
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
@@ -90,12 +94,50 @@ func TestOurCommandsPassWithTheirConsents(t *testing.T) {
 	}
 }
 
+func TestAnybodyMayRevertAndHold(t *testing.T) {
+	shared := protected(t, deny)
+	deployment := func(l *lab.Lab, manager string) *lab.Object {
+		return l.Parsef(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, annotations: {fieldwarden.io/owner: %s}},
+			spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [
+			{name: app, image: "web:1", env: [{name: A, valueFrom: {configMapKeyRef: {name: a, key: b}}}]}, {name: side, image: "side:1"}]}}}}`, manager)
+	}
+	for _, c := range []struct {
+		name, manager string
+		applies       bool
+	}{{"unbound", "platform", true}, {"bound", protecttest.BoundManager, true}, {"bound and updating", protecttest.BoundManager, false}} {
+		t.Run(c.name, func(t *testing.T) {
+			l, ctx := lab.On(t, shared.Server), t.Context()
+			owner, web := as(l, protecttest.As(l.Config(), protecttest.BoundUser)), deployment(l, c.manager)
+			if c.applies {
+				owner.Apply(c.manager, web)
+			} else {
+				owner.Create(c.manager, web)
+			}
+			deployed := l.Get(web).Object["spec"]
+			as(l, protecttest.As(l.Config(), protecttest.ControlPlane)).PatchAs("kubectl-edit", web, types.StrategicMergePatchType,
+				`{spec: {template: {spec: {containers: [{name: side, $patch: delete},
+				{name: app, image: "web:2", env: [{name: A, valueFrom: {configMapKeyRef: {key: c}}}, {name: DEBUG, value: "1"}]}]}}}}`)
+
+			inspector := lab.Must(inspect.New(protecttest.As(l.Config(), protecttest.Person), inspect.Options{}))(t)
+			selection := inspect.Selection{Namespace: l.Namespace, Targets: []string{"deploy/web"}}
+			wrote(inspector.Hold(ctx, selection, inspect.HoldOptions{For: time.Hour, Reason: "hotfix"}))(t, "hold")
+			wrote(inspector.Hold(ctx, selection, inspect.HoldOptions{Release: true}))(t, "release")
+			options := inspect.RevertOptions{DriftOptions: inspect.DriftOptions{Manifests: []fieldwarden.Manifest{{Unstructured: web}}}}
+			wrote(inspector.Revert(ctx, selection, options))(t, "revert")
+			live := l.Get(web)
+			if diff := cmp.Diff(deployed, live.Object["spec"]); diff != "" || len(live.GetManagedFields()) != 1 {
+				t.Errorf("%s\nthe entries are %v", diff, live.GetManagedFields())
+			}
+		})
+	}
+}
+
 func TestAChangeOfACRDWedgesNothing(t *testing.T) {
 	l := protected(t, deny)
 	install := func(mapType string, versions ...string) {
 		var items []string
 		for i, version := range versions {
-			items = append(items, `{name: `+version+`, served: true, storage: `+map[bool]string{true: "true", false: "false"}[i == 0]+`,
+			items = append(items, `{name: `+version+`, served: true, storage: `+strconv.FormatBool(i == 0)+`,
 				schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {type: string}, note: {type: string},
 				tags: {type: object, additionalProperties: {type: string}, x-kubernetes-map-type: `+mapType+`}}}}}}}`)
 		}

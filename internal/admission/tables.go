@@ -73,7 +73,9 @@ type tables struct{ Options }
 
 // Annotation is the value of one of our annotations, or the empty string.
 func (tables) Annotation(object, name string) string {
-	keys := map[string]string{"owner": ownership.OwnerAnnotation, "hold": holdAnnotation, "adopt-from": AdoptFromAnnotation}
+	keys := map[string]string{
+		"owner": ownership.OwnerAnnotation, "hold": ownership.HoldAnnotation, "adopt-from": AdoptFromAnnotation,
+	}
 	return valueOf(object, tools.Annotations, keys[name])
 }
 
@@ -81,26 +83,20 @@ func (tables) Annotation(object, name string) string {
 func (tables) Names() map[string]string {
 	return map[string]string{
 		"probe": ProbeManager, "answer": ProbeAnswer, "controller": controllerUser,
-		"revert": revertManager, "hold": holdManager, "restore": restoreManager, "transfer": transferManager,
+		"revert": ownership.RevertManager, "hold": ownership.HoldManager,
+		"restore": ownership.RestoreManager, "transfer": ownership.TransferManager,
 		"rewrite": ownership.RewriteSuffix, "shared": ownership.SharedSuffix, "clientSide": ownership.ClientSideApply,
 		"ownerKey": ownership.OwnerAnnotation, "appliedKey": ownership.AppliedAnnotation,
-		"holdKey": holdAnnotation, "adoptKey": AdoptFromAnnotation,
+		"holdKey": ownership.HoldAnnotation, "adoptKey": AdoptFromAnnotation,
 	}
 }
-
-const (
-	revertManager   = "fieldwarden-revert"
-	holdManager     = "fieldwarden-hold"
-	restoreManager  = "fieldwarden-restore"
-	transferManager = "fieldwarden-transfer"
-	holdAnnotation  = "fieldwarden.io/hold"
-)
 
 // Kind is true if the tables give a manager one of the kinds. Our own commands have rules of their own.
 func (tables) Kind(manager string, kinds ...plan.ManagerKind) string {
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(ownership.ManagerKinds)) {
-		if slices.Contains(kinds, ownership.ManagerKinds[name]) && name != revertManager && name != holdManager {
+		ours := name == ownership.RevertManager || name == ownership.HoldManager
+		if !ours && slices.Contains(kinds, ownership.ManagerKinds[name]) {
 			names = append(names, name)
 		}
 	}

@@ -13,6 +13,10 @@ const (
 	ClientSideApply = "kubectl-client-side-apply"
 	// RewriteSuffix ends the name under which fieldwarden rewrites content and owners together.
 	RewriteSuffix = "/rewrite"
+	// RestoreManager names a restore's writes. No entry of its outlasts the restore.
+	RestoreManager = "fieldwarden-restore"
+	// TransferManager names the writes of a transfer or a repair. They change no value, so it never gets an entry.
+	TransferManager = "fieldwarden-transfer"
 	// RevertManager sends a revert. A second write gives its fields to the deployer, so it keeps no entry.
 	RevertManager = "fieldwarden-revert"
 	// HoldManager writes HoldAnnotation, and nothing else.

@@ -18,7 +18,7 @@ import (
 )
 
 // restoreManager names a restore's writes. No entry of its outlasts the restore.
-const restoreManager = "fieldwarden-restore"
+const restoreManager = ownership.RestoreManager
 
 // Restore is the goal that an object be as a backup has it, with the owners that it had.
 type Restore struct {

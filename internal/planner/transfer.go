@@ -18,7 +18,7 @@ import (
 
 // transferManager names the writes of a Transfer or a Relabel. They change no value,
 // so it never gets an entry.
-const transferManager = "fieldwarden-transfer"
+const transferManager = ownership.TransferManager
 
 var errGone = errors.New("it has been deleted in the meantime")
 
