@@ -83,7 +83,8 @@ func TestNamesStayText(t *testing.T) {
 	if err := overwrite(l); !apierrors.IsForbidden(err) {
 		t.Errorf("a rival's apply gets %v", err)
 	}
-	object, options := l.Parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}, data: {a: b}}`), metav1.ApplyOptions{FieldManager: manager}
+	object, options := l.Parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}, data: {a: b}}`),
+		metav1.ApplyOptions{FieldManager: manager}
 	if _, err := l.TryApply(object, options); err == nil || !strings.Contains(err.Error(), "is bound to other users") {
 		t.Errorf("another user gets %v", err)
 	}
@@ -122,7 +123,8 @@ func TestOffRemovesWhatABoundToolInstalledAndKeeps(t *testing.T) {
 	l := lab.New(t)
 	client := clientOf(t, l.Config())
 	lab.Must(client.Off(t.Context()))(t)
-	settings := protect.Settings{Mode: protect.Deny, Bindings: []protect.Binding{{Manager: "kustomize-controller", Users: []string{"flux"}}}}
+	settings := protect.Settings{Mode: protect.Deny,
+		Bindings: []protect.Binding{{Manager: "kustomize-controller", Users: []string{"flux"}}}}
 	config := l.Config()
 	config.Impersonate = rest.ImpersonationConfig{UserName: "flux", Groups: []string{"system:masters"}}
 	objects := lab.Must(protect.Objects(settings))(t)

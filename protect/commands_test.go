@@ -71,7 +71,8 @@ func TestOurCommandsPassWithTheirConsents(t *testing.T) {
 			inspector := lab.Must(inspect.New(protecttest.As(l.Config(), protecttest.Person), inspect.Options{}))(t)
 			selection := inspect.Selection{Namespace: l.Namespace, Targets: []string{"configmap/app"}}
 			earlier.Patch("legacy", app, `{data: {old: "1"}}`)
-			wrote(inspector.Transfer(ctx, selection, inspect.TransferOptions{From: []string{"legacy"}, To: owner.manager, Unowned: true}))(t, "transfer")
+			wrote(inspector.Transfer(ctx, selection,
+				inspect.TransferOptions{From: []string{"legacy"}, To: owner.manager, Unowned: true}))(t, "transfer")
 
 			for i, options := range []fieldwarden.Options{{Adopt: true, Revert: fieldwarden.RevertAll}, {TakeOver: []string{"helm"}}} {
 				theirs := configMap(l, "theirs"+strings.Repeat("s", i), `data: {a: "1", b: "2"}`)

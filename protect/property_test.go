@@ -136,7 +136,8 @@ func TestThePolicyRefusesTheAppliesThatTheGuardRefuses(t *testing.T) {
 			tally["the guard lets it through"]++
 			continue
 		}
-		after, err := as(l, protecttest.As(l.Config(), user)).TryApply(manifest, metav1.ApplyOptions{FieldManager: applier.manager, Force: true})
+		after, err := as(l, protecttest.As(l.Config(), user)).TryApply(manifest,
+			metav1.ApplyOptions{FieldManager: applier.manager, Force: true})
 		if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "it belongs to") {
 			tally["both refuse"]++
 			continue
@@ -144,7 +145,8 @@ func TestThePolicyRefusesTheAppliesThatTheGuardRefuses(t *testing.T) {
 		l.Must(err)
 		reason := exception(owner.manager, applier.manager, user, before, after)
 		if tally[reason]++; reason == "" {
-			t.Errorf("seed %d, case %d: %s applied as %s\nmanifest: %v\nbefore: %v\nafter: %v", *seed, i, user, applier.manager, manifest, before, after)
+			t.Errorf("seed %d, case %d: %s applied as %s\nmanifest: %v\nbefore: %v\nafter: %v", *seed, i, user, applier.manager,
+				manifest, before, after)
 		}
 	}
 	t.Log(tally)

@@ -109,7 +109,8 @@ var (
 // renderer returns a function that fills in one of the templates of rules.go.
 func renderer(options Options) func(string) string {
 	functions := template.FuncMap{
-		"text": text, "list": list, "matches": matches, "sameBut": sameBut, "sameButAt": sameButAt, "includes": includes, "sameValues": sameValues,
+		"text": text, "list": list, "matches": matches, "sameBut": sameBut, "sameButAt": sameButAt, "includes": includes,
+		"sameValues": sameValues,
 	}
 	return func(source string) string {
 		source = indentation.ReplaceAllString(comments.ReplaceAllString(source, ""), "\n")

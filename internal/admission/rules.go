@@ -227,5 +227,6 @@ var variables = []admissionv1.Variable{
 		: variables.whose + ', so ' + variables.who + ' may not ' + variables.offence + '. Make the change through its owner. '
 		+ 'To move it to another tool, give its new manifest the annotation ' + {{text .Names.adoptKey}} + ': '
 		+ strings.quote(string(variables.claims[0].sign.id)) + ', or use fieldwarden apply --adopt'
-		+ (variables.ownersUser ? '. ' : '. Those, restore and transfer need the verb override on managers.fieldwarden.io. ') + variables.unlock`},
+		+ (variables.ownersUser ? '. '
+		: '. Those, restore and transfer need the verb override on managers.fieldwarden.io. ') + variables.unlock`},
 }

@@ -70,8 +70,10 @@ func Prepare(t testing.TB, admin *rest.Config) (namespace string) {
 	const rbac = `{apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: ` + editors + `}, `
 	for _, text := range []string{
 		`{apiVersion: v1, kind: Namespace, metadata: {name: ` + namespace + `}}`,
-		rbac + `kind: ClusterRole, rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}]}`,
-		rbac + `kind: ClusterRoleBinding, roleRef: {kind: ClusterRole, name: ` + editors + `}, subjects: [{kind: Group, name: ` + editors + `}]}`,
+		rbac + `kind: ClusterRole, rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list, watch, create, update, patch,
+			delete, deletecollection]}]}`,
+		rbac + `kind: ClusterRoleBinding, roleRef: {kind: ClusterRole, name: ` + editors + `}, subjects: [{kind: Group,
+			name: ` + editors + `}]}`,
 	} {
 		object := lab.Parse(t, text)
 		lab.Must(resourceOf(t, admin, object).Apply(t.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: "setup"}))(t)
@@ -205,7 +207,8 @@ func (r request) send(t *testing.T, admin *rest.Config, of *lab.Object) (err err
 	whole.SetName(of.GetName())
 	switch r.verb {
 	case verbApply:
-		_, err = resource.Apply(ctx, of.GetName(), whole, metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: r.dryRun}, r.subresource...)
+		_, err = resource.Apply(ctx, of.GetName(), whole, metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: r.dryRun},
+			r.subresource...)
 	case verbPatch:
 		options := metav1.PatchOptions{FieldManager: manager, DryRun: r.dryRun}
 		_, err = resource.Patch(ctx, of.GetName(), types.MergePatchType, lab.Must(json.Marshal(body.Object))(t), options, r.subresource...)
