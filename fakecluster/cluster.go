@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/fieldwarden/fieldwarden/internal/server/admit"
 	"github.com/fieldwarden/fieldwarden/internal/server/fakeserver"
 )
 
@@ -46,7 +47,10 @@ func New(options ...Option) (*Cluster, error) {
 		option(&s)
 	}
 	c := &Cluster{}
-	s.server.Wrap = c.hooks.wrap
+	s.server.Wrap, s.server.Empty = c.hooks.wrap, s.builder != nil
+	if !s.needsNamespaces() {
+		s.server.DisabledPlugins = []string{admit.NamespaceLifecycle}
+	}
 	var err error
 	if c.server, err = fakeserver.Start(s.server); err != nil {
 		return nil, fmt.Errorf("fakecluster: %w", err)
@@ -58,10 +62,12 @@ func New(options ...Option) (*Cluster, error) {
 		c.Close()
 		return nil, fmt.Errorf("fakecluster: %w", err)
 	}
+	c.server.StartControllers(s.controllers)
 	return c, nil
 }
 
 // Config returns a new configuration for any client of the cluster. It has no client-side rate limit.
+// Its user may do anything: set Impersonate to act as one whom RBAC restricts.
 func (c *Cluster) Config() *rest.Config { return c.server.Config() }
 
 // Client returns a controller-runtime client that reads from the server, not from a cache.

@@ -34,10 +34,17 @@
 // [Cluster.Fail], [Cluster.Delay] and [Cluster.Before] act on the requests that
 // a [Match] chooses. [Cluster.Requests] lists all that were made.
 //
+// # Admission, users and controllers
+//
+// Webhooks at a URL and ValidatingAdmissionPolicies act as soon as they are stored,
+// and a create in a missing namespace fails. RBAC restricts every user but the one
+// of [Cluster.Config], so set Impersonate there to test an operator under its role.
+// [WithControllers] collects garbage and deletes namespaces, and [WithReadyWorkloads]
+// reports workloads as ready.
+//
 // # What is not here
 //
-// There are no controllers, so no Pod starts and no garbage is collected. There
-// is no admission and no RBAC. Built-in kinds have their real merge schemas, but
-// only the commonest of their defaults and validation rules. docs/fakecluster.md
-// in the repository has the table.
+// No container runs. Built-in kinds have their real merge schemas, but only the
+// commonest of their defaults and validation rules. docs/fakecluster.md in the
+// repository has the table.
 package fakecluster

@@ -53,14 +53,11 @@ func load(ctx context.Context, kinds *kindFinder) error {
 		return err
 	}
 	var namespaces []string
-	if s.builder == nil {
-		namespaces = fakeserver.SystemNamespaces()
-	}
 	for _, one := range seeds {
 		if err := store(kinds, one); err != nil {
 			return one.fail(err)
 		}
-		if s.server.RequireNamespaces && one.GetNamespace() != "" {
+		if s.needsNamespaces() && one.GetNamespace() != "" {
 			namespaces = append(namespaces, one.GetNamespace())
 		}
 	}

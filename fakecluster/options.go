@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/fieldwarden/fieldwarden/internal/server/controllers"
 	"github.com/fieldwarden/fieldwarden/internal/server/fakeserver"
 )
 
@@ -12,13 +13,15 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	server      fakeserver.Options
-	scheme      *runtime.Scheme
-	crds        []*apiextensionsv1.CustomResourceDefinition
-	crdFiles    []string
-	objects     []runtime.Object
-	objectFiles []string
-	builder     *ClientBuilder // nil unless the cluster stands in for controller-runtime's fake
+	server          fakeserver.Options
+	controllers     controllers.Options
+	checkNamespaces bool
+	scheme          *runtime.Scheme
+	crds            []*apiextensionsv1.CustomResourceDefinition
+	crdFiles        []string
+	objects         []runtime.Object
+	objectFiles     []string
+	builder         *ClientBuilder // nil unless the cluster stands in for controller-runtime's fake
 }
 
 func (s *settings) schemeOrDefault() *runtime.Scheme {
@@ -66,8 +69,23 @@ func WithoutValidation() Option {
 	return func(s *settings) { s.server.SkipValidation = true }
 }
 
-// WithNamespaceCheck refuses a write to a namespace that does not exist, and a create in one that
-// is being deleted, as a real server's admission does. The namespaces of seeded objects exist.
+// WithNamespaceCheck is for [ClientBuilder.WithOptions]. It refuses a create in a namespace that does not exist
+// or is being deleted, as every other cluster does. The namespaces of seeded objects exist.
 func WithNamespaceCheck() Option {
-	return func(s *settings) { s.server.RequireNamespaces = true }
+	return func(s *settings) { s.checkNamespaces = true }
 }
+
+// WithControllers collects garbage, finishes the deletion of namespaces, gives each namespace its default
+// service account and fills in aggregated ClusterRoles. As in a cluster, this happens shortly after a write returns.
+func WithControllers() Option {
+	return func(s *settings) { s.controllers.Lifecycle = true }
+}
+
+// WithReadyWorkloads gives each Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, Pod, claim and load balancer
+// the status that it would reach in a healthy cluster. It creates no Pods. A status that the test then writes stays.
+func WithReadyWorkloads() Option {
+	return func(s *settings) { s.controllers.ReadyWorkloads = true }
+}
+
+// needsNamespaces is false only for a stand-in for controller-runtime's fake, which needs none either.
+func (s *settings) needsNamespaces() bool { return s.builder == nil || s.checkNamespaces }

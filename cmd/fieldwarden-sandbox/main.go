@@ -1,5 +1,6 @@
 // Command fieldwarden-sandbox serves a fake Kubernetes API server on a loopback
-// port, for kubectl, fieldwarden and any other client to try things on.
+// port, for kubectl, fieldwarden and any other client to try things on. Under the
+// names kube-apiserver and etcd, it stands in for those programs in envtest.
 package main
 
 import (
@@ -7,8 +8,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
+	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 )
 
@@ -22,10 +26,18 @@ func main() {
 		signals = append(signals, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	err := newCommand().ExecuteContext(ctx)
+	err := commandFor(os.Args[0]).ExecuteContext(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "fieldwarden-sandbox:", err)
 		os.Exit(exitError)
 	}
+}
+
+// commandFor chooses by the name under which the program was started.
+func commandFor(program string) *cobra.Command {
+	if newStandIn, ok := standIns[strings.TrimSuffix(filepath.Base(program), ".exe")]; ok {
+		return newStandIn()
+	}
+	return newCommand()
 }

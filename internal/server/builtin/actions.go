@@ -2,62 +2,76 @@ package builtin
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"net/http"
-	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
 )
 
-// User is who every request comes from.
-const User = "admin"
+// Reviewer answers the requests that are about users and their rights.
+type Reviewer interface {
+	// Review fills in the status of an access, rules, token or self-subject review.
+	Review(ctx context.Context, review runtime.Object) error
+	// IssueToken fills in the status of a request for a token.
+	IssueToken(account *corev1.ServiceAccount, request *authenticationv1.TokenRequest) error
+}
 
 // call is a POST that does something, and stores no object of its own.
 type call struct {
-	parent *registry.Store // nil unless it is to a subresource
-	name   string
-	body   runtime.Object
-	dryRun []string
+	parent   *registry.Store // nil unless it is to a subresource
+	name     string
+	body     runtime.Object
+	dryRun   []string
+	reviewer Reviewer
 }
 
 // actions are those calls, by the name of their resource.
 var actions = map[string]func(context.Context, call) (runtime.Object, error){
-	"pods/binding":             bind,
-	"pods/eviction":            evict,
-	"serviceaccounts/token":    issueToken,
-	"selfsubjectaccessreviews": allow,
-	"selfsubjectreviews":       identify,
+	"pods/binding":              bind,
+	"pods/eviction":             evict,
+	"serviceaccounts/token":     issueToken,
+	"localsubjectaccessreviews": answerReview,
+	"selfsubjectaccessreviews":  answerReview,
+	"selfsubjectreviews":        answerReview,
+	"selfsubjectrulesreviews":   answerReview,
+	"subjectaccessreviews":      answerReview,
+	"tokenreviews":              answerReview,
 }
 
 type action struct {
-	kind    schema.GroupVersionKind
-	parent  *registry.Store
-	perform func(context.Context, call) (runtime.Object, error)
+	kind     schema.GroupVersionKind
+	parent   *registry.Store
+	reviewer Reviewer
+	perform  func(context.Context, call) (runtime.Object, error)
 }
 
 func (a action) New() runtime.Object { return shared().new(a.kind) }
 func (action) Destroy()              {}
 
-func (a action) Create(ctx context.Context, name string, obj runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	return a.perform(ctx, call{parent: a.parent, name: name, body: obj, dryRun: options.DryRun})
+func (a action) Create(
+	ctx context.Context, name string, obj runtime.Object, admit rest.ValidateObjectFunc, options *metav1.CreateOptions,
+) (runtime.Object, error) {
+	if err := admit(ctx, obj.DeepCopyObject()); err != nil {
+		return nil, err
+	}
+	return a.perform(ctx, call{parent: a.parent, name: name, body: obj, dryRun: options.DryRun, reviewer: a.reviewer})
 }
 
 // review is an action that is about no object.
 type review struct{ action }
 
-func (r review) Create(ctx context.Context, obj runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	return r.action.Create(ctx, "", obj, nil, options)
+func (r review) Create(
+	ctx context.Context, obj runtime.Object, admit rest.ValidateObjectFunc, options *metav1.CreateOptions,
+) (runtime.Object, error) {
+	return r.action.Create(ctx, "", obj, admit, options)
 }
 
 func created() *metav1.Status {
@@ -90,31 +104,14 @@ func evict(ctx context.Context, c call) (runtime.Object, error) {
 	return created(), err
 }
 
-// issueToken returns a token that nothing accepts.
 func issueToken(ctx context.Context, c call) (runtime.Object, error) {
-	if _, err := c.parent.Get(ctx, c.name, &metav1.GetOptions{}); err != nil {
+	account, err := c.parent.Get(ctx, c.name, &metav1.GetOptions{})
+	if err != nil {
 		return nil, err
 	}
-	token := c.body.(*authenticationv1.TokenRequest)
-	if token.Spec.ExpirationSeconds == nil {
-		token.Spec.ExpirationSeconds = new(int64(time.Hour / time.Second))
-	}
-	token.Name = c.name
-	token.Status = authenticationv1.TokenRequestStatus{
-		Token:               rand.Text(),
-		ExpirationTimestamp: metav1.NewTime(time.Now().Add(time.Duration(*token.Spec.ExpirationSeconds) * time.Second)),
-	}
-	return token, nil
+	return c.body, c.reviewer.IssueToken(account.(*corev1.ServiceAccount), c.body.(*authenticationv1.TokenRequest))
 }
 
-func allow(_ context.Context, c call) (runtime.Object, error) { //nolint:unparam // Every action has this type.
-	c.body.(*authorizationv1.SelfSubjectAccessReview).Status.Allowed = true
-	return c.body, nil
-}
-
-func identify(_ context.Context, c call) (runtime.Object, error) { //nolint:unparam // Every action has this type.
-	c.body.(*authenticationv1.SelfSubjectReview).Status.UserInfo = authenticationv1.UserInfo{
-		Username: User, Groups: []string{user.SystemPrivilegedGroup, user.AllAuthenticated},
-	}
-	return c.body, nil
+func answerReview(ctx context.Context, c call) (runtime.Object, error) {
+	return c.body, c.reviewer.Review(ctx, c.body)
 }

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,11 +22,15 @@ func (n namespaceStorage) Delete(
 ) (runtime.Object, bool, error) {
 	marked := &corev1.Namespace{}
 	err := rewrite(ctx, n.Store, name, options.Preconditions, options.DryRun, marked, func(namespace *corev1.Namespace) error {
+		if err := validate(ctx, namespace); err != nil {
+			return err
+		}
 		if namespace.DeletionTimestamp == nil {
 			namespace.DeletionTimestamp = new(metav1.Now())
 			namespace.Status.Phase = corev1.NamespaceTerminating
+			setPropagation(namespace, options.PropagationPolicy)
 		}
-		return validate(ctx, namespace)
+		return nil
 	})
 	if err != nil || len(marked.Spec.Finalizers) > 0 {
 		return marked, false, err
@@ -33,6 +38,23 @@ func (n namespaceStorage) Delete(
 	options = options.DeepCopy()
 	options.Preconditions = metav1.NewUIDPreconditions(string(marked.UID))
 	return n.Store.Delete(ctx, name, validate, options)
+}
+
+// setPropagation leaves the finalizer of a deletion's policy, and no other policy's.
+func setPropagation(namespace *corev1.Namespace, policy *metav1.DeletionPropagation) {
+	if policy == nil {
+		return
+	}
+	namespace.Finalizers = slices.DeleteFunc(namespace.Finalizers, func(name string) bool {
+		return name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
+	})
+	switch *policy {
+	case metav1.DeletePropagationOrphan:
+		namespace.Finalizers = append(namespace.Finalizers, metav1.FinalizerOrphanDependents)
+	case metav1.DeletePropagationForeground:
+		namespace.Finalizers = append(namespace.Finalizers, metav1.FinalizerDeleteDependents)
+	default:
+	}
 }
 
 // rewrite changes a stored object as the server itself does: with no strategy and no owner.

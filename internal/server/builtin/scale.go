@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -38,9 +39,17 @@ func (s scaleStorage) Get(ctx context.Context, name string, options *metav1.GetO
 
 func (s scaleStorage) Update(
 	ctx context.Context, name string, info rest.UpdatedObjectInfo,
-	_ rest.ValidateObjectFunc, _ rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
+	_ rest.ValidateObjectFunc, admit rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
 ) (runtime.Object, bool, error) {
-	obj, _, err := s.store.Update(ctx, name, scaleUpdate{info, s}, nil, nil, false, options)
+	admitScale := func(ctx context.Context, obj, old runtime.Object) error {
+		after, afterErr := s.scaleOf(obj)
+		before, beforeErr := s.scaleOf(old)
+		if err := cmp.Or(afterErr, beforeErr); err != nil {
+			return err
+		}
+		return admit(ctx, after, before)
+	}
+	obj, _, err := s.store.Update(ctx, name, scaleUpdate{info, s}, nil, admitScale, false, options)
 	if err != nil {
 		return nil, false, err
 	}

@@ -2,9 +2,11 @@ package builtin
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
+	eventsv1 "k8s.io/api/events/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,6 +56,8 @@ type types struct {
 	served []Resource
 	byPath map[schema.GroupVersionResource]Resource
 	byKind map[schema.GroupVersionKind]Resource
+	// equivalents tells admission which resources hold the same objects.
+	equivalents func() runtime.EquivalentResourceMapper
 }
 
 var crdKind = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
@@ -88,8 +92,23 @@ var shared = sync.OnceValue(func() *types {
 	}
 	utilruntime.Must(kinds.AddConversions(t.scheme))
 	t.codecs = serializer.NewCodecFactory(t.scheme)
+	t.equivalents = sync.OnceValue(t.findEquivalents)
 	return t
 })
+
+func (t *types) findEquivalents() runtime.EquivalentResourceMapper {
+	registry := runtime.NewEquivalentResourceRegistryWithIdentity(func(resource schema.GroupResource) string {
+		if resource == eventsv1.SchemeGroupVersion.WithResource("events").GroupResource() {
+			return resource.Resource // they are stored with those of the core group
+		}
+		return resource.String()
+	})
+	for _, resource := range t.served {
+		name, subresource := resource.names()
+		registry.RegisterKindFor(resource.GroupVersion.WithResource(name), subresource, resource.GroupVersionKind())
+	}
+	return registry
+}
 
 // register adds a kind and its list, if client-go has a Go type for it.
 func (t *types) register(source *runtime.Scheme, kind schema.GroupVersionKind) bool {
@@ -167,6 +186,20 @@ func (c shallowConvertor) ConvertToVersion(in runtime.Object, target runtime.Gro
 	return c.UnsafeConvertToVersion(shallowCopy(in), target)
 }
 
+// copyingConvertor also converts between a version and the internal one where both have one Go type. Admission does that.
+type copyingConvertor struct{ *runtime.Scheme }
+
+func (c copyingConvertor) Convert(in, out, context any) error {
+	source, isObject := in.(runtime.Object)
+	if !isObject || reflect.TypeOf(in) != reflect.TypeOf(out) {
+		return c.Scheme.Convert(in, out, context)
+	}
+	copied := source.DeepCopyObject()
+	copied.GetObjectKind().SetGroupVersionKind(out.(runtime.Object).GetObjectKind().GroupVersionKind())
+	reflect.ValueOf(out).Elem().Set(reflect.ValueOf(copied).Elem())
+	return nil
+}
+
 func shallowCopy(obj runtime.Object) runtime.Object {
 	value := reflect.ValueOf(obj).Elem()
 	copied := reflect.New(value.Type())
@@ -185,3 +218,10 @@ func ResourceFor(kind schema.GroupVersionKind) (Resource, bool) {
 
 // IsGroup reports whether an API group is Kubernetes' own.
 func IsGroup(name string) bool { return shared().groups.Has(name) }
+
+// KindOf returns the kind of a Go type that is known to be served.
+func KindOf(obj runtime.Object) schema.GroupVersionKind {
+	versions, _, err := shared().scheme.ObjectKinds(obj)
+	utilruntime.Must(err)
+	return versions[slices.IndexFunc(versions, func(v schema.GroupVersionKind) bool { return v.Version != runtime.APIVersionInternal })]
+}

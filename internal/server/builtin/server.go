@@ -6,6 +6,7 @@ package builtin
 import (
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -13,12 +14,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apitypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/admission"
-	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/handlers"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -32,6 +32,11 @@ import (
 type Options struct {
 	Storage   crdserver.StorageFunc
 	Admission admission.Interface
+	// Authorizer decides whether an apply or update may create.
+	Authorizer authorizer.UnconditionalAuthorizer
+	Reviewer   Reviewer
+	// ServiceRange is where Services get their cluster IPs.
+	ServiceRange netip.Prefix
 	// SkipValidation drops the kinds' own rules for valid objects and immutable fields.
 	SkipValidation bool
 }
@@ -54,7 +59,10 @@ type endpoint struct {
 
 // New returns a server over the given storage.
 func New(options Options) *Server {
-	return &Server{types: shared(), options: options, endpoints: map[schema.GroupVersionResource]endpoint{}}
+	return &Server{
+		types: shared(), options: options, addresses: kinds.Addresses{Range: options.ServiceRange},
+		endpoints: map[schema.GroupVersionResource]endpoint{},
+	}
 }
 
 // Handler returns a handler for one request, or nil if it is not for a built-in resource.
@@ -152,10 +160,10 @@ func (s *Server) newScope(resource Resource, storage rest.Storage) (*handlers.Re
 		Namer:          handlers.ContextBasedNaming{Namer: meta.NewAccessor(), ClusterScoped: !resource.Namespaced},
 		Serializer:     codecs,
 		ParameterCodec: metav1.ParameterCodec,
-		Creater:        scheme, Convertor: scheme, Defaulter: scheme, Typer: scheme,
+		Creater:        scheme, Convertor: copyingConvertor{scheme}, Defaulter: scheme, Typer: scheme,
 		UnsafeConvertor:          shallowConvertor{scheme},
-		Authorizer:               authorizerfactory.NewAlwaysAllowAuthorizer(),
-		EquivalentResourceMapper: runtime.NewEquivalentResourceRegistry(),
+		Authorizer:               s.options.Authorizer,
+		EquivalentResourceMapper: s.equivalents(),
 		TableConvertor:           rest.NewDefaultTableConvertor(resource.groupResource()),
 		Resource:                 resource.GroupVersion.WithResource(name),
 		Subresource:              subresource,
@@ -180,7 +188,7 @@ func (s *Server) newScope(resource Resource, storage rest.Storage) (*handlers.Re
 	return scope, err
 }
 
-// isServed leaves out what needs a kubelet, a proxy or users, such as logs, exec and token reviews.
+// isServed leaves out what needs a kubelet or a proxy, such as logs and exec.
 func isServed(resource Resource, t *types) bool {
 	name, subresource := resource.names()
 	if _, ok := actions[resource.Name]; ok {

@@ -32,7 +32,7 @@ func (s *Server) newStorage(resource Resource) (rest.Storage, error) {
 	parent := s.byPath[resource.GroupVersion.WithResource(name)]
 	perform, isAction := actions[resource.Name]
 	if isAction && subresource == "" {
-		return review{action{kind: resource.GroupVersionKind(), perform: perform}}, nil
+		return review{action{kind: resource.GroupVersionKind(), reviewer: s.options.Reviewer, perform: perform}}, nil
 	}
 	main := s.newStrategy(parent)
 	store, err := s.newStore(parent, main)
@@ -40,7 +40,7 @@ func (s *Server) newStorage(resource Resource) (rest.Storage, error) {
 	case err != nil:
 		return nil, err
 	case isAction:
-		return action{kind: resource.GroupVersionKind(), parent: store, perform: perform}, nil
+		return action{kind: resource.GroupVersionKind(), parent: store, reviewer: s.options.Reviewer, perform: perform}, nil
 	case subresource == "scale":
 		return scaleStorage{store: store, parent: parent.GroupVersion, find: main.rules.Scale}, nil
 	case subresource != "":

@@ -1,12 +1,8 @@
 package fakeserver
 
 import (
-	"bytes"
 	"context"
-	"crypto/subtle"
-	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -14,27 +10,21 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/klog/v2"
 
-	"github.com/fieldwarden/fieldwarden/internal/server/builtin"
 	"github.com/fieldwarden/fieldwarden/internal/server/builtin/recorded"
 	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 )
-
-// serverManager is the manager of what the server writes itself.
-const serverManager = "kube-apiserver"
 
 // withRequestContext has those of upstream's filters that its handlers depend on.
 func withRequestContext(next http.Handler) http.Handler {
 	handler := filters.WithWarningRecorder(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx := klog.NewContext(r.Context(), klog.Logger{}) // a server's log is noise in a test's
-		next.ServeHTTP(w, r.WithContext(request.WithUser(ctx, &user.DefaultInfo{Name: builtin.User})))
+		next.ServeHTTP(w, r.WithContext(ctx))
 	}))
 	handler = filters.WithCacheControl(handler)
 	handler = filters.WithRequestInfo(handler, &request.RequestInfoFactory{
@@ -44,18 +34,13 @@ func withRequestContext(next http.Handler) http.Handler {
 }
 
 func (s *Server) publicHandler(wrap func(http.Handler) http.Handler) http.Handler {
-	var handler http.Handler = http.HandlerFunc(s.routeAndSettle)
+	handler := s.users.Restrict(http.HandlerFunc(s.routeAndSettle))
 	if wrap != nil {
 		handler = wrap(handler)
 	}
-	handler = withRequestContext(handler)
-	credentials := []byte("Bearer " + s.token)
+	handler = withRequestContext(s.users.Authenticate(handler))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), credentials) != 1 {
-			crdserver.WriteError(w, r, apierrors.NewUnauthorized("Unauthorized"))
-			return
-		}
-		if !s.admit() {
+		if !s.enter() {
 			crdserver.WriteError(w, r, apierrors.NewServiceUnavailable("the server is shutting down"))
 			return
 		}
@@ -114,36 +99,4 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.custom.ServeHTTP(w, r)
 	}
-}
-
-// do is a request of the server's own. The body and the result may be nil.
-func (s *Server) do(ctx context.Context, method, path string, body, result any) error {
-	var text io.Reader = http.NoBody
-	if body != nil {
-		data, err := json.Marshal(body)
-		if err != nil {
-			return err
-		}
-		text = bytes.NewReader(data)
-	}
-	r, err := http.NewRequestWithContext(ctx, method, "/", text)
-	if err != nil {
-		return err
-	}
-	r.URL.Path = path
-	r.Header.Set("Content-Type", "application/json")
-	r.Header.Set("User-Agent", serverManager)
-	answer := httptest.NewRecorder()
-	s.internal.ServeHTTP(answer, r)
-	if answer.Code >= http.StatusBadRequest {
-		failure := &apierrors.StatusError{ErrStatus: metav1.Status{Code: int32(answer.Code)}}
-		if err := json.Unmarshal(answer.Body.Bytes(), &failure.ErrStatus); err != nil {
-			failure.ErrStatus.Message = answer.Body.String()
-		}
-		return failure
-	}
-	if result == nil {
-		return nil
-	}
-	return json.Unmarshal(answer.Body.Bytes(), result)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
@@ -54,6 +55,29 @@ func (s *Server) Find(gvk schema.GroupVersionKind) (Kind, bool) {
 	}, true
 }
 
+// kindMapper has the one method of a RESTMapper that policies and the garbage collector call.
+type kindMapper struct {
+	meta.RESTMapper
+	server *Server
+}
+
+func (m kindMapper) RESTMapping(groupKind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	for _, version := range versions {
+		kind, ok := m.server.Find(groupKind.WithVersion(version))
+		if !ok {
+			continue
+		}
+		mapping := &meta.RESTMapping{
+			Resource: kind.groupResource().WithVersion(version), GroupVersionKind: kind.GroupVersionKind, Scope: meta.RESTScopeRoot,
+		}
+		if kind.Namespaced {
+			mapping.Scope = meta.RESTScopeNamespace
+		}
+		return mapping, nil
+	}
+	return nil, &meta.NoKindMatchError{GroupKind: groupKind, SearchedVersions: versions}
+}
+
 // HasObjects reports whether any object of a kind is stored.
 func (s *Server) HasObjects(kind Kind) bool {
 	return s.db.Count(crdserver.KeyPrefix(kind.groupResource())) > 0
@@ -90,7 +114,7 @@ func (s *Server) Declare(kind Kind) {
 
 // inMemory is how the fake keeps custom resources: as the version of Kubernetes that it reports does.
 func (s *Server) inMemory() crdserver.Resource {
-	return crdserver.Resource{Storage: s.db.Open, Admission: s.admission, StatusOwnsMetadata: true}
+	return crdserver.Resource{Storage: s.openStorage, Admission: s.admission, StatusOwnsMetadata: true}
 }
 
 func declaredVersion(kind Kind, stored bool) apiextensionsv1.CustomResourceDefinitionVersion {

@@ -1,6 +1,7 @@
 package fakeserver
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -48,30 +49,32 @@ func (s *Server) Seed(obj *unstructured.Unstructured) error {
 	if !ok {
 		return fmt.Errorf("the kind %s is not served in %s: load its CRD", obj.GetKind(), obj.GetAPIVersion())
 	}
-	if err := completeMetadata(obj, kind); err != nil {
-		return err
-	}
-	revision := revisionOf(obj.GetResourceVersion())
-	if revision == 0 {
-		revision = seedRevision
-	}
-	obj.SetResourceVersion("")
-	data, err := obj.MarshalJSON()
+	revision := cmp.Or(revisionOf(obj.GetResourceVersion()), seedRevision)
+	prefix, data, err := encodeSeed(obj, kind)
 	if err != nil {
 		return err
 	}
 	obj.SetResourceVersion(strconv.FormatInt(revision, 10))
-	resource := kind.groupResource()
-	if builtinResource, ok := builtin.ResourceFor(kind.GroupVersionKind); ok {
-		if resource, data, err = builtinResource.Stored(data); err != nil {
-			return err
-		}
-	}
-	prefix := crdserver.KeyPrefix(resource)
 	if !s.db.Load(prefix, path.Join(prefix, obj.GetNamespace(), obj.GetName()), data, revision) {
 		return errSeededTwice
 	}
 	return nil
+}
+
+// encodeSeed completes an object, and returns it as the storage holds it, with the prefix of its resource.
+func encodeSeed(obj *unstructured.Unstructured, kind Kind) (prefix string, data []byte, err error) {
+	if err := completeMetadata(obj, kind); err != nil {
+		return "", nil, err
+	}
+	obj.SetResourceVersion("")
+	if data, err = obj.MarshalJSON(); err != nil {
+		return "", nil, err
+	}
+	resource := kind.groupResource()
+	if builtinResource, ok := builtin.ResourceFor(kind.GroupVersionKind); ok {
+		resource, data, err = builtinResource.Stored(data)
+	}
+	return crdserver.KeyPrefix(resource), data, err
 }
 
 func completeMetadata(obj *unstructured.Unstructured, kind Kind) error {

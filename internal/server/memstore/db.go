@@ -23,6 +23,7 @@ type DB struct {
 	mu       sync.RWMutex
 	revision int64
 	tables   map[string]map[string]entry // by resource prefix, then key
+	writes   map[string]int64            // by resource prefix
 	// history holds the changes that led to the last len(history) revisions.
 	history      []change
 	historyBytes int
@@ -46,7 +47,7 @@ type change struct {
 
 // New returns an empty database.
 func New() *DB {
-	return &DB{revision: 1, tables: map[string]map[string]entry{}, changed: make(chan struct{})}
+	return &DB{revision: 1, tables: map[string]map[string]entry{}, writes: map[string]int64{}, changed: make(chan struct{})}
 }
 
 // Load stores an object at a revision of the caller's choice, and reports
@@ -60,7 +61,45 @@ func (db *DB) Load(prefix, key string, data []byte, revision int64) bool {
 	db.table(prefix)[key] = entry{key: key, data: data, revision: revision}
 	db.revision = max(db.revision, revision)
 	db.forget(len(db.history))
+	db.announce(prefix)
 	return true
+}
+
+// Backdate stores an object as if it had always been there, unless the key is taken.
+// It keeps the history, so it is only for a resource that nobody has read yet.
+func (db *DB) Backdate(prefix, key string, data []byte) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if !db.tables[prefix][key].exists() {
+		db.table(prefix)[key] = entry{key: key, data: data, revision: db.oldest()}
+		db.announce(prefix)
+	}
+}
+
+func (db *DB) announce(prefix string) {
+	db.writes[prefix]++
+	close(db.changed)
+	db.changed = make(chan struct{})
+}
+
+// Writes returns how often the objects under a resource's prefix have changed.
+func (db *DB) Writes(prefix string) int64 {
+	db.mu.RLock()
+	defer db.mu.RUnlock()
+	return db.writes[prefix]
+}
+
+// AllWrites returns [DB.Writes] for each prefix, and a channel that closes at the next change.
+func (db *DB) AllWrites() (map[string]int64, <-chan struct{}) {
+	db.mu.RLock()
+	defer db.mu.RUnlock()
+	return maps.Clone(db.writes), db.changed
+}
+
+// Data returns a stored object as it is encoded, or nil. The caller must not change it.
+func (db *DB) Data(prefix, key string) (data []byte, revision int64) {
+	found, _ := db.get(prefix, key)
+	return found.data, found.revision
 }
 
 // Count returns the number of objects under a resource's prefix.
@@ -124,8 +163,7 @@ func (db *DB) swap(prefix, key string, expected int64, data []byte) (revision in
 	if len(db.history) > maxHistoryChanges || db.historyBytes > maxHistoryBytes {
 		db.forget(len(db.history) / 2)
 	}
-	close(db.changed)
-	db.changed = make(chan struct{})
+	db.announce(prefix)
 	return c.revision, true
 }
 

@@ -5,6 +5,9 @@ import (
 	"context"
 	"fmt"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
@@ -25,6 +28,25 @@ func (db *DB) Open(config crdserver.StorageConfig) (storage.Interface, error) {
 }
 
 func (s *store) Versioner() storage.Versioner { return s.versioner }
+
+// The default limits of etcd and of its client, on a request that holds the object and, a few times, its key.
+const (
+	maxRequestBytes = 3 << 19
+	maxSendBytes    = 2 << 20
+)
+
+// checkSize gives etcd's own errors, because upstream's handlers look for them, and then try again without managedFields.
+func checkSize(key string, data []byte) error {
+	const framing = 64
+	switch size := len(data) + 2*len(key) + framing; {
+	case size > maxSendBytes:
+		return status.Errorf(codes.ResourceExhausted, "trying to send message larger than max (%d vs. %d)", size, maxSendBytes)
+	case size > maxRequestBytes:
+		return rpctypes.ErrRequestTooLarge
+	default:
+		return nil
+	}
+}
 
 func (s *store) encode(obj runtime.Object) ([]byte, error) {
 	if err := s.versioner.PrepareObjectForStorage(obj); err != nil {
@@ -103,6 +125,9 @@ func (s *store) Create(_ context.Context, key string, obj, out runtime.Object, _
 	if err != nil {
 		return err
 	}
+	if err := checkSize(key, data); err != nil {
+		return err
+	}
 	revision, ok := s.db.swap(s.Prefix, key, 0, data)
 	if !ok {
 		return storage.NewKeyExistsError(key, 0)
@@ -135,6 +160,9 @@ func (s *store) GuaranteedUpdate(
 		}
 		if bytes.Equal(data, found.data) {
 			return s.decode(data, found.revision, out)
+		}
+		if err := checkSize(key, data); err != nil {
+			return err
 		}
 		if revision, ok := s.db.swap(s.Prefix, key, found.revision, data); ok {
 			return s.decode(data, revision, out)

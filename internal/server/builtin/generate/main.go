@@ -1,4 +1,4 @@
-// Command generate records the built-in kinds of a real kube-apiserver, for the fake to serve.
+// Command generate records the built-in kinds of a real kube-apiserver, and the objects that it starts with, for the fake to serve.
 package main
 
 import (
@@ -15,14 +15,15 @@ import (
 
 func main() {
 	output := flag.String("o", "api.json.gz", "the file to write")
+	objects := flag.String("objects", "objects", "the folder to write the objects to")
 	flag.Parse()
-	if err := run(context.Background(), *output); err != nil {
+	if err := run(context.Background(), *output, *objects); err != nil {
 		fmt.Fprintln(os.Stderr, "generate:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, output string) error {
+func run(ctx context.Context, output, objects string) error {
 	server, err := testserver.Launch(ctx, testserver.Options{})
 	if err != nil {
 		return err
@@ -30,6 +31,9 @@ func run(ctx context.Context, output string) error {
 	defer server.Stop()
 	api, err := record(ctx, server.Config())
 	if err != nil {
+		return err
+	}
+	if err := recordObjects(ctx, server.Config(), api, objects); err != nil {
 		return err
 	}
 	var file bytes.Buffer

@@ -104,8 +104,8 @@ var table = map[string]Rules{
 
 	"MutatingWebhookConfiguration.admissionregistration.k8s.io":     mutatingWebhooks,
 	"ValidatingWebhookConfiguration.admissionregistration.k8s.io":   validatingWebhooks,
-	"ValidatingAdmissionPolicy.admissionregistration.k8s.io":        {Generation: contentChanged, NeedsResourceVersion: true, StatusIgnores: allMetadata},
-	"ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io": {Generation: contentChanged, NeedsResourceVersion: true},
+	"ValidatingAdmissionPolicy.admissionregistration.k8s.io":        admissionPolicy,
+	"ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io": admissionPolicyBinding,
 
 	"CertificateSigningRequest.certificates.k8s.io":           certificateSigningRequest,
 	"CSIDriver.storage.k8s.io":                                {NeedsResourceVersion: true, ReturnsDeleted: true},

@@ -3,25 +3,28 @@ package kinds
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	netutils "k8s.io/utils/net"
 )
 
 const (
 	firstNodePort = 30000
 	lastNodePort  = 32767
-	// The first 256 addresses and 86 ports are left for those who ask for one, as on a real server.
-	firstFreeAddress, freeAddresses = 256, 1<<16 - 257
-	firstFreePort, freePorts        = firstNodePort + 86, lastNodePort - firstNodePort - 85
+	// The first 86 ports are left for those who ask for one, as on a real server.
+	firstFreePort, freePorts = firstNodePort + 86, lastNodePort - firstNodePort - 85
 )
 
-// Addresses gives Services cluster IPs from 10.0.0.0/16, and node ports.
+// Addresses gives Services cluster IPs from a range, and node ports.
 // The stored Services say which are taken. Counters keep concurrent writes apart.
 type Addresses struct {
+	Range netip.Prefix // IPv4, of at least four addresses
+
 	mu                    sync.Mutex
 	nextAddress, nextPort int
 }
@@ -166,9 +169,7 @@ func (a *Addresses) assign(s, old *corev1.Service, all []corev1.Service) (field.
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	ok := pick(&s.Spec.ClusterIP, addresses, &a.nextAddress, freeAddresses, func(n int) string {
-		return fmt.Sprintf("10.0.%d.%d", (firstFreeAddress+n)/256, (firstFreeAddress+n)%256)
-	})
+	ok := a.pickAddress(&s.Spec.ClusterIP, addresses)
 	ports = ports.Union(nodePorts(s))
 	for port := range wanted {
 		ok = ok && pick(port, ports, &a.nextPort, freePorts, func(n int) int32 { return int32(firstFreePort + n) })
@@ -177,6 +178,15 @@ func (a *Addresses) assign(s, old *corev1.Service, all []corev1.Service) (field.
 		return nil, errors.New("failed to allocate a cluster IP or a node port: range is full")
 	}
 	return r.errs, nil
+}
+
+// pickAddress leaves the start of the range for those who ask for an address, as a real server does.
+func (a *Addresses) pickAddress(target *string, taken sets.Set[string]) bool {
+	size := 1 << (32 - a.Range.Bits())
+	reserved := min(max(size/16, 16), 256, size/2)
+	return pick(target, taken, &a.nextAddress, size-reserved-1, func(n int) string {
+		return netutils.AddIPOffset(netutils.BigForIP(a.Range.Addr().AsSlice()), reserved+n).String()
+	})
 }
 
 // pick fills an empty target with the next of size values that is not taken.

@@ -3,6 +3,9 @@ package kinds
 import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/util/webhook"
 )
 
 var validatingWebhooks = Rules{
@@ -13,6 +16,11 @@ var validatingWebhooks = Rules{
 			w := &c.Webhooks[i]
 			defaultWebhookCall(&w.FailurePolicy, &w.TimeoutSeconds, w.ClientConfig.Service)
 			defaultWebhookMatch(&w.MatchPolicy, &w.NamespaceSelector, &w.ObjectSelector, w.Rules)
+		}
+	}),
+	Validate: validate(func(r *report, c *admissionv1.ValidatingWebhookConfiguration) {
+		for i, w := range c.Webhooks {
+			r.webhook(field.NewPath("webhooks").Index(i), w.Name, w.ClientConfig, w.SideEffects, w.AdmissionReviewVersions)
 		}
 	}),
 }
@@ -26,6 +34,11 @@ var mutatingWebhooks = Rules{
 			defaultWebhookCall(&w.FailurePolicy, &w.TimeoutSeconds, w.ClientConfig.Service)
 			defaultWebhookMatch(&w.MatchPolicy, &w.NamespaceSelector, &w.ObjectSelector, w.Rules)
 			fill(&w.ReinvocationPolicy, new(admissionv1.NeverReinvocationPolicy))
+		}
+	}),
+	Validate: validate(func(r *report, c *admissionv1.MutatingWebhookConfiguration) {
+		for i, w := range c.Webhooks {
+			r.webhook(field.NewPath("webhooks").Index(i), w.Name, w.ClientConfig, w.SideEffects, w.AdmissionReviewVersions)
 		}
 	}),
 }
@@ -44,5 +57,24 @@ func defaultWebhookMatch(policy **admissionv1.MatchPolicyType, namespaces, objec
 	fill(objects, &metav1.LabelSelector{})
 	for i := range rules {
 		fill(&rules[i].Scope, new(admissionv1.AllScopes))
+	}
+}
+
+func (r *report) webhook(
+	path *field.Path, name string, client admissionv1.WebhookClientConfig, effects *admissionv1.SideEffectClass, versions []string,
+) {
+	r.add(validation.IsFullyQualifiedName(path.Child("name"), name)...)
+	r.require(path.Child("admissionReviewVersions"), len(versions) > 0)
+	if r.require(path.Child("sideEffects"), effects != nil) {
+		oneOf(r, path.Child("sideEffects"), *effects, admissionv1.SideEffectClassNone, admissionv1.SideEffectClassNoneOnDryRun)
+	}
+	switch path := path.Child("clientConfig"); {
+	case (client.URL == nil) == (client.Service == nil):
+		r.add(field.Required(path, "exactly one of url or service is required"))
+	case client.URL != nil:
+		r.add(webhook.ValidateWebhookURL(path.Child("url"), *client.URL, true)...)
+	default:
+		service := client.Service
+		r.add(webhook.ValidateWebhookService(path.Child("service"), service.Namespace, service.Name, service.Path, *service.Port)...)
 	}
 }

@@ -1,5 +1,5 @@
 // Package recorded holds what a real kube-apiserver says about its built-in
-// kinds: their discovery entries and their OpenAPI v3 schemas.
+// kinds: their discovery entries, their OpenAPI v3 schemas, and the objects that it starts with.
 package recorded
 
 import (

@@ -1,0 +1,243 @@
+package controllers
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	foreground = metav1.FinalizerDeleteDependents
+	orphan     = metav1.FinalizerOrphanDependents
+
+	eventsPrefix = "/core/events"
+)
+
+// collector is the garbage collector. It looks at an object on the same occasions as the real one
+// does, because the end state depends on them: an object that is given an owner whose foreground
+// deletion has begun is not deleted for that alone.
+type collector struct {
+	*Manager
+	client client
+	// waiting holds the objects whose foreground deletion has begun, until they are gone.
+	waiting sets.Set[types.UID]
+	// gone holds the owners that were seen to go while they had dependents. Their kind may have gone with them.
+	gone sets.Set[types.UID]
+}
+
+func newCollector(m *Manager) *collector {
+	return &collector{m, m.clientFor("generic-garbage-collector"), sets.New[types.UID](), sets.New[types.UID]()}
+}
+
+func (c *collector) observe(before, after *object) {
+	if before != nil {
+		c.releaseOwners(before, after)
+	}
+	if after == nil {
+		c.waiting.Delete(before.UID)
+		for _, dependent := range c.index.dependentsOf(before.UID) {
+			c.gone.Insert(before.UID)
+			c.check(dependent)
+		}
+		return
+	}
+	for _, ref := range after.OwnerReferences {
+		owner := c.index.byUID[ref.UID]
+		if owner == nil || owner.Name != ref.Name || owner.Namespace != "" && owner.Namespace != after.Namespace {
+			c.check(after)
+		}
+	}
+	switch {
+	case after.waitsOn(orphan) && !before.waitsOn(orphan):
+		c.tasks.add("orphan "+string(after.UID), func(ctx context.Context) error { return c.orphanDependents(ctx, after) })
+	case after.waitsOn(foreground) && !before.waitsOn(foreground):
+		c.waiting.Insert(after.UID)
+		for _, dependent := range c.index.dependentsOf(after.UID) {
+			c.check(dependent)
+		}
+		c.check(after)
+	}
+}
+
+// releaseOwners looks again at the waiting owners that an object no longer holds up.
+func (c *collector) releaseOwners(before, after *object) {
+	for _, ref := range before.OwnerReferences {
+		if c.waiting.Has(ref.UID) && (after == nil || blocks(before, ref.UID) && !blocks(after, ref.UID)) {
+			c.check(c.index.byUID[ref.UID])
+		}
+		if len(c.index.dependents[ref.UID]) == 0 {
+			c.gone.Delete(ref.UID)
+		}
+	}
+}
+
+func blocks(dependent *object, owner types.UID) bool {
+	return slices.ContainsFunc(dependent.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		return ref.UID == owner && ptr.Deref(ref.BlockOwnerDeletion, false)
+	})
+}
+
+func (c *collector) check(o *object) {
+	if o == nil || o.prefix == eventsPrefix { // the real collector does not watch Events
+		return
+	}
+	c.tasks.add("collect "+string(o.UID), func(ctx context.Context) error {
+		switch now := c.index.latest(o); {
+		case now == nil:
+			return nil
+		case c.waiting.Has(now.UID):
+			return c.finishForeground(ctx, now)
+		case now.deleting():
+			return nil
+		default:
+			return c.collect(ctx, now)
+		}
+	})
+}
+
+func (c *collector) finishForeground(ctx context.Context, owner *object) error {
+	blocked := false
+	for _, dependent := range c.index.dependentsOf(owner.UID) {
+		if blocks(dependent, owner.UID) && dependent.prefix != eventsPrefix {
+			blocked = true
+			if !c.waiting.Has(dependent.UID) {
+				c.check(dependent)
+			}
+		}
+	}
+	if blocked {
+		return nil
+	}
+	return c.removeFinalizer(ctx, owner, foreground)
+}
+
+// collect deletes an object whose owners are all gone or waiting for it. If some remain, it only drops the others.
+func (c *collector) collect(ctx context.Context, o *object) error {
+	var remaining []metav1.OwnerReference
+	awaited := false
+	for _, ref := range o.OwnerReferences {
+		owner, err := c.findOwner(ctx, o, ref)
+		switch {
+		case errors.Is(err, errOwnerOutOfReach):
+			return nil
+		case err != nil:
+			return err
+		case owner.waitsOn(foreground):
+			awaited = true
+		case owner != nil:
+			remaining = append(remaining, ref)
+		}
+	}
+	dependents := c.index.dependentsOf(o.UID)
+	policy := metav1.DeletePropagationBackground
+	switch {
+	case len(remaining) == len(o.OwnerReferences):
+		return nil
+	case len(remaining) > 0:
+		return c.patch(ctx, o, metadataPatch{OwnerReferences: &remaining})
+	case awaited && len(dependents) > 0:
+		policy = metav1.DeletePropagationForeground
+		if slices.ContainsFunc(dependents, func(d *object) bool { return c.waiting.Has(d.UID) }) {
+			if err := c.unblockOwners(ctx, o); err != nil { // the owners may form a cycle
+				return err
+			}
+		}
+	case slices.Contains(o.Finalizers, orphan):
+		policy = metav1.DeletePropagationOrphan
+	case slices.Contains(o.Finalizers, foreground):
+		policy = metav1.DeletePropagationForeground
+	}
+	return c.client.delete(ctx, o, metav1.DeleteOptions{PropagationPolicy: &policy})
+}
+
+var errOwnerOutOfReach = errors.New("a cluster-scoped object cannot have an owner in a namespace")
+
+// findOwner returns nil if the owner does not exist. For a kind that is not served it cannot tell, and fails.
+func (c *collector) findOwner(ctx context.Context, dependent *object, ref metav1.OwnerReference) (*object, error) {
+	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	mapping, err := c.server.Mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil && c.gone.Has(ref.UID) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	namespace := ""
+	if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
+		namespace = dependent.Namespace
+		if namespace == "" {
+			return nil, errOwnerOutOfReach
+		}
+	}
+	owner, err := c.client.Resource(mapping.Resource).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && owner.GetUID() != ref.UID {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &object{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: owner.GetDeletionTimestamp(), Finalizers: owner.GetFinalizers()}}, nil
+}
+
+func (c *collector) unblockOwners(ctx context.Context, o *object) error {
+	refs := slices.Clone(o.OwnerReferences)
+	for i := range refs {
+		if refs[i].BlockOwnerDeletion != nil {
+			refs[i].BlockOwnerDeletion = new(false)
+		}
+	}
+	return c.patch(ctx, o, metadataPatch{OwnerReferences: &refs})
+}
+
+func (c *collector) orphanDependents(ctx context.Context, owner *object) error {
+	for _, dependent := range c.index.dependentsOf(owner.UID) {
+		if dependent = c.index.latest(dependent); dependent == nil {
+			continue
+		}
+		refs := slices.DeleteFunc(dependent.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == owner.UID })
+		if err := c.patch(ctx, dependent, metadataPatch{OwnerReferences: &refs}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return c.removeFinalizer(ctx, c.index.latest(owner), orphan)
+}
+
+func (c *collector) removeFinalizer(ctx context.Context, o *object, name string) error {
+	if !o.waitsOn(name) {
+		return nil
+	}
+	return c.patch(ctx, o, metadataPatch{Finalizers: new(slices.DeleteFunc(o.Finalizers, func(f string) bool { return f == name }))})
+}
+
+type metadataPatch struct {
+	ResourceVersion string                   `json:"resourceVersion"`
+	OwnerReferences *[]metav1.OwnerReference `json:"ownerReferences,omitempty"`
+	Finalizers      *[]string                `json:"finalizers,omitempty"`
+}
+
+// patch writes, unless the object has changed since it was seen. It gives o its new resourceVersion.
+func (c *collector) patch(ctx context.Context, o *object, change metadataPatch) error {
+	change.ResourceVersion = o.ResourceVersion
+	body, err := json.Marshal(map[string]metadataPatch{"metadata": change})
+	if err != nil {
+		return err
+	}
+	resource, err := c.client.at(o)
+	if err != nil {
+		return err
+	}
+	written, err := resource.Patch(ctx, o.Name, types.MergePatchType, body, metav1.PatchOptions{})
+	if err == nil {
+		o.ResourceVersion = written.GetResourceVersion()
+	}
+	return err
+}
