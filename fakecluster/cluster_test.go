@@ -35,10 +35,15 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
+// withShop adds the namespace of the fixtures.
+func withShop() fakecluster.Option {
+	return fakecluster.WithObjects(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})
+}
+
 func TestTwoHundredClustersLeakNoGoroutine(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	for i := range 200 {
-		cluster, err := fakecluster.New(fakecluster.WithCRDs(conformance.CRD()), fakecluster.WithScheme(widgetScheme()))
+		cluster, err := fakecluster.New(withShop(), fakecluster.WithCRDs(conformance.CRD()), fakecluster.WithScheme(widgetScheme()))
 		must(t, err)
 		var obj client.Object = pod("one")
 		var list client.ObjectList = &corev1.PodList{}
@@ -52,6 +57,8 @@ func TestTwoHundredClustersLeakNoGoroutine(t *testing.T) {
 		cluster.Close() // with the watch open
 		events.Stop()
 	}
+	cluster := fakecluster.Start(t, fakecluster.WithControllers(), fakecluster.WithReadyWorkloads())
+	cluster.Close()
 	eventually(t, "the goroutines have ended", func() bool { return goleak.Find(before) == nil })
 }
 
@@ -136,16 +143,16 @@ status: {phase: Ready}
 	if got := reread(t, c, &corev1.Secret{ObjectMeta: named("one")}).Data["key"]; string(got) != "value" {
 		t.Errorf("the Secret holds %q", got)
 	}
-	expectNames(t, listed(t, c, &corev1.NamespaceList{}), "default", "kube-node-lease", "kube-public", "kube-system")
+	expectNames(t, listed(t, c, &corev1.NamespaceList{}), "default", "kube-node-lease", "kube-public", "kube-system", "shop")
 	if err := c.Create(t.Context(), object("unheard.example.com/v1", "Thing", "one", nil)); !meta.IsNoMatchError(err) {
 		t.Errorf("a kind with no CRD and no Go type gave %v", err)
 	}
 }
 
-func TestNamespacesMustExistOnlyWhenAskedFor(t *testing.T) {
+func TestNamespacesMustExist(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
-	c := fakecluster.Start(t, fakecluster.WithNamespaceCheck(), fakecluster.WithScheme(widgetScheme()), fakecluster.WithObjects(pod("seed"))).Client()
+	c := fakecluster.Start(t, fakecluster.WithScheme(widgetScheme()), fakecluster.WithObjects(pod("seed"))).Client()
 	must(t, c.Create(ctx, widget("one")))
 	for _, stray := range []client.Object{widget("stray"), pod("stray")} {
 		stray.SetNamespace("missing")

@@ -60,7 +60,7 @@ func TestAManagerWithLeaderElectionReconciles(t *testing.T) {
 	t.Parallel()
 	ctrl.SetLogger(klog.Logger{})
 	scheme := widgetScheme()
-	cluster := fakecluster.Start(t, fakecluster.WithCRDs(conformance.CRD()), fakecluster.WithScheme(scheme))
+	cluster := fakecluster.Start(t, withShop(), fakecluster.WithCRDs(conformance.CRD()), fakecluster.WithScheme(scheme))
 	manager, err := ctrl.NewManager(cluster.Config(), ctrl.Options{
 		Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 		LeaderElection: true, LeaderElectionID: "widgets", LeaderElectionNamespace: "default",

@@ -18,7 +18,7 @@ func crdCluster(t *testing.T, options ...fakecluster.Option) *fakecluster.Cluste
 	t.Helper()
 	scheme := widgetScheme()
 	must(t, apiextensionsv1.AddToScheme(scheme))
-	return fakecluster.Start(t, append(options, fakecluster.WithScheme(scheme))...)
+	return fakecluster.Start(t, append(options, withShop(), fakecluster.WithScheme(scheme))...)
 }
 
 // documentURL returns where the Widget's OpenAPI document is, hash and all.

@@ -26,7 +26,7 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first random sequence; each next one adds 1")
 )
 
-// withoutAdmission turns off the plugins that change objects, since the fake has no admission.
+// withoutAdmission turns off the plugins that change objects, which the fake lacks.
 const withoutAdmission = "--disable-admission-plugins=ServiceAccount,Priority,DefaultTolerationSeconds,StorageObjectInUseProtection," +
 	"TaintNodesByCondition,PersistentVolumeClaimResize,CertificateApproval,CertificateSigning"
 
@@ -38,9 +38,11 @@ func TestAnswersAsTheRealServerDoes(t *testing.T) {
 	}
 	server.Kubectl(t, "wait", "--for=condition=Established", "crd/"+conformance.CRD().Name)
 	server.Kubectl(t, "create", "namespace", comparedNamespace)
+	must(t, cluster.Client().Create(t.Context(), object("v1", "Namespace", comparedNamespace, nil)))
 	servers := serverPair{real: rawClient(t, server.Config()), fake: rawClient(t, cluster.Config())}
 	builtIn := slices.Concat(readSamples(t, "testdata/workloads.yaml"), readSamples(t, "testdata/others.yaml"))
 
+	t.Run("default objects", func(t *testing.T) { compareDefaultObjects(t, servers) })
 	t.Run("random sequences on custom resources", func(t *testing.T) {
 		compareRandom(t, servers, cluster, readSamples(t, "testdata/widgets.yaml"))
 	})
@@ -60,6 +62,7 @@ func TestAnswersAsTheRealServerDoes(t *testing.T) {
 	t.Run("discovery", func(t *testing.T) { compareDiscovery(t, server.Config(), cluster.Config()) })
 	t.Run("merge schemas", func(t *testing.T) { compareSchemas(t, servers) })
 	t.Run("events in both groups", func(t *testing.T) { compareEvents(t, servers) })
+	t.Run("users and admission", func(t *testing.T) { compareAccess(t, server.Config(), cluster.Config()) })
 }
 
 func rawClient(t *testing.T, config *rest.Config) rest.Interface {

@@ -24,9 +24,9 @@ func Example() {
 	}
 	defer cluster.Close()
 
-	configMaps := kubernetes.NewForConfigOrDie(cluster.Config()).CoreV1().ConfigMaps("shop")
+	configMaps := kubernetes.NewForConfigOrDie(cluster.Config()).CoreV1().ConfigMaps("default")
 	for _, manager := range []string{"alice", "bob"} {
-		settings := corev1ac.ConfigMap("settings", "shop").WithData(map[string]string{"owner": manager})
+		settings := corev1ac.ConfigMap("settings", "default").WithData(map[string]string{"owner": manager})
 		_, err := configMaps.Apply(context.Background(), settings, metav1.ApplyOptions{FieldManager: manager})
 		fmt.Println(err)
 	}
@@ -38,7 +38,7 @@ func Example() {
 // The builder takes the place of controller-runtime's fake.NewClientBuilder.
 func ExampleNewClientBuilder() {
 	t := &testing.T{} // your test's
-	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "settings"}}
+	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "settings"}}
 	cluster := fakecluster.NewClientBuilder().WithObjects(settings).Start(t) // or Build(t), for the client alone
 	defer cluster.Close()
 
@@ -79,13 +79,13 @@ func ExampleCluster_Fail() {
 
 	cluster.Fail(fakecluster.Match{Verb: "create", Skip: 1}, apierrors.NewServiceUnavailable("etcd is down"))
 	for _, name := range []string{"a", "b", "c"} {
-		_ = cluster.Client().Create(context.Background(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}})
+		_ = cluster.Client().Create(context.Background(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name}})
 	}
 	for _, request := range cluster.Requests() {
 		fmt.Println(request, request.Code)
 	}
 	// Output:
-	// create secrets shop/a 201
-	// create secrets shop/b 503
-	// create secrets shop/c 201
+	// create secrets default/a 201
+	// create secrets default/b 503
+	// create secrets default/c 201
 }

@@ -33,7 +33,7 @@ func TestFailActsOnTheChosenRequestsOnly(t *testing.T) {
 		{fakecluster.Match{Resource: "pods/status"}, []string{"a", "b", "c", "d"}},
 		{fakecluster.Match{Group: "apps"}, []string{"a", "b", "c", "d"}},
 	} {
-		cluster := fakecluster.Start(t)
+		cluster := fakecluster.Start(t, withShop())
 		hook := cluster.Fail(test.match, apierrors.NewServiceUnavailable("down"))
 		pods := kubernetes.NewForConfigOrDie(cluster.Config()).CoreV1().Pods("shop") // speaks protobuf
 		for _, name := range []string{"a", "b", "c", "d"} {
@@ -52,7 +52,7 @@ func TestFailActsOnTheChosenRequestsOnly(t *testing.T) {
 
 func TestFailTurnsAPlainErrorIntoA500(t *testing.T) {
 	t.Parallel()
-	cluster := fakecluster.Start(t)
+	cluster := fakecluster.Start(t, withShop())
 	cluster.Fail(fakecluster.Match{}, errors.New("disk on fire"))
 	if err := cluster.Client().Create(t.Context(), pod("a")); !apierrors.IsInternalError(err) || err.Error() != "Internal error occurred: disk on fire" {
 		t.Errorf("got %v", err)
@@ -61,7 +61,7 @@ func TestFailTurnsAPlainErrorIntoA500(t *testing.T) {
 
 func TestADelayedRequestThatIsGivenUpStoresNothing(t *testing.T) {
 	t.Parallel()
-	cluster := fakecluster.Start(t)
+	cluster := fakecluster.Start(t, withShop())
 	hook := cluster.Delay(fakecluster.Match{Name: "slow"}, time.Hour)
 	cluster.Delay(fakecluster.Match{Name: "brief"}, time.Millisecond)
 	ctx, giveUp := context.WithCancel(t.Context())

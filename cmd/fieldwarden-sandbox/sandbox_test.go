@@ -81,7 +81,7 @@ func contentOf(t *testing.T, path string) string {
 func TestKubectlWorksAgainstTheSandbox(t *testing.T) {
 	folder, kubectl := t.TempDir(), testserver.Program(t, "kubectl")
 	kubeconfig := filepath.Join(folder, "new", "kubeconfig")
-	stop := serveSandbox(t, "--kubeconfig", kubeconfig, "--crd", "../../conformance/widgets.yaml", "--namespace-check")
+	stop := serveSandbox(t, "--kubeconfig", kubeconfig, "--crd", "../../conformance/widgets.yaml")
 	if info, err := os.Stat(kubeconfig); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Fatalf("the kubeconfig: %v, %v", info, err)
 	}

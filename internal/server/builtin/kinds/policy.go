@@ -93,7 +93,9 @@ func (r *report) policyExpressions(spec *admissionv1.ValidatingAdmissionPolicySp
 		path := specPath.Child("validations").Index(i)
 		compile(path.Child("expression"), &validating.ValidationCondition{Expression: v.Expression})
 		if v.MessageExpression != "" {
-			compile(path.Child("messageExpression"), &validating.MessageExpressionCondition{MessageExpression: v.MessageExpression})
+			message := &validating.MessageExpressionCondition{MessageExpression: v.MessageExpression}
+			withoutAuthorizer := cel.OptionalVariableDeclarations{HasParams: declared.HasParams}
+			check(path.Child("messageExpression"), compiler.CompileCELExpression(message, withoutAuthorizer, environment.NewExpressions))
 		}
 	}
 	for i, a := range spec.AuditAnnotations {
