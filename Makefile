@@ -35,7 +35,7 @@ bench:
 compare:
 	go -C bench run . compare $(BENCHFLAGS)
 
-## demo: the three faults and their cures, on a local server
+## demo: three faults and their fixes, and protect, on a local sandbox
 demo:
 	go build -o bin/ ./cmd/fieldwarden ./cmd/fieldwarden-sandbox ./examples/demo
 	bin/demo

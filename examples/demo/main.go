@@ -1,6 +1,6 @@
-// Command demo shows three faults of server-side apply and their cures, on a
-// sandbox that it starts and stops. Run it with "make demo", which builds it
-// beside the two programs that it calls.
+// Command demo shows three faults of server-side apply and their fixes, and then
+// protect, on a sandbox that it starts and stops. Run it with "make demo", which
+// builds it beside the two programs that it calls.
 package main
 
 import (
@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 func main() {
@@ -28,6 +30,7 @@ func run() error {
 	silentOverwrite(s)
 	editsThatNeverGo(s)
 	wedgedObject(s)
+	guardForEveryClient(s)
 	return s.err
 }
 
@@ -73,4 +76,18 @@ func wedgedObject(s *stage) {
 	s.tryPlainApply(path, web(""))
 	s.fieldwarden(2, "web.yaml", web(""), "apply")
 	s.fieldwarden(0, "web.yaml", web(""), "apply", "--take-over", "legacy-controller")
+}
+
+func guardForEveryClient(s *stage) {
+	const path = "/api/v1/namespaces/default/configmaps/payments"
+	s.heading("4. The guard, for every client")
+	s.fieldwarden(0, "payments.yaml", configMap("payments", "currency: EUR"), "apply")
+	s.say("So far the guard binds only fieldwarden. protect puts it in the API server.")
+	s.run(0, "protect", "on", "--mode", "deny")
+	s.say(`\nThe manager "marketplace" forces an apply over our ConfigMap.`)
+	s.refused(s.forcedApply(), "marketplace", path, configMap("payments", "currency: USD"))
+	s.say("\nSomebody changes it with kubectl edit.")
+	s.refused(s.client.Patch(types.MergePatchType), "kubectl-edit", path, "{data: {currency: USD}}")
+	s.say("\nIts owner still can.")
+	s.fieldwarden(0, "payments.yaml", configMap("payments", "currency: CHF"), "apply")
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
@@ -120,7 +121,17 @@ func (s *stage) tryPlainApply(path, object string) {
 	}
 }
 
-// fieldwarden runs the real command on a manifest, and expects an exit code.
+// refused sends a write that a policy must refuse, and shows why it did.
+func (s *stage) refused(request *rest.Request, manager, path, body string) {
+	_, err := s.send(request, manager, path, body)
+	if !apierrors.IsForbidden(err) && !apierrors.IsInvalid(err) {
+		s.err = errors.Join(errors.New("no policy refused the write"), err)
+		return
+	}
+	s.say("The server refuses: " + err.Error())
+}
+
+// fieldwarden runs the command on a manifest.
 func (s *stage) fieldwarden(exit int, file, manifest, verb string, flags ...string) {
 	if s.err != nil {
 		return
@@ -128,7 +139,14 @@ func (s *stage) fieldwarden(exit int, file, manifest, verb string, flags ...stri
 	if s.err = os.WriteFile(filepath.Join(s.dir, file), []byte(manifest), 0o600); s.err != nil {
 		return
 	}
-	args := append([]string{verb, "-f", file}, flags...)
+	s.run(exit, append([]string{verb, "-f", file}, flags...)...)
+}
+
+// run runs the real command, and expects an exit code.
+func (s *stage) run(exit int, args ...string) {
+	if s.err != nil {
+		return
+	}
 	s.say("\n$ fieldwarden " + strings.Join(args, " "))
 	command := exec.CommandContext(s.ctx, filepath.Join(s.bin, "fieldwarden"), args...)
 	command.Env = append(os.Environ(), "KUBECONFIG="+s.kubeconfig(), "KUBECACHEDIR="+s.dir)

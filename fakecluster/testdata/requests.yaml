@@ -3,7 +3,7 @@
 
 # Namespaces
 - {do: POST /api/v1/namespaces/missing/configmaps, code: 404, body: {metadata: {name: a}}}
-- {do: APPLY /api/v1/namespaces/missing/configmaps/a, code: 404, body: {apiVersion: v1, kind: ConfigMap}}
+- {do: APPLY /api/v1/namespaces/missing/configmaps/a, code: 404, body: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}
 - {do: DELETE /api/v1/namespaces/default, code: 403}
 - {do: DELETE /api/v1/namespaces/leaving, code: 200, stored: true}
 - {do: POST /api/v1/namespaces/leaving/configmaps, code: 403, body: {metadata: {name: a}}}

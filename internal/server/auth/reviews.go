@@ -26,7 +26,9 @@ func (u *Users) Review(ctx context.Context, review runtime.Object) (err error) {
 	case *authenticationv1.TokenReview:
 		r.Status, err = u.reviewToken(ctx, r.Spec)
 	case *authorizationv1.SelfSubjectRulesReview:
-		r.Status, err = u.reviewRules(caller, r.Spec.Namespace)
+		var answer authorizationv1.SelfSubjectRulesReview // a real server does not repeat this question
+		answer.Status, err = u.reviewRules(caller, r.Spec.Namespace)
+		*r = answer
 	case *authorizationv1.SelfSubjectAccessReview:
 		r.Status, err = u.reviewAccess(ctx, "SelfSubjectAccessReview", authorizationv1.SubjectAccessReviewSpec{
 			User: caller.GetName(), Groups: caller.GetGroups(),
