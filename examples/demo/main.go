@@ -84,7 +84,7 @@ func guardForEveryClient(s *stage) {
 	s.fieldwarden(0, "payments.yaml", configMap("payments", "currency: EUR"), "apply")
 	s.say("So far the guard binds only fieldwarden. protect puts it in the API server.")
 	s.run(0, "protect", "on", "--mode", "deny")
-	s.say(`\nThe manager "marketplace" forces an apply over our ConfigMap.`)
+	s.say("\nThe manager \"marketplace\" forces an apply over our ConfigMap.")
 	s.refused(s.forcedApply(), "marketplace", path, configMap("payments", "currency: USD"))
 	s.say("\nSomebody changes it with kubectl edit.")
 	s.refused(s.client.Patch(types.MergePatchType), "kubectl-edit", path, "{data: {currency: USD}}")
