@@ -168,6 +168,18 @@ func TestOnlyEditsByHandCount(t *testing.T) {
 	})
 }
 
+func TestAKubectlApplyOnTopOfAnotherToolIsAnEdit(t *testing.T) {
+	w := newWorld(t)
+	manifest := configMap("data: {a: '1', b: '1'}")
+	w.apply("kustomize-controller", manifest)
+	w.patch("kubectl-client-side-apply", `{data: {a: '2', c: '1'}, metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration:
+  '{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"app"},"data":{"a":"2","b":"1","c":"1"}}'}}}`)
+	w.expectDrift(inspect.DriftOptions{}, "edited .data.a", "edited .data.c")
+	w.revert(inspect.RevertOptions{DriftOptions: w.from(manifest)})
+	w.expectData(`{"a":"1","b":"1"}`)
+	w.expectOwners(map[string]string{".data.a": "kustomize-controller/Apply"})
+}
+
 func TestARevertNeverDeletesWhatTheDeployerSet(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

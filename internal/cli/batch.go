@@ -29,9 +29,7 @@ func (b *batch) runFlags(command *cobra.Command, formats ...string) {
 	flags.BoolVar(&b.options.KeepGoing, "keep-going", false, "write the objects that can be written although others are refused or fail")
 	flags.IntVar(&b.options.Concurrency, "concurrency", 32, "have at most `N` requests in flight")
 	complete(command, "concurrency", cobra.NoFileCompletions)
-	flags.StringVar(&b.options.Namespace, "default-namespace", "",
-		"the `NAME` of the namespace for objects that name none; unlike -n, it lets the others name any")
-	complete(command, "default-namespace", cobra.NoFileCompletions)
+	defaultNamespaceFlag(command, &b.options.Namespace)
 	b.output = outputFlag(command, formats...)
 }
 

@@ -19,11 +19,13 @@ type comparing struct {
 	selecting
 	input
 	inspect.DriftOptions
+	defaultNamespace string
 }
 
 func (a *app) comparingFlags(command *cobra.Command, c *comparing, strict string) {
 	a.liveFlags(command, &c.selecting)
 	c.addFlags(command)
+	defaultNamespaceFlag(command, &c.defaultNamespace)
 	command.Flags().BoolVar(&c.Strict, "strict", false, strict)
 	a.managerFlag(command, &c.Deployers, "deployer", "take the manager `NAME` for the deployer wherever it has an entry, rather than guess")
 	a.managerFlag(command, &c.Trust, "trust", "never count the fields of the manager `NAME` as drift")
@@ -36,15 +38,20 @@ func (a *app) personFlag(command *cobra.Command, names *[]string) {
 
 // readManifests puts what -f or -k hold into the options.
 func (a *app) readManifests(ctx context.Context, c *comparing) error {
-	if !c.given() {
+	explicit := a.overrides.Context.Namespace != ""
+	switch {
+	case c.defaultNamespace != "" && (explicit || !c.given()):
+		return usagef("--default-namespace needs -f or -k, and does not go with -n")
+	case !c.given():
 		return nil
 	}
+	c.EnforceNamespace = explicit && !c.allNamespaces
+	a.overrides.Context.Namespace = cmp.Or(c.defaultNamespace, a.overrides.Context.Namespace)
 	objects, err := a.read(ctx, c.input, "")
 	c.Manifests = make([]fieldwarden.Manifest, len(objects))
 	for i, object := range objects {
 		c.Manifests[i], _ = object.(fieldwarden.Manifest)
 	}
-	c.EnforceNamespace = a.overrides.Context.Namespace != "" && !c.allNamespaces
 	return err
 }
 

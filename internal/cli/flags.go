@@ -100,6 +100,12 @@ func selectorFlag(command *cobra.Command, selector *selectorValue) {
 	complete(command, "selector", cobra.NoFileCompletions)
 }
 
+func defaultNamespaceFlag(command *cobra.Command, namespace *string) {
+	command.Flags().StringVar(namespace, "default-namespace", "",
+		"the `NAME` of the namespace for objects that name none; unlike -n, it lets the others name any")
+	complete(command, "default-namespace", cobra.NoFileCompletions)
+}
+
 // mustHaveValue are the flags that an unset shell variable would switch off
 // without a word, and so widen a run or take its safety net.
 var mustHaveValue = []string{"field-manager", "set", "policy", "backup", "selector", "kustomize", "default-namespace", "baseline", "audit-log"}

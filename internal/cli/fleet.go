@@ -1,20 +1,14 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/fieldwarden/fieldwarden/inspect"
 )
@@ -124,41 +118,4 @@ func scanClusters[R any](
 	}
 	_ = scans.Wait() // Each result holds its own error.
 	return merge(results), errors.Join(problems...)
-}
-
-// longestBaseline is far above the report of a large fleet.
-const longestBaseline = 256 << 20
-
-// readBaseline reads --baseline, if it is given. A report of the command has the key.
-func (f *fleet) readBaseline(command, key string, report any) error {
-	if f.baseline == "" {
-		return nil
-	}
-	file, err := os.Open(f.baseline)
-	if err != nil {
-		return fmt.Errorf("reading the baseline: %w", err)
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.UTF8Validator)), longestBaseline+1))
-	var keys map[string]json.RawMessage
-	switch {
-	case err != nil:
-	case len(text) > longestBaseline:
-		err = fmt.Errorf("it is larger than the limit of %d MiB", longestBaseline>>20)
-	default:
-		err = json.Unmarshal(text, &keys)
-	}
-	switch {
-	case err != nil:
-	case keys[key] == nil:
-		err = fmt.Errorf("it has no key %q", key)
-	case (keys["clusters"] != nil) != f.isFleet():
-		err = errors.New("only one of it and this run is of several contexts, so none of its rows would match")
-	default:
-		err = json.Unmarshal(text, report)
-	}
-	if err != nil {
-		return fmt.Errorf("the baseline %s: %w\nit must be a report from \"%s -o json\", saved as UTF-8", f.baseline, err, command)
-	}
-	return nil
 }

@@ -236,7 +236,8 @@ func DriftMarkdown(w io.Writer, style Style, report *inspect.DriftReport) {
 func clusterErrors(clusters []inspect.ClusterSummary) (texts []string) {
 	for _, cluster := range clusters {
 		if cluster.Error != "" {
-			texts = append(texts, "the cluster "+cluster.Name+" could not be scanned: "+cluster.Error)
+			cause, _, _ := strings.Cut(cluster.Error, "\n")
+			texts = append(texts, "the cluster "+cluster.Name+" could not be scanned: "+cause)
 		}
 	}
 	return texts
