@@ -34,6 +34,9 @@ type Kind struct {
 	UnconditionalUpdate bool
 	// NoGeneration says that it does not count metadata.generation.
 	NoGeneration bool
+	// Undeletable is what makes the server's admission refuse to delete an object, such as a label that a policy
+	// of yours looks for. If it is nil, no refused delete is tried.
+	Undeletable map[string]any
 }
 
 // Field is a field that holds a string or a number.
@@ -59,8 +62,9 @@ func (k Kind) validate() error {
 	if k.ScalePath != "" && !simplePath.MatchString(k.ScalePath) {
 		return fmt.Errorf("ScalePath %q is not of the form .spec.replicas", k.ScalePath)
 	}
-	_, err := normalize(k.Base)
-	return err
+	_, baseErr := normalize(k.Base)
+	_, markErr := normalize(k.Undeletable)
+	return errors.Join(baseErr, markErr)
 }
 
 func (f Field) validate() error {

@@ -75,6 +75,8 @@ func areas() []area {
 		{"patch", nil, patchScenarios},
 		{"dry run", nil, dryRunScenarios},
 		{"delete", nil, deleteScenarios},
+		{"propagation", nil, propagationScenarios()},
+		{"propagation", func(k Kind) bool { return k.Undeletable != nil }, refusedDeleteScenarios()},
 		{"list and watch", nil, listScenarios},
 		{"generation", func(k Kind) bool { return !k.NoGeneration }, generationScenarios},
 		{"status", hasStatus, statusScenarios},

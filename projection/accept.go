@@ -18,10 +18,9 @@ func (s *viewStorage) acceptChanges(ctx context.Context, stored snapshot, expect
 	if sameSpec(stored.view, expected) {
 		return stored
 	}
-	actual, next := withoutOwners(stored.view), withoutOwners(stored.backing)
-	metadataOf(actual)["managedFields"] = metadataOf(expected)["managedFields"]
+	next := withoutOwners(stored.backing)
 	// Where more checksums do not fit, the owners that were stored with the write stay.
-	if owners.Store(actual, next) != nil || ownAnnotations(next) == ownAnnotations(stored.backing) {
+	if _, err := s.record(ctx, expected, next); err != nil || ownAnnotations(next) == ownAnnotations(stored.backing) {
 		return stored
 	}
 	kept, _ := readState(next) // This write has stored it.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"slices"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -85,6 +84,22 @@ func (c *backingClient) list(ctx context.Context, namespace string, options meta
 	return list, err
 }
 
+// each visits all objects of the resource, in all namespaces.
+func (c *backingClient) each(ctx context.Context, visit func(*unstructured.Unstructured)) error {
+	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+		page, err := c.list(ctx, "", options)
+		if err != nil {
+			return err
+		}
+		for _, item := range page.Items {
+			visit(&unstructured.Unstructured{Object: item})
+		}
+		if options.Continue = page.Metadata.Continue; options.Continue == "" {
+			return nil
+		}
+	}
+}
+
 func (c *backingClient) watch(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
 	options.Watch = true
 	return c.collection(namespace, options).Watch(ctx)
@@ -119,23 +134,18 @@ func (c *backingClient) write(
 }
 
 // delete removes exactly this version of object. It returns a Status, or the object if that lingers.
-func (c *backingClient) delete(ctx context.Context, object *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, error) {
+func (c *backingClient) delete(
+	ctx context.Context, object *unstructured.Unstructured, policy metav1.DeletionPropagation, dryRun bool,
+) (*unstructured.Unstructured, error) {
 	options := metav1.DeleteOptions{
-		TypeMeta:      metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
-		Preconditions: &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},
-	}
-	// A policy overrides the collector's finalizers, which are the backing object's own affair.
-	if !slices.ContainsFunc(object.GetFinalizers(), isCollectorFinalizer) {
-		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
+		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
+		Preconditions:     &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())},
+		PropagationPolicy: &policy,
 	}
 	if dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	}
 	return send(ctx, c.request(http.MethodDelete, object.GetNamespace()).Name(object.GetName()), options)
-}
-
-func isCollectorFinalizer(name string) bool {
-	return name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
 }
 
 // discover asks until it has had an answer once.

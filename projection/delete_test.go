@@ -79,3 +79,58 @@ func TestAPropagationPolicyLeavesAFinalizerOnTheViewForTheCollector(t *testing.T
 	lab.Must(w.merge(w.view, "db", "metadata: {finalizers: null}"))(t)
 	w.wantGone()
 }
+
+func TestAPolicyThatComesLateStillHoldsTheView(t *testing.T) {
+	w := newWorld(t)
+	w.apply("a", "metadata: {finalizers: [example.com/hold]}")
+	w.delete(metav1.DeleteOptions{})
+	w.delete(metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)})
+	lab.Must(w.merge(w.view, "db", "metadata: {finalizers: [orphan]}"))(t)
+	wantAt(t, w.get(), "metadata.finalizers", "[orphan]")
+	w.delete(metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
+	wantAt(t, w.get(), "metadata.finalizers", "[foregroundDeletion]")
+	lab.Must(w.merge(w.view, "db", "metadata: {finalizers: null}"))(t)
+	w.wantGone()
+}
+
+func TestADeleteThatFailsAfterItsDryRunTakesItsFinalizerBack(t *testing.T) {
+	w := newWorld(t)
+	w.apply("a", "metadata: {finalizers: [example.com/hold]}")
+	deletes := 0
+	w.setIntercept(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if r.Method == http.MethodDelete {
+			if deletes++; deletes == 2 {
+				return answer(http.StatusForbidden, metav1.StatusReasonForbidden), nil
+			}
+		}
+		return next.RoundTrip(r)
+	})
+	err := w.view.Delete(t.Context(), "db", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)})
+	wantStatus(t, err, http.StatusForbidden)
+	wantAt(t, w.get(), "metadata.finalizers", "[example.com/hold]")
+}
+
+func TestACollectionIsDeletedWithOneRequestForEachView(t *testing.T) {
+	w := newWorld(t)
+	w.apply("a", "metadata: {name: one}")
+	w.apply("a", "metadata: {name: two}")
+	deleteAll := func() {
+		if err := w.view.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	requests, _ := w.during(deleteAll)
+	wantEqual(t, "requests", requests, "GET, DELETE, DELETE")
+
+	// A finalizer that comes after the list still holds its view.
+	w.apply("a", "{}")
+	w.setIntercept(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if r.Method == http.MethodDelete {
+			w.setIntercept(nil)
+			w.apply("a", "metadata: {finalizers: [example.com/hold]}")
+		}
+		return next.RoundTrip(r)
+	})
+	deleteAll()
+	wantAt(t, w.get(), "metadata.finalizers", "[example.com/hold]")
+}

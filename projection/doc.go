@@ -19,6 +19,8 @@
 // are never shown. A change made directly to a backing object shows in the view as the
 // work of the manager "backing-edit".
 //
+// [Compare] is a dry run of the switch from an API that serves the same kinds today.
+//
 // If you have a storage of your own and lack only the owners, use
 // [github.com/fieldwarden/fieldwarden/projection/owners], on which this package is built.
 package projection

@@ -56,8 +56,8 @@ func (c dryRunCheck) Validate(ctx context.Context, a admission.Attributes, _ adm
 			return apierrors.NewNotFound(s.resource, old.GetName())
 		}
 		if a.GetOperation() == admission.Delete {
-			_, err := s.client.delete(ctx, live.backing, true)
-			return s.refusal(ctx, live.backing, err)
+			_, err := s.deleteBacking(ctx, live.backing, live.view.GetFinalizers(), true)
+			return err
 		}
 		wanted, err := c.wanted(live, a.GetObject())
 		if err == nil {

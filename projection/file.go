@@ -1,7 +1,8 @@
 package projection
 
 import (
-	"errors"
+	"cmp"
+	"slices"
 
 	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
 	"github.com/fieldwarden/fieldwarden/projection/internal/file"
@@ -10,25 +11,62 @@ import (
 // pathMapping is the [Mapping] of a projection file.
 type pathMapping = file.Fields
 
-// ReadFile returns the kinds of a projection file. Each error in it names its line.
+// File is what [Load] found in a projection file.
+type File struct {
+	// Kinds are those that have no fault.
+	Kinds []Kind
+	// Faults has a line for each fault of the other kinds. It is nil if there is none.
+	Faults error
+	// Notes name the rules of a JSON Schema that a view cannot check.
+	Notes []string
+}
+
+// ReadFile returns the kinds of a projection file. The error lists every fault, each with its line.
 func ReadFile(path string) ([]Kind, error) {
+	loaded, err := Load(path)
+	if err = cmp.Or(err, loaded.Faults); err != nil {
+		return nil, err
+	}
+	return loaded.Kinds, nil
+}
+
+// Load is [ReadFile] for a caller who goes on without the bad kinds. Its error is about the file as a whole.
+func Load(path string) (File, error) {
 	data, err := yamlfile.ReadFile(path)
 	if err != nil {
-		return nil, err
+		return File{}, err
 	}
 	parsed, err := file.Parse(path, data)
 	if err != nil {
-		return nil, err
+		return File{}, err
 	}
-	kinds := make([]Kind, len(parsed.Kinds))
-	for i, k := range parsed.Kinds {
-		kinds[i] = Kind{View: k.View, Mapping: k.Fields, Backing: Backing{
-			Resource: k.Resource, Kind: k.Backing.Kind,
-			NamePrefix: k.Backing.NamePrefix, Labels: k.Backing.Labels, Template: k.Backing.Template,
-		}}
+	var loaded File
+	var faults yamlfile.Errors
+	var earlier []Kind
+	for _, k := range parsed {
+		kind := Kind{
+			View: k.View, Mapping: k.Fields, WritableStatus: k.WritableStatus, ReserveTopKeysOnly: k.ReserveTopKeysOnly,
+			Backing: Backing{
+				Resource: k.Resource, Kind: k.Backing.Kind, NamePrefix: k.Backing.NamePrefix, KeyPrefix: k.Backing.KeyPrefix,
+				SameUID: k.Backing.SameUID, Labels: k.Backing.Labels, Template: k.Backing.Template,
+			},
+		}
+		own := k.Faults
+		if k.Complete {
+			for _, problem := range kind.validateAfter(earlier) {
+				own = append(own, k.ErrorAt(problem.Field, problem.ErrorBody()))
+			}
+			earlier = append(earlier, kind)
+		}
+		if len(own) == 0 {
+			loaded.Kinds = append(loaded.Kinds, kind)
+		}
+		slices.SortStableFunc(own, func(a, b *yamlfile.Error) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
+		faults = append(faults, own...)
+		for _, note := range k.Notes {
+			loaded.Notes = append(loaded.Notes, note.Error())
+		}
 	}
-	if fault, ok := errors.AsType[*kindError](validateKinds(kinds)); ok {
-		return nil, parsed.ErrorAt(fault.index, fault.cause.Field, fault.cause.ErrorBody())
-	}
-	return kinds, nil
+	loaded.Faults = faults.Err()
+	return loaded, nil
 }

@@ -29,6 +29,10 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 		{from: "kind: Projection", to: "kind: Policy", want: "must be Projection"},
 		{from: "namePrefix:", to: "nameprefix:", want: `did you mean "namePrefix"`},
 		{from: "namePrefix: redis-", to: "namePrefix: Redis_", want: "RFC 1123"},
+		{from: "    namePrefix:", to: "    keyPrefix: 'a b'\n    namePrefix:", at: "keyPrefix", want: "alphanumeric"},
+		{from: "    namePrefix:", to: "    keyPrefix: field\n    namePrefix:", at: "keyPrefix", want: "the projection's own annotations"},
+		{from: "    namePrefix:", to: "    keyPrefix: apps.cozystack.io/\n    namePrefix:", at: "labels:", want: "the view's own labels"},
+		{from: "    schema:", to: "    reservedKeys: top\n    schema:", at: "reservedKeys", want: "Everywhere or Top"},
 		{from: "    plural: redises\n", to: "", at: "- view:", want: "view.plural: is required"},
 		{from: "plural: redises", to: "plural: Redises", want: "DNS-1035"},
 		{from: "apps.cozystack.io/v1alpha1", to: "v1alpha1", want: "GROUP/VERSION"},
@@ -76,9 +80,10 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 	}
 }
 
-// The sample has every key of its version. Never change it: add one for a new version.
+// The sample has every key of the first release. Never change it: add one for a new version.
 func TestTheSampleOfAProjectionFileIsServed(t *testing.T) {
 	kinds := lab.Must(projection.ReadFile("testdata/projection-v1.yaml"))(t)
+	kinds[0].WritableStatus = true // The upgrade step for a status that users write.
 	w := newWorld(t, kinds...)
 	wantEqual(t, "generation", w.apply("a", "spec: {text: hello}").GetGeneration(), 1)
 	wantEqual(t, "generation", w.apply("a", "spec: {text: goodbye, team: blue}").GetGeneration(), 2)

@@ -85,6 +85,12 @@ func newWorld(t testing.TB, kinds ...projection.Kind) *world {
 	return w
 }
 
+// newWritableWorld serves the example with a status that users may write.
+func newWritableWorld(t testing.TB) *world {
+	t.Helper()
+	return newWorld(t, lab.Must(variant(t, "    schema:\n", "    writableStatus: true\n    schema:\n"))(t)...)
+}
+
 func (w *world) startProjector() (*rest.Config, dynamic.ResourceInterface) {
 	backing := lab.Intercept(w.backingConfig, w.record)
 	server := httptest.NewServer(lab.Must(projection.NewHandler(backing, w.kinds, projection.HandlerOptions{}))(w.t))

@@ -2,12 +2,14 @@ package projection
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -17,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
+	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
 
 // Kind is one projected kind: a view, the objects behind it, and how they correspond.
@@ -26,6 +29,12 @@ type Kind struct {
 	View    apiextensionsv1.CustomResourceDefinitionSpec
 	Backing Backing
 	Mapping Mapping
+	// WritableStatus lets users write the view's status subresource. It is for a view with a controller of its own.
+	// Without it the status is read-only, so that nobody can set what the backing object's controller reports.
+	WritableStatus bool
+	// ReserveTopKeysOnly reserves keys that start with "_" only at the top of a mapped value, such as .spec._cluster.
+	// Without it they are reserved at any depth.
+	ReserveTopKeysOnly bool
 }
 
 // Backing says which objects stand behind a view. They have the view's scope and namespace.
@@ -34,6 +43,12 @@ type Backing struct {
 	Kind     string
 	// NamePrefix comes before the view's name in the name of its backing object.
 	NamePrefix string
+	// KeyPrefix comes before the keys of the view's labels and annotations on the backing object.
+	// Without one, they are kept under view.fieldwarden.io.
+	KeyPrefix string
+	// SameUID gives a view the uid of its backing object, for an API that has always done so. The garbage collector
+	// then takes the two for one object. Without it, a view's uid is derived from its backing object's.
+	SameUID bool
 	// Labels are set on new backing objects. An object that lacks one of them, or
 	// the prefix, cannot be read or written through the view.
 	Labels map[string]string
@@ -65,30 +80,30 @@ func (k Kind) definition() *apiextensionsv1.CustomResourceDefinition {
 	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(crd)
 	if len(crd.Spec.Versions) == 1 {
 		crd.Spec.Versions[0].Served, crd.Spec.Versions[0].Storage = true, true
+		if schema := crd.Spec.Versions[0].Schema; schema != nil && schema.OpenAPIV3Schema != nil {
+			editSchema(schema.OpenAPIV3Schema, nil, k.reservedKeys().dropDemands)
+		}
 	}
 	return crd
 }
 
-// kindError is a fault in one of several kinds. Its path starts with "view" or "backing".
-type kindError struct {
-	index int
-	kind  string
-	cause *field.Error
-}
-
-func (e *kindError) Error() string { return fmt.Sprintf("projected kind %q: %v", e.kind, e.cause) }
-
 func validateKinds(kinds []Kind) error {
+	var faults []error
 	for i, kind := range kinds {
-		problems := kind.validate()
-		for _, earlier := range kinds[:i] {
-			problems = append(problems, kind.validateBeside(earlier)...)
-		}
-		if len(problems) > 0 {
-			return &kindError{index: i, kind: kind.View.Names.Kind, cause: problems[0]}
+		for _, problem := range kind.validateAfter(kinds[:i]) {
+			faults = append(faults, fmt.Errorf("projected kind %q: %w", kind.View.Names.Kind, problem))
 		}
 	}
-	return nil
+	return errors.Join(faults...)
+}
+
+// validateAfter returns the faults of k, and its clashes with earlier kinds. Their paths start with "view" or "backing".
+func (k Kind) validateAfter(earlier []Kind) field.ErrorList {
+	problems := k.validate()
+	for _, other := range earlier {
+		problems = append(problems, k.validateBeside(other)...)
+	}
+	return problems
 }
 
 func (k Kind) validate() field.ErrorList {
@@ -116,6 +131,9 @@ func (k Kind) validateView() field.ErrorList {
 	crd := k.definition()
 	// The rule that groups under k8s.io need an approval is about CRDs.
 	crd.Annotations = map[string]string{apiextensionsv1.KubeAPIApprovedAnnotation: "unapproved, a projection"}
+	if schema := crd.Spec.Versions[0].Schema; schema != nil && schema.OpenAPIV3Schema != nil {
+		editSchema(schema.OpenAPIV3Schema, nil, fillDefaults)
+	}
 	var problems field.ErrorList
 	for _, problem := range crdserver.Validate(context.Background(), crd) {
 		if rest, ok := strings.CutPrefix(problem.Field, "spec"); ok {
@@ -124,11 +142,20 @@ func (k Kind) validateView() field.ErrorList {
 		}
 	}
 	slices.SortStableFunc(problems, func(a, b *field.Error) int { return strings.Compare(a.Field, b.Field) })
-	return problems
+	return slices.DeleteFunc(slices.Clone(problems), func(problem *field.Error) bool { return repeatsInnerDefault(problem, problems) })
+}
+
+// repeatsInnerDefault reports whether a fault is in a default only because a faulty one below it was filled in.
+func repeatsInnerDefault(problem *field.Error, all field.ErrorList) bool {
+	schema, inside, ok := strings.Cut(problem.Field, ".default.")
+	property, _, _ := strings.Cut(inside, ".")
+	return ok && slices.ContainsFunc(all, func(other *field.Error) bool {
+		return strings.HasPrefix(other.Field, schema+".properties["+property+"].default")
+	})
 }
 
 func (b Backing) validate() field.ErrorList {
-	path := field.NewPath("backing")
+	path, prefix := field.NewPath("backing"), keyPrefix(b.KeyPrefix)
 	problems := metavalidation.ValidateLabels(b.Labels, path.Child("labels"))
 	check := func(name, value string, faults []string) {
 		for _, fault := range faults {
@@ -147,8 +174,14 @@ func (b Backing) validate() field.ErrorList {
 			"a view cannot stand on Secrets: checksums of its values go into an annotation"))
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.Labels)) {
-		if isViewKey(key) {
-			problems = append(problems, field.Invalid(path.Child("labels"), key, "keys under "+viewDomain+" hold the view's own labels"))
+		if prefix.isViewKey(key) {
+			problems = append(problems, field.Invalid(path.Child("labels"), key, "keys such as "+prefix.backingKey("NAME")+" hold the view's own labels"))
+		}
+	}
+	if prefix != "" {
+		check("keyPrefix", b.KeyPrefix, content.IsLabelKey(prefix.backingKey("a")))
+		if strings.HasPrefix(owners.Annotation, b.KeyPrefix) || strings.HasPrefix(stateAnnotation, b.KeyPrefix) {
+			check("keyPrefix", b.KeyPrefix, []string{"would let users write the projection's own annotations"})
 		}
 	}
 	return problems
@@ -165,7 +198,13 @@ func (k Kind) validateTemplate() field.ErrorList {
 	if err != nil {
 		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
 	}
-	content, err := p.rawContent(blank)
+	metadata := map[string]any{}
+	p.keys.lift(metadataOf(blank), metadata)
+	if len(metadata) > 0 && p.keys != "" {
+		return field.ErrorList{field.Forbidden(path.Child("metadata"),
+			"keys such as "+p.keys.backingKey("NAME")+" hold the view's own labels and annotations")}
+	}
+	values, err := p.rawContent(blank)
 	if err != nil {
 		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, "the mapping cannot read it: "+err.Error())}
 	}
@@ -173,8 +212,8 @@ func (k Kind) validateTemplate() field.ErrorList {
 	if _, byPaths := k.Mapping.(pathMapping); !byPaths {
 		return nil
 	}
-	p.shape.hide(content)
-	if shown := firstMissing(content, nil, ""); shown != "" {
+	p.shape.hide(values)
+	if shown := firstMissing(values, nil, ""); shown != "" {
 		return field.ErrorList{field.Forbidden(path,
 			fmt.Sprintf("sets what the view shows as %s: give that a default in the schema instead", shown))}
 	}
@@ -183,7 +222,7 @@ func (k Kind) validateTemplate() field.ErrorList {
 
 func (k Kind) validateBeside(other Kind) field.ErrorList {
 	if k.View.Group == other.View.Group {
-		names, taken := k.definition().Spec.Names, other.definition().Spec.Names
+		names, taken := k.names(), other.names()
 		resourceNames := append([]string{taken.Plural, taken.Singular}, taken.ShortNames...)
 		for _, name := range append([]string{names.Plural, names.Singular}, names.ShortNames...) {
 			if slices.Contains(resourceNames, name) {
@@ -199,6 +238,12 @@ func (k Kind) validateBeside(other Kind) field.ErrorList {
 			"selects some of the same objects as kind %q: give each a label value or a name prefix of its own", other.View.Names.Kind))}
 	}
 	return nil
+}
+
+func (k Kind) names() apiextensionsv1.CustomResourceDefinitionNames {
+	spec := apiextensionsv1.CustomResourceDefinitionSpec{Names: k.View.Names}
+	apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&spec)
+	return spec.Names
 }
 
 // selectsNew tells whether b may select an object that was created for other.

@@ -93,7 +93,11 @@ func (s *viewStorage) matching(
 		!by.Matches(fields.Set{"metadata.name": name, "metadata.namespace": backing.GetNamespace()}) {
 		return nil
 	}
-	return s.view(ctx, backing)
+	view := s.view(ctx, backing)
+	if state := requestFrom(ctx); state.deletesCollection {
+		state.listed.put(objectID{namespace: backing.GetNamespace(), name: name}, snapshot{backing: backing, view: view.DeepCopy()})
+	}
+	return view
 }
 
 // query hands the selection by labels to the backing server. Only it knows, in a watch, that an object has stopped matching.
@@ -102,10 +106,10 @@ func (s *viewStorage) query(id objectID, options storage.ListOptions) (metav1.Li
 	if options.Predicate.Label != nil {
 		requirements, _ := options.Predicate.Label.Requirements()
 		for _, r := range requirements {
-			lowered, err := labels.NewRequirement(backingKey(r.Key()), r.Operator(), r.ValuesUnsorted())
+			lowered, err := labels.NewRequirement(s.keys.backingKey(r.Key()), r.Operator(), r.ValuesUnsorted())
 			if err != nil {
 				return metav1.ListOptions{}, apierrors.NewBadRequest(
-					fmt.Sprintf("%s: the prefix of a label has at most %d characters", s.resource, maxKeyPrefix))
+					fmt.Sprintf("%s cannot have the label %q: %s", s.resource, r.Key(), s.keys.misfit(r.Key())))
 			}
 			selector = selector.Add(*lowered)
 		}

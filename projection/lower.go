@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/fieldwarden/fieldwarden/projection/internal/file"
-	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
 
 // snapshot is one read of a backing object. Neither object is changed afterwards.
@@ -41,9 +40,9 @@ func (p *projector) lower(
 		return nil, nil, p.invalid(wanted.GetName(), field.Invalid(field.NewPath("metadata"), field.OmitValueType{}, err.Error()))
 	}
 	content := contentOf(wanted.Object)
-	problems := validateMetadata(meta)
-	if path := firstHidden(content, ""); path != "" {
-		problems = append(problems, field.Forbidden(field.NewPath(path[1:]), `keys that start with "_" are reserved`))
+	problems := p.keys.validate(meta)
+	for _, path := range p.shape.reserved.find(content) {
+		problems = append(problems, field.Forbidden(field.NewPath(path), `keys that start with "_" are reserved`))
 	}
 	if len(problems) > 0 {
 		return nil, nil, p.invalid(meta.Name, problems...)
@@ -51,23 +50,25 @@ func (p *projector) lower(
 	if next, err = p.lowerContent(live, wanted); err != nil {
 		return nil, nil, p.mappingError(meta.Name, err)
 	}
-	lowerMetadata(meta, next)
+	p.keys.lower(meta, next)
 	kept := state{GenerateName: meta.GenerateName, OwnerReferences: meta.OwnerReferences}
 	if live.view != nil && live.backing.GetGeneration() == 0 && meta.Generation > 1 {
 		kept.Generation = meta.Generation
 	}
+	kept.Late = p.backing.lowerFinalizers(meta.Finalizers, next)
 	kept.Reshaped = live.reshaped()
 	kept.writeTo(next)
 
-	// The checksums must be of what a read will give, or this write would look like an edit.
-	result, _, _ = p.valuesOf(next)
+	if result, err = p.record(ctx, wanted, next); err != nil {
+		return nil, nil, err
+	}
 	if lost := firstMissing(content, result.Object, ""); lost != "" {
 		p.warn(ctx, wanted, "the mapping does not store "+lost)
 	}
 	if entries, ok := metadataOf(wanted)["managedFields"]; ok {
 		metadataOf(result)["managedFields"] = entries
 	}
-	return next, result, owners.Store(result, next)
+	return next, result, nil
 }
 
 // lowerContent runs the mapping on a copy of the live object, or on the template.
@@ -84,12 +85,17 @@ func (p *projector) lowerContent(live snapshot, wanted *unstructured.Unstructure
 		return nil, err
 	}
 	view := withoutOwners(wanted)
+	var shown map[string]any
 	if live.view == nil {
-		shown, _ := jsonCopyMap(raw) // It is a copy already, so it can be copied.
+		shown, _ = jsonCopyMap(raw) // It is a copy already, so it can be copied.
 		p.shape.show(shown)
-		carryMembers(raw, shown, view.Object, p.shape.schema)
 	} else {
-		carryMembers(raw, live.view.Object, view.Object, p.shape.schema)
+		shown = live.view.Object
+	}
+	if problem := carryMembers(raw, shown, view.Object, p.shape.schema, nil); problem != nil {
+		return nil, p.invalid(wanted.GetName(), problem)
+	}
+	if live.view != nil {
 		keepUntouched(raw, live.view, wanted, view.Object)
 	}
 	if err := p.mapping.ToBacking(view, next); err != nil {

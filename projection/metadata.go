@@ -1,10 +1,12 @@
 package projection
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -18,29 +20,59 @@ import (
 // the selecting and holds a deletion, and the projection needs no memory.
 const viewDomain = "view.fieldwarden.io"
 
-// backingKey turns "team" into "view.fieldwarden.io/team", and "a.b/team" into "a.b.view.fieldwarden.io/team".
-func backingKey(key string) string {
-	if prefix, name, ok := strings.Cut(key, "/"); ok {
-		return prefix + "." + viewDomain + "/" + name
+// keyPrefix comes before a view's keys on the backing object. The empty one puts them under viewDomain.
+type keyPrefix string
+
+// backingKey with no prefix turns "team" into "view.fieldwarden.io/team", and "a.b/team" into "a.b.view.fieldwarden.io/team".
+func (p keyPrefix) backingKey(key string) string {
+	if p != "" {
+		return string(p) + key
+	}
+	if domain, name, ok := strings.Cut(key, "/"); ok {
+		return domain + "." + viewDomain + "/" + name
 	}
 	return viewDomain + "/" + key
 }
 
-// viewKey undoes backingKey. It returns false for a key of the backing object's own.
-func viewKey(key string) (string, bool) {
+// viewKey undoes backingKey. It returns false for a key of the backing object's own, and for one that no view could have.
+func (p keyPrefix) viewKey(key string) (string, bool) {
+	if p != "" {
+		key, ok := strings.CutPrefix(key, string(p))
+		return key, ok && len(keyFaults(key)) == 0 && !isOwnAnnotation(key)
+	}
 	domain, name, ok := strings.Cut(key, "/")
 	if !ok || domain == viewDomain {
 		return name, ok
 	}
-	if prefix, ok := strings.CutSuffix(domain, "."+viewDomain); ok {
-		return prefix + "/" + name, true
+	if domain, ok := strings.CutSuffix(domain, "."+viewDomain); ok {
+		return domain + "/" + name, !isOwnAnnotation(domain + "/" + name)
 	}
 	return "", false
 }
 
-func isViewKey(key string) bool {
-	_, ok := viewKey(key)
+func (p keyPrefix) isViewKey(key string) bool {
+	_, ok := p.viewKey(key)
 	return ok
+}
+
+// keyFaults ignores case, as a server does for an annotation.
+func keyFaults(key string) []string { return content.IsLabelKey(strings.ToLower(key)) }
+
+// maxKeyDomain is what is left of a key's domain once viewDomain is added.
+const maxKeyDomain = validation.DNS1123SubdomainMaxLength - len("."+viewDomain)
+
+// misfit says why the backing object cannot have a valid key of a view, or returns "".
+func (p keyPrefix) misfit(key string) string {
+	if p == "" {
+		if strings.IndexByte(key, '/') > maxKeyDomain {
+			return fmt.Sprintf("the part before the slash may have at most %d characters", maxKeyDomain)
+		}
+		return ""
+	}
+	if faults := keyFaults(p.backingKey(key)); len(faults) > 0 {
+		return fmt.Sprintf("it is stored as %q, which is not valid: %s", p.backingKey(key), faults[0])
+	}
+	return ""
 }
 
 func isOwnAnnotation(key string) bool { return key == owners.Annotation || key == stateAnnotation }
@@ -50,13 +82,13 @@ func metadataOf(object *unstructured.Unstructured) map[string]any {
 	return metadata
 }
 
-// liftMetadata copies the view's labels, annotations and finalizers out of the backing object's metadata.
-func liftMetadata(backing, view map[string]any) {
+// lift copies the view's labels and annotations out of the backing object's metadata.
+func (p keyPrefix) lift(backing, view map[string]any) {
 	for _, name := range []string{"labels", "annotations"} {
 		all, _ := backing[name].(map[string]any)
 		lifted := map[string]any{}
 		for key, value := range all {
-			if key, ok := viewKey(key); ok {
+			if key, ok := p.viewKey(key); ok {
 				lifted[key] = value
 			}
 		}
@@ -64,40 +96,23 @@ func liftMetadata(backing, view map[string]any) {
 			view[name] = lifted
 		}
 	}
-	all, _ := backing["finalizers"].([]any)
-	var lifted []any
-	for _, finalizer := range all {
-		name, _ := finalizer.(string)
-		if name, ok := viewKey(name); ok {
-			lifted = append(lifted, name)
-		}
-	}
-	if len(lifted) > 0 {
-		view["finalizers"] = lifted
-	}
-	// Upstream takes an update of a dying object with no finalizers and no grace period
-	// for its end, and does not store it. One that the backing object still holds must be.
-	if backing["deletionTimestamp"] != nil && len(all) > len(lifted) && view["deletionGracePeriodSeconds"] == int64(0) {
-		view["deletionGracePeriodSeconds"] = int64(1)
-	}
 }
 
-// lowerMetadata gives backing the labels, annotations and finalizers of view, beside its own.
-func lowerMetadata(view *metav1.ObjectMeta, backing *unstructured.Unstructured) {
-	backing.SetLabels(lowerMap(view.Labels, backing.GetLabels()))
-	backing.SetAnnotations(lowerMap(view.Annotations, backing.GetAnnotations()))
-	lowerFinalizers(view.Finalizers, backing)
+// lower gives backing the labels and annotations of view, beside its own.
+func (p keyPrefix) lower(view *metav1.ObjectMeta, backing *unstructured.Unstructured) {
+	backing.SetLabels(p.lowerMap(view.Labels, backing.GetLabels()))
+	backing.SetAnnotations(p.lowerMap(view.Annotations, backing.GetAnnotations()))
 }
 
-func lowerMap(view, backing map[string]string) map[string]string {
+func (p keyPrefix) lowerMap(view, backing map[string]string) map[string]string {
 	merged := map[string]string{}
 	for key, value := range backing {
-		if !isViewKey(key) {
+		if !p.isViewKey(key) {
 			merged[key] = value
 		}
 	}
 	for key, value := range view {
-		merged[backingKey(key)] = value
+		merged[p.backingKey(key)] = value
 	}
 	if len(merged) == 0 {
 		return nil
@@ -105,43 +120,21 @@ func lowerMap(view, backing map[string]string) map[string]string {
 	return merged
 }
 
-// lowerFinalizers fills the places that the view's had, so that the order of the list stays.
-func lowerFinalizers(view []string, backing *unstructured.Unstructured) {
-	var merged []string
-	for _, name := range backing.GetFinalizers() {
-		switch {
-		case !isViewKey(name):
-			merged = append(merged, name)
-		case len(view) > 0:
-			merged, view = append(merged, backingKey(view[0])), view[1:]
-		}
-	}
-	for _, name := range view {
-		merged = append(merged, backingKey(name))
-	}
-	backing.SetFinalizers(merged)
-}
-
-// maxKeyPrefix is what is left of a key's prefix once viewDomain is added.
-const maxKeyPrefix = validation.DNS1123SubdomainMaxLength - len("."+viewDomain)
-
-func fitsBacking(key string) bool { return strings.IndexByte(key, '/') <= maxKeyPrefix }
-
-func validateMetadata(view *metav1.ObjectMeta) field.ErrorList {
+func (p keyPrefix) validate(view *metav1.ObjectMeta) field.ErrorList {
 	var problems field.ErrorList
-	check := func(name string, keys []string) {
+	check := func(name string, prefix keyPrefix, keys []string) {
 		for _, key := range keys {
 			path := field.NewPath("metadata", name).Key(key)
-			if !fitsBacking(key) {
-				problems = append(problems, field.TooLong(path, key, maxKeyPrefix))
+			if fault := prefix.misfit(key); fault != "" {
+				problems = append(problems, field.Invalid(path, field.OmitValueType{}, fault))
 			}
-			if name == "annotations" && isOwnAnnotation(key) {
-				problems = append(problems, field.Forbidden(path, "this annotation is the projection's own"))
+			if isOwnAnnotation(key) {
+				problems = append(problems, field.Forbidden(path, "this key is the projection's own"))
 			}
 		}
 	}
-	check("labels", slices.Sorted(maps.Keys(view.Labels)))
-	check("annotations", slices.Sorted(maps.Keys(view.Annotations)))
-	check("finalizers", view.Finalizers)
+	check("labels", p, slices.Sorted(maps.Keys(view.Labels)))
+	check("annotations", p, slices.Sorted(maps.Keys(view.Annotations)))
+	check("finalizers", finalizerPrefix, view.Finalizers)
 	return problems
 }

@@ -25,6 +25,7 @@ import (
 
 var (
 	histories = flag.Int("histories", 3, "how many concurrent histories to check")
+	firstSeed = flag.Int("seed", 0, "the seed of the first history with damaged values")
 	overlaps  = flag.Int("overlaps", 20, "how many writes to force between a read and a write of the projector")
 )
 
@@ -184,7 +185,7 @@ func TestHistoriesOfSeveralWritersAreLinearizable(t *testing.T) {
 	const clients, steps = 6, 12
 	for seed := range *histories {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			w := newWorld(t)
+			w := newWritableWorld(t)
 			// With no owner at all, a server does not track updates.
 			w.apply("creator", "spec: {replicas: 1}")
 			projectors := w.twoProjectors()

@@ -29,7 +29,7 @@ func unwrapMoved(err error) error {
 
 // retryOnChange runs attempt on fresh reads until the object holds still for it, or the request's time is up.
 func (s *viewStorage) retryOnChange(ctx context.Context, id objectID, attempt func(snapshot) error) error {
-	live, ok := requestFrom(ctx).recall(id)
+	live, ok := requestFrom(ctx).reads.take(id)
 	if !ok {
 		var err error
 		if live, err = s.read(ctx, id, ""); err != nil {

@@ -1,25 +1,19 @@
 package projection
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"sync/atomic"
+	"time"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	genericapiserver "k8s.io/apiserver/pkg/server"
-	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 
 	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 )
@@ -56,23 +50,60 @@ func NewHandler(backing *rest.Config, kinds []Kind, options HandlerOptions) (htt
 	}), nil
 }
 
+// watchDrain is the time over which open watches are ended at shutdown, so that their clients do not all return at once.
+const watchDrain = 5 * time.Second
+
 // NewServerConfig returns the settings that [NewServer] starts from. Apply upstream's
 // RecommendedOptions to them, with no Etcd, for TLS and delegated authentication and authorization.
-func NewServerConfig() *genericapiserver.RecommendedConfig { return crdserver.NewGenericConfig() }
+func NewServerConfig() *genericapiserver.RecommendedConfig {
+	config := crdserver.NewGenericConfig()
+	config.ShutdownWatchTerminationGracePeriod = watchDrain
+	return config
+}
 
-// NewServer returns an aggregated API server for the kinds. It reaches the backing objects
-// with config.ClientConfig, and is ready once it has been able to list those of each kind.
-func NewServer(config *genericapiserver.RecommendedConfig, kinds []Kind) (*genericapiserver.GenericAPIServer, error) {
+// A ServerOption changes how [NewServer] serves.
+type ServerOption func(*gatekeeper)
+
+// KeepGoing makes a server ready although it cannot serve some of its kinds. A request for a resource that it does not
+// know is then answered with 503 and not with 404, which the garbage collector would take for the end of an owner.
+func KeepGoing() ServerOption { return func(g *gatekeeper) { g.keepGoing = true } }
+
+// NewServer returns an aggregated API server for the kinds. It reaches the backing objects with config.ClientConfig.
+//
+// It starts to serve a kind once it has listed the backing objects, and has found no object in the cluster that names
+// one of the views by a uid which it would not serve. Until then it answers 503, is not ready, and logs why.
+func NewServer(
+	config *genericapiserver.RecommendedConfig, kinds []Kind, options ...ServerOption,
+) (*genericapiserver.GenericAPIServer, error) {
 	storages, err := newStorages(config.ClientConfig, kinds)
 	if err != nil {
 		return nil, err
 	}
+	keeper := &gatekeeper{cluster: config.ClientConfig, storages: storages}
+	for _, option := range options {
+		option(keeper)
+	}
 	resources := make([]crdserver.Resource, len(storages))
 	for i, s := range storages {
 		resources[i] = s.served(config.AdmissionControl)
-		config.AddReadyzChecks(s.readiness())
+		config.AddReadyzChecks(keeper.readiness(s))
 	}
-	return crdserver.NewGeneric("fieldwarden-projector", config, resources...)
+	buildChain := config.BuildHandlerChainFunc
+	config.BuildHandlerChainFunc = func(handler http.Handler, config *genericapiserver.Config) http.Handler {
+		return buildChain(keeper.guard(handler), config)
+	}
+	server, err := crdserver.NewGeneric("fieldwarden-projector", config, resources...)
+	if err != nil {
+		return nil, err
+	}
+	if config.ShutdownWatchTerminationGracePeriod > 0 {
+		// The server waits for other requests in any case. This is how long it waits for a watcher that does not read.
+		server.ShutdownTimeout = config.ShutdownWatchTerminationGracePeriod
+	}
+	return server, server.AddPostStartHook("open-projected-kinds", func(hook genericapiserver.PostStartHookContext) error {
+		go keeper.run(hook)
+		return nil
+	})
 }
 
 func newStorages(backing *rest.Config, kinds []Kind) ([]*viewStorage, error) {
@@ -107,44 +138,10 @@ func (s *viewStorage) served(admit admission.Interface) crdserver.Resource {
 		chain = admission.NewChainHandler(admit, dryRunCheck{s})
 	}
 	return crdserver.Resource{
-		CRD:       s.crd,
-		Storage:   func(crdserver.StorageConfig) (storage.Interface, error) { return s, nil },
-		Admission: chain,
-		Wrap:      withRequestState,
+		CRD:           s.crd,
+		Storage:       func(crdserver.StorageConfig) (storage.Interface, error) { return s, nil },
+		Admission:     chain,
+		Wrap:          func(next http.Handler) http.Handler { return s.guardStatus(withRequestState(next)) },
+		DeleteWorkers: deleteWorkers,
 	}
-}
-
-// readiness stops a rollout whose file or RBAC is wrong. It stays true once it was: a later
-// fault of one backing resource must not take every replica, and so every kind, out of service.
-func (s *viewStorage) readiness() healthz.HealthChecker {
-	var passed atomic.Bool
-	return healthz.NamedCheck("backing-"+s.resource.String(), func(r *http.Request) error {
-		if passed.Load() {
-			return nil
-		}
-		if err := s.probe(r.Context()); err != nil {
-			err = fmt.Errorf("%s: %w", s.backing.Resource.GroupResource(), err)
-			// /readyz withholds the reason, and upstream logs it only when asked to be verbose.
-			klog.FromContext(r.Context()).Error(err, "Not ready: a view cannot use its backing resource", "view", s.resource.String())
-			return err
-		}
-		passed.Store(true)
-		return nil
-	})
-}
-
-func (s *viewStorage) probe(ctx context.Context) error {
-	served, err := s.client.discover(ctx)
-	switch {
-	case apierrors.IsNotFound(err):
-		return fmt.Errorf("the cluster has no such resource in %s", s.backing.Resource.GroupVersion())
-	case err != nil:
-		return err
-	case served.Kind != s.backing.Kind:
-		return fmt.Errorf("its kind is %s, not %s", served.Kind, s.backing.Kind)
-	case served.Namespaced != (s.crd.Spec.Scope == apiextensionsv1.NamespaceScoped):
-		return fmt.Errorf("its scope is not %s, as the view's is", s.crd.Spec.Scope)
-	}
-	_, err = s.client.list(ctx, "", metav1.ListOptions{Limit: 1})
-	return err
 }

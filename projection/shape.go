@@ -1,31 +1,26 @@
 package projection
 
 import (
-	"maps"
-	"reflect"
 	"slices"
-	"strings"
 
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
-	"k8s.io/apimachinery/pkg/util/json"
 )
-
-// hiddenPrefix starts the keys that no view shows or sets.
-const hiddenPrefix = "_"
 
 // shape decides, by the view's schema, what users see of the mapped values.
 type shape struct {
-	schema *structuralschema.Structural
+	schema   *structuralschema.Structural
+	reserved reservedKeys
 }
 
-// hide removes hidden keys, fields that the schema lacks, and values of another type
+// hide removes reserved keys, fields that the schema lacks, and values of another type
 // than it says. One such value would fail every apply and every typed client's list.
 // It returns whether there was one.
 func (s shape) hide(content map[string]any) (mistyped bool) {
 	pruning.Prune(content, s.schema, true)
 	defaulting.PruneNonNullableNullsWithoutDefaults(content, s.schema)
+	s.reserved.each(content, nil, func(parent map[string]any, path []string) { delete(parent, path[len(path)-1]) })
 	sift(content, s.schema, &mistyped)
 	return mistyped
 }
@@ -37,29 +32,62 @@ func (s shape) show(content map[string]any) (mistyped bool) {
 	return mistyped
 }
 
-// sift cleans what is inside value, and tells whether value itself may stay.
-func sift(value any, s *structuralschema.Structural, mistyped *bool) bool {
-	if !hasType(value, s) {
-		return false
-	}
+// sift returns value, which fits s, without the parts that do not fit.
+func sift(value any, s *structuralschema.Structural, mistyped *bool) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, member := range value {
-			if strings.HasPrefix(key, hiddenPrefix) {
-				delete(value, key)
-			} else if !sift(member, memberSchema(s, key), mistyped) {
+			if schema := memberSchema(s, key); fits(member, schema) {
+				value[key] = sift(member, schema, mistyped)
+			} else {
 				delete(value, key)
 				*mistyped = true
 			}
 		}
 	case []any:
+		shown := value[:0]
 		for _, item := range value {
-			if !sift(item, itemSchema(s), mistyped) || !isAddressable(item, s) {
-				return false
+			if showsItem(item, s) {
+				shown = append(shown, sift(item, itemSchema(s), mistyped))
+			} else {
+				*mistyped = true
 			}
 		}
+		return shown
 	}
-	return true
+	return value
+}
+
+// fits reports whether a view shows value, or a part of it. A list whose items have owners of
+// their own shows its good items. Any other list is one value, and one bad item hides all of it.
+func fits(value any, s *structuralschema.Structural) bool {
+	list, _ := value.([]any)
+	switch {
+	case s == nil || len(list) == 0 || !hasType(value, s):
+		return hasType(value, s)
+	case isGranular(s):
+		return slices.ContainsFunc(list, func(item any) bool { return showsItem(item, s) })
+	}
+	return !slices.ContainsFunc(list, func(item any) bool { return !showsItem(item, s) })
+}
+
+// showsItem reports whether an item has the right type and, where owners name items, a key to be named by.
+func showsItem(item any, list *structuralschema.Structural) bool {
+	if !fits(item, itemSchema(list)) {
+		return false
+	}
+	if !isGranular(list) {
+		return true
+	}
+	fields, _ := item.(map[string]any)
+	return item != nil && !slices.ContainsFunc(list.XListMapKeys, func(key string) bool {
+		part := keyPart(fields, key, list)
+		return part == nil || !hasType(part, memberSchema(list.Items, key))
+	})
+}
+
+func isGranular(list *structuralschema.Structural) bool {
+	return list != nil && list.XListType != nil && *list.XListType != "atomic"
 }
 
 func hasType(value any, s *structuralschema.Structural) bool {
@@ -80,17 +108,6 @@ func hasType(value any, s *structuralschema.Structural) bool {
 	default:
 		return s.Type == "boolean"
 	}
-}
-
-// isAddressable tells whether an owner's path can name this item of a list.
-func isAddressable(item any, list *structuralschema.Structural) bool {
-	if list == nil || list.XListType == nil || *list.XListType == "atomic" {
-		return true
-	}
-	fields, _ := item.(map[string]any)
-	return item != nil && !slices.ContainsFunc(list.XListMapKeys, func(key string) bool {
-		return keyPart(fields, key, list) == nil
-	})
 }
 
 func keyPart(item map[string]any, key string, list *structuralschema.Structural) any {
@@ -118,157 +135,4 @@ func itemSchema(s *structuralschema.Structural) *structuralschema.Structural {
 		return nil
 	}
 	return s.Items
-}
-
-// carry adds to wanted what raw holds and users were not shown, so that a write cannot lose it.
-func carry(raw, shown, wanted any, s *structuralschema.Structural) any {
-	switch wanted := wanted.(type) {
-	case map[string]any:
-		rawMap, _ := raw.(map[string]any)
-		shownMap, _ := shown.(map[string]any)
-		carryMembers(rawMap, shownMap, wanted, s)
-	case []any:
-		rawList, _ := raw.([]any)
-		if shownList, _ := shown.([]any); len(rawList) == len(shownList) && !reflect.DeepEqual(rawList, shownList) {
-			carryItems(rawList, shownList, wanted, s)
-		}
-	}
-	return wanted
-}
-
-func carryMembers(raw, shown, wanted map[string]any, s *structuralschema.Structural) {
-	for key, rawMember := range raw {
-		shownMember, wasShown := shown[key]
-		wantedMember, isWanted := wanted[key]
-		switch {
-		case isWanted:
-			wanted[key] = carry(rawMember, shownMember, wantedMember, memberSchema(s, key))
-		case !wasShown:
-			wanted[key] = rawMember
-		default:
-			rest := map[string]any{}
-			carry(rawMember, shownMember, rest, memberSchema(s, key))
-			if len(rest) > 0 {
-				wanted[key] = rest
-			}
-		}
-	}
-}
-
-// carryItems pairs the items of a keyed list by key. In another list it pairs equal
-// items, and then those that were changed in their place.
-func carryItems(raw, shown, wanted []any, s *structuralschema.Structural) {
-	unpaired := map[string][]int{}
-	for i, item := range shown {
-		id := identity(item, s)
-		unpaired[id] = append(unpaired[id], i)
-	}
-	paired := make([]bool, len(shown))
-	var changed []int
-	for i, item := range wanted {
-		id := identity(item, s)
-		if len(unpaired[id]) == 0 {
-			changed = append(changed, i)
-			continue
-		}
-		at := unpaired[id][0]
-		unpaired[id], paired[at] = unpaired[id][1:], true
-		carry(raw[at], shown[at], item, itemSchema(s))
-	}
-	if len(shown) != len(wanted) || (s != nil && len(s.XListMapKeys) > 0) {
-		return
-	}
-	for _, i := range changed {
-		if !paired[i] {
-			carry(raw[i], shown[i], wanted[i], itemSchema(s))
-		}
-	}
-}
-
-func identity(item any, list *structuralschema.Structural) string {
-	if fields, ok := item.(map[string]any); ok && list != nil && len(list.XListMapKeys) > 0 {
-		var key []any
-		for _, name := range list.XListMapKeys {
-			key = append(key, keyPart(fields, name, list))
-		}
-		item = key
-	}
-	text, _ := json.Marshal(item) // It was decoded from JSON.
-	return string(text)
-}
-
-// firstHidden returns the path of a hidden key in value, or "".
-func firstHidden(value any, path string) string {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if strings.HasPrefix(key, hiddenPrefix) {
-				return path + "." + key
-			}
-			if found := firstHidden(value[key], path+"."+key); found != "" {
-				return found
-			}
-		}
-	case []any:
-		for _, item := range value {
-			if found := firstHidden(item, path+"[*]"); found != "" {
-				return found
-			}
-		}
-	}
-	return ""
-}
-
-// firstMissing returns the path of a value that is in these and not in those, or "".
-func firstMissing(these, those map[string]any, path string) string {
-	for _, key := range slices.Sorted(maps.Keys(these)) {
-		other, found := those[key]
-		if members, ok := these[key].(map[string]any); ok {
-			others, _ := other.(map[string]any)
-			if missing := firstMissing(members, others, path+"."+key); missing != "" {
-				return missing
-			}
-		} else if !found {
-			return path + "." + key
-		}
-	}
-	return ""
-}
-
-// jsonCopy copies value into the types that decoded JSON has. A Go mapping may return an int or a struct.
-func jsonCopy(value any) (any, error) {
-	var err error
-	switch value := value.(type) {
-	case nil, string, bool, int64, float64:
-		return value, nil
-	case map[string]any:
-		out := make(map[string]any, len(value))
-		for key, member := range value {
-			if out[key], err = jsonCopy(member); err != nil {
-				return nil, err
-			}
-		}
-		return out, nil
-	case []any:
-		out := make([]any, len(value))
-		for i, item := range value {
-			if out[i], err = jsonCopy(item); err != nil {
-				return nil, err
-			}
-		}
-		return out, nil
-	}
-	data, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	var out any
-	err = json.Unmarshal(data, &out)
-	return out, err
-}
-
-func jsonCopyMap(values map[string]any) (map[string]any, error) {
-	copied, err := jsonCopy(values)
-	out, _ := copied.(map[string]any)
-	return out, err
 }

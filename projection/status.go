@@ -2,15 +2,37 @@ package projection
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"net/http"
 	"reflect"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
+
+// guardStatus refuses writes to a status that is read-only.
+func (p *projector) guardStatus(next http.Handler) http.Handler {
+	subresources := p.crd.Spec.Versions[0].Subresources
+	if p.writableStatus || subresources == nil || subresources.Status == nil {
+		return next
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		info, _ := request.RequestInfoFrom(r.Context()) // The server has routed the request by it.
+		if info.Subresource != "status" || info.Verb == "get" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		crdserver.WriteError(w, r, apierrors.NewForbidden(p.resource, info.Name,
+			errors.New("its status comes from its backing object and is read-only, unless the projection sets view.writableStatus")))
+	})
+}
 
 // needsStatusWrite tells whether next changes a status that only the backing resource's /status accepts.
 func (s *viewStorage) needsStatusWrite(ctx context.Context, live snapshot, next *unstructured.Unstructured) (bool, error) {
@@ -45,7 +67,7 @@ func (s *viewStorage) storeStatus(
 	if statusSum(expected) == statusSum(live.backing) {
 		return s.send(ctx, next, writeOptions{})
 	}
-	announced, err := announce(live, next, statusSum(expected))
+	announced, err := s.announce(ctx, live, next, statusSum(expected))
 	if err != nil {
 		return nil, err
 	}
@@ -60,22 +82,27 @@ func (s *viewStorage) storeStatus(
 }
 
 // announce returns the live object with the owners of next as pending ones.
-func announce(live snapshot, next *unstructured.Unstructured, status string) (*unstructured.Unstructured, error) {
+func (p *projector) announce(
+	ctx context.Context, live snapshot, next *unstructured.Unstructured, status string,
+) (*unstructured.Unstructured, error) {
 	announced := withoutOwners(live.backing)
 	kept, _ := readState(live.backing) // A damaged state was reported by the read.
 	kept.Pending = &pendingOwners{Status: status, Owners: ownAnnotations(next).owners}
 	kept.writeTo(announced)
 	// The owners that count now may be those that an earlier write left pending.
-	return announced, owners.Store(live.view, announced)
+	_, err := p.record(ctx, live.view, announced)
+	return announced, err
 }
 
 // withPending returns view with the pending owners if their status has been written, and otherwise view.
 // A controller may have changed the status again since, and then those owners explain more of it than the stored ones.
-func (p *projector) withPending(view, backing *unstructured.Unstructured, pending pendingOwners) *unstructured.Unstructured {
+func (p *projector) withPending(
+	ctx context.Context, view, backing *unstructured.Unstructured, pending pendingOwners,
+) *unstructured.Unstructured {
 	source := &unstructured.Unstructured{Object: map[string]any{"metadata": maps.Clone(metadataOf(backing))}}
 	setAnnotation(source, owners.Annotation, pending.Owners)
 	other := withoutOwners(view)
-	if p.restore(other, source) != nil {
+	if p.restore(ctx, other, source) != nil {
 		return view
 	}
 	if pending.Status == statusSum(backing) || editedStatusFields(other) < editedStatusFields(view) {
@@ -88,7 +115,7 @@ func editedStatusFields(view *unstructured.Unstructured) int {
 	edited := fieldpath.NewSet()
 	for _, entry := range view.GetManagedFields() {
 		if entry.Manager == owners.EditManager && entry.Subresource == "status" {
-			_ = edited.FromJSON(entry.FieldsV1.GetRawReader()) // Restore has checked it.
+			_ = edited.FromJSON(entry.FieldsV1.GetRawReader()) // It was checked when it was read.
 		}
 	}
 	return edited.Size()

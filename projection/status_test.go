@@ -12,11 +12,27 @@ import (
 	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
 
-func TestAStatusIsReadFromTheBackingObjectAndWrittenToIt(t *testing.T) {
+func TestAStatusIsReadOnlyByDefault(t *testing.T) {
 	w := newWorld(t)
+	w.apply("a", "spec: {replicas: 1}")
+	w.edit(`status: {conditions: [{type: Ready, status: "False"}]}`, "status")
+	before, forged := w.release(), `status: {conditions: [{type: Ready, status: "True"}]}`
+	_, applyErr := w.tryApply("a", forged, metav1.ApplyOptions{Force: true}, "status")
+	_, patchErr := w.merge(w.view, "db", forged, "status")
+	_, updateErr := w.view.UpdateStatus(t.Context(), w.get(), metav1.UpdateOptions{})
+	for _, err := range []error{applyErr, patchErr, updateErr} {
+		wantStatus(t, err, http.StatusForbidden, `"db"`, "view.writableStatus")
+	}
+	lab.Must(w.merge(w.view, "db", forged))(t)
+	wantEqual(t, "resourceVersion", w.release().GetResourceVersion(), before.GetResourceVersion())
+	wantAt(t, lab.Must(w.view.Get(t.Context(), "db", metav1.GetOptions{}, "status"))(t), "status", `{conditions: [{type: Ready, status: "False"}]}`)
+}
+
+func TestAStatusIsReadFromTheBackingObjectAndWrittenToIt(t *testing.T) {
+	w := newWritableWorld(t)
 	w.apply("a", "{spec: {replicas: 1}, status: {version: ignored}}")
 	w.edit(`status: {observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}`, "status")
-	wantAt(t, w.get(), "status", `{conditions: [{type: Ready, status: "True"}]}`)
+	wantAt(t, w.get(), "status", `{observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}`)
 	w.wantConflict("operator", `status: {conditions: [{type: Ready, status: "False"}]}`, owners.EditManager, ".status.conditions", "status")
 
 	written := w.apply("operator", "{spec: {replicas: 9}, status: {version: '1'}}", "status")
@@ -33,7 +49,7 @@ func TestAStatusIsReadFromTheBackingObjectAndWrittenToIt(t *testing.T) {
 }
 
 func TestAStatusThatTheBackingResourceRefusesLeavesNoTrace(t *testing.T) {
-	w := newWorld(t)
+	w := newWritableWorld(t)
 	before := w.apply("a", "{}")
 	for _, options := range []metav1.ApplyOptions{{DryRun: dryRun}, {}} {
 		_, err := w.tryApply("a", "status: {conditions: [{type: Ready, status: Perhaps}]}", options, "status")
@@ -47,7 +63,7 @@ func TestAStatusAndItsOwnersChangeTogetherWhereverTheProjectorDies(t *testing.T)
 	// The requests are a read, a dry run, the pending owners, the status, and the final owners.
 	for survived, want := range []string{"old", "old", "old", "old", "new", "new"} {
 		t.Run(fmt.Sprint("after ", survived), func(t *testing.T) {
-			w := newWorld(t)
+			w := newWritableWorld(t)
 			w.apply("a", "{}")
 			w.apply("old", "status: {version: old}", "status")
 			left := survived

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/klog/v2"
 
 	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 )
@@ -19,6 +20,7 @@ type viewStorage struct {
 	*projector
 	client *backingClient
 	turns  turns
+	gate   gate
 }
 
 var _ storage.Interface = (*viewStorage)(nil)
@@ -47,28 +49,33 @@ func (s *viewStorage) read(ctx context.Context, id objectID, resourceVersion str
 	if backing != nil && s.selects(backing) {
 		live.view = s.view(ctx, backing)
 	}
-	requestFrom(ctx).remember(id, live)
+	state := requestFrom(ctx)
+	if state.manifest != nil && live.view != nil && metadataOf(live.view)["managedFields"] == nil {
+		if err := s.ownStoredFields(live, state.manifest.Bytes()); err != nil {
+			klog.FromContext(ctx).V(2).Info("A first apply may conflict on defaults", "view", klog.KObj(live.view), "reason", err)
+		}
+	}
 	return live, nil
 }
 
 // Get implements [storage.Interface].
 func (s *viewStorage) Get(ctx context.Context, key string, options storage.GetOptions, out runtime.Object) error {
-	live, err := s.read(ctx, s.parseKey(key), options.ResourceVersion)
+	id, state := s.parseKey(key), requestFrom(ctx)
+	live, listed := state.listed.take(id)
+	if !listed {
+		var err error
+		if live, err = s.read(ctx, id, options.ResourceVersion); err != nil {
+			return err
+		}
+	}
+	state.reads.put(id, live)
 	switch {
-	case err != nil:
-		return err
 	case live.view != nil:
 		return assign(out, live.view.DeepCopy())
 	case options.IgnoreNotFound:
 		return assign(out, s.blank())
 	}
 	return storage.NewKeyNotFoundError(key, 0)
-}
-
-func (s *viewStorage) blank() *unstructured.Unstructured {
-	view := &unstructured.Unstructured{}
-	view.SetGroupVersionKind(s.kind)
-	return view
 }
 
 func asUnstructured(object runtime.Object) (*unstructured.Unstructured, error) {

@@ -9,13 +9,12 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/controller/openapi/builder"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/klog/v2"
@@ -26,24 +25,21 @@ import (
 
 // projector turns backing objects into views and back. It makes no request.
 type projector struct {
-	crd      *apiextensionsv1.CustomResourceDefinition
-	kind     schema.GroupVersionKind
-	resource schema.GroupResource
-	backing  Backing
-	mapping  Mapping
-	shape    shape
-	types    managedfields.TypeConverter
+	crd            *apiextensionsv1.CustomResourceDefinition
+	kind           schema.GroupVersionKind
+	resource       schema.GroupResource
+	backing        Backing
+	mapping        Mapping
+	keys           keyPrefix
+	shape          shape
+	writableStatus bool
+	types          managedfields.TypeConverter
 }
 
 func newProjector(kind Kind) (*projector, error) {
 	crd := kind.definition()
 	version := crd.Spec.Versions[0]
-	var internal apiextensions.JSONSchemaProps
-	convert := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps
-	if err := convert(version.Schema.OpenAPIV3Schema, &internal, nil); err != nil {
-		return nil, err
-	}
-	structural, err := structuralschema.NewStructural(&internal)
+	structural, err := structuralOf(version.Schema.OpenAPIV3Schema)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +58,8 @@ func newProjector(kind Kind) (*projector, error) {
 		crd:      crd,
 		kind:     schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind},
 		resource: schema.GroupResource{Group: crd.Spec.Group, Resource: crd.Spec.Names.Plural},
-		backing:  kind.Backing, mapping: kind.Mapping, shape: shape{structural}, types: types,
+		backing:  kind.Backing, mapping: kind.Mapping, types: types, writableStatus: kind.WritableStatus,
+		keys: keyPrefix(kind.Backing.KeyPrefix), shape: shape{structural, kind.reservedKeys()},
 	}, nil
 }
 
@@ -86,13 +83,16 @@ func (p *projector) selects(backing *unstructured.Unstructured) bool {
 // view never fails: one odd backing object must not take a list down. What is wrong with it becomes a warning.
 func (p *projector) view(ctx context.Context, backing *unstructured.Unstructured) *unstructured.Unstructured {
 	view, stored, faults := p.valuesOf(backing)
-	if err := p.restore(view, backing); err != nil {
+	if err := p.restore(ctx, view, backing); err != nil {
 		faults = append(faults, fmt.Sprintf("%v; it is served without owners", err))
 	}
 	if stored.Pending != nil {
-		view = p.withPending(view, backing, *stored.Pending)
+		view = p.withPending(ctx, view, backing, *stored.Pending)
 	}
 	p.relabelOwners(view)
+	if err := p.disownDefaults(snapshot{backing: backing, view: view}); err != nil {
+		klog.FromContext(ctx).V(2).Info("The defaults of a view may have an owner", "view", klog.KObj(view), "reason", err)
+	}
 	if len(faults) > 0 {
 		faultyReads.WithLabelValues(p.resource.String()).Inc()
 	}
@@ -124,17 +124,35 @@ func (p *projector) valuesOf(backing *unstructured.Unstructured) (view *unstruct
 		}
 	}
 	if uid := backing.GetUID(); uid != "" {
-		// The garbage collector knows objects by uid alone, so the two must not share one.
-		metadata["uid"] = uuid.NewSHA1(uuid.NameSpaceURL, []byte(p.resource.String()+"/"+string(uid))).String()
+		metadata["uid"] = string(p.viewUID(uid))
 	}
-	liftMetadata(source, metadata)
+	p.keys.lift(source, metadata)
 	content["apiVersion"], content["kind"], content["metadata"] = p.kind.GroupVersion().String(), p.kind.Kind, metadata
 	view = &unstructured.Unstructured{Object: content}
+	p.backing.liftFinalizers(backing, view, stored.Late)
 	view.SetGenerateName(stored.GenerateName)
 	if len(stored.OwnerReferences) > 0 {
 		view.SetOwnerReferences(stored.OwnerReferences)
 	}
 	return view, stored, faults
+}
+
+func (p *projector) viewUID(backing types.UID) types.UID {
+	if p.backing.SameUID {
+		return backing
+	}
+	return p.derivedUID(backing)
+}
+
+// derivedUID is the default, because the garbage collector knows objects by uid alone.
+func (p *projector) derivedUID(backing types.UID) types.UID {
+	return types.UID(uuid.NewSHA1(uuid.NameSpaceURL, []byte(p.resource.String()+"/"+string(backing))).String())
+}
+
+func (p *projector) blank() *unstructured.Unstructured {
+	view := &unstructured.Unstructured{}
+	view.SetGroupVersionKind(p.kind)
+	return view
 }
 
 // rawContent is all that the mapping reads, hidden values too.
@@ -147,9 +165,27 @@ func (p *projector) rawContent(backing *unstructured.Unstructured) (content map[
 	return jsonCopyMap(contentOf(mapped))
 }
 
-func (p *projector) restore(view, backing *unstructured.Unstructured) (err error) {
+type ownersCodec = owners.Codec[*unstructured.Unstructured, *unstructured.Unstructured]
+
+// restore gives view, which has the values of backing, its owners.
+func (p *projector) restore(ctx context.Context, view, backing *unstructured.Unstructured) (err error) {
 	defer survive("reading its owners", backing, &err)
-	return owners.Restore(view, backing, p.types)
+	_, _ = ownersCodec{ // Only ToView could make it fail.
+		ToView: func(context.Context, *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+			return view, nil
+		},
+		Warn:  func(_ context.Context, damage error) { err = damage },
+		Types: p.types,
+	}.View(ctx, backing)
+	return err
+}
+
+// record stores the owners of wanted in backing, and returns the view that a read of it would give, without owners.
+func (p *projector) record(ctx context.Context, wanted, backing *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return ownersCodec{ToView: func(_ context.Context, backing *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		view, _, _ := p.valuesOf(backing)
+		return view, nil
+	}}.Record(ctx, wanted, backing)
 }
 
 // survive, when deferred, turns a panic into an error. Lists and watches build views

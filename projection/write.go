@@ -32,25 +32,35 @@ func (s *viewStorage) GuaranteedUpdate(
 	ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
 	preconditions *storage.Preconditions, tryUpdate storage.UpdateFunc, _ runtime.Object,
 ) error {
-	return s.retryOnChange(ctx, s.parseKey(key), func(live snapshot) error {
+	id := s.parseKey(key)
+	return s.retryOnChange(ctx, id, func(live snapshot) error {
 		if live.view == nil && !ignoreNotFound {
 			return storage.NewKeyNotFoundError(key, 0)
 		}
 		wanted, err := s.try(key, live, preconditions, tryUpdate)
 		if err != nil {
+			requestFrom(ctx).reads.put(id, live) // The error may be the registry's way to say that it will call Delete.
 			return err
 		}
-		var stored snapshot
-		if live.view != nil && live.view.GetDeletionTimestamp() == nil && wanted.GetDeletionTimestamp() != nil {
-			stored, err = s.beginDeletion(ctx, live, wanted)
-		} else {
-			stored, err = s.store(ctx, live, wanted, false)
-		}
+		view, err := s.commit(ctx, live, wanted)
 		if err != nil {
 			return err
 		}
-		return assign(out, stored.view)
+		return assign(out, view)
 	})
+}
+
+// commit carries out the registry's update, which may be the start of a deletion, and returns the view to answer with.
+func (s *viewStorage) commit(ctx context.Context, live snapshot, wanted *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if !s.needsBackingDelete(live.view, wanted) {
+		stored, err := s.store(ctx, live, wanted, false)
+		return stored.view, err
+	}
+	answer, err := s.terminate(ctx, live, wanted.GetFinalizers())
+	if err != nil || answer.GetKind() != s.backing.Kind {
+		return wanted, err
+	}
+	return s.view(ctx, answer), nil
 }
 
 func (s *viewStorage) try(
@@ -127,57 +137,4 @@ func (s *viewStorage) refusal(ctx context.Context, backing *unstructured.Unstruc
 		return &movedError{cause: worded}
 	}
 	return worded
-}
-
-// beginDeletion deletes the backing object of a view that has finalizers, which hold it.
-func (s *viewStorage) beginDeletion(ctx context.Context, live snapshot, wanted *unstructured.Unstructured) (snapshot, error) {
-	// A propagation policy may have added a finalizer.
-	held := live.view.DeepCopy()
-	held.SetFinalizers(wanted.GetFinalizers())
-	live, err := s.store(ctx, live, held, false)
-	if err != nil {
-		return snapshot{}, err
-	}
-	dying, err := s.client.delete(ctx, live.backing, false)
-	if err != nil {
-		return snapshot{}, s.refusal(ctx, live.backing, err)
-	}
-	if dying.GetKind() != s.backing.Kind {
-		return snapshot{view: wanted}, nil
-	}
-	return s.snapshotOf(ctx, dying), nil
-}
-
-// Delete implements [storage.Interface]. The registry calls it for a view that has no
-// finalizers, and in place of storing the update that removes the last of them.
-func (s *viewStorage) Delete(
-	ctx context.Context, key string, out runtime.Object, preconditions *storage.Preconditions,
-	validate storage.ValidateObjectFunc, _ runtime.Object, _ storage.DeleteOptions,
-) error {
-	return s.retryOnChange(ctx, s.parseKey(key), func(live snapshot) error {
-		if live.view == nil {
-			return storage.NewKeyNotFoundError(key, 0)
-		}
-		if err := preconditions.Check(key, live.view); err != nil {
-			return err
-		}
-		if err := validate(ctx, live.view.DeepCopy()); err != nil {
-			return err
-		}
-		if err := s.remove(ctx, live); err != nil {
-			return err
-		}
-		return assign(out, live.view)
-	})
-}
-
-func (s *viewStorage) remove(ctx context.Context, live snapshot) error {
-	if live.view.GetDeletionTimestamp() == nil || len(live.view.GetFinalizers()) == 0 {
-		_, err := s.client.delete(ctx, live.backing, false)
-		return s.refusal(ctx, live.backing, err)
-	}
-	released := withoutOwners(live.backing)
-	lowerFinalizers(nil, released)
-	_, err := s.send(ctx, released, writeOptions{})
-	return err
 }

@@ -116,6 +116,18 @@ func TestTheViewsMetadataRoundTripsApartFromTheBackingObjects(t *testing.T) {
 	wantStatus(t, err, http.StatusUnprocessableEntity, "metadata.labels", "233")
 }
 
+func TestAKeyPrefixNamesTheViewsLabelsAndAnnotations(t *testing.T) {
+	w := newWorld(t, lab.Must(variant(t, "    namePrefix:", "    keyPrefix: example.com-\n    namePrefix:"))(t)...)
+	w.createRelease("redis-db", true, "{}")
+	w.edit("metadata: {labels: {example.com-team: red, example.com--odd: kept}}")
+	wantAt(t, w.apply("a", "metadata: {labels: {a.io/tier: gold}, annotations: {note: hi}}"), "metadata.labels", "{team: red, a.io/tier: gold}")
+	wantAt(t, w.release(), "metadata.labels",
+		"{"+selectingLabel+": Redis, example.com-team: red, example.com--odd: kept, example.com-a.io/tier: gold}")
+	wantEqual(t, "annotation", w.release().GetAnnotations()["example.com-note"], "hi")
+	_, err := w.merge(w.view, "db", "metadata: {labels: {"+strings.Repeat("x", 60)+": z}}")
+	wantStatus(t, err, http.StatusUnprocessableEntity, "metadata.labels", "it is stored as")
+}
+
 func TestDefaultsAreWrittenOnlyWithTheSpec(t *testing.T) {
 	w := newWorld(t, lab.Must(variant(t, "minimum: 0", "default: 2"))(t)...)
 	w.createRelease("redis-db", true, "{size: 1Gi}")

@@ -29,7 +29,7 @@ const (
 		{"type":"Ready","status":"True","reason":"InstallSucceeded","message":"Helm install succeeded","lastTransitionTime":"2026-01-02T03:04:05Z"}]}}`
 )
 
-var listed = flag.Int("objects", 10000, "how many objects BenchmarkList lists")
+var listed = flag.Int("objects", 10000, "how many objects BenchmarkList lists, and BenchmarkDeleteCollection deletes")
 
 // route is one way to the same data. The routes take turns, so that other load on the machine falls on all alike.
 type route struct {
@@ -93,6 +93,25 @@ func BenchmarkApply(b *testing.B) {
 	race(b, routes, func(r *route, round int) { check(b, r.apply(b, r.name, round)) })
 	rounds := float64(len(routes[0].times))
 	b.ReportMetric((a.releaseRequests(b)-before-rounds)/(2*rounds), "backing-requests")
+}
+
+func BenchmarkDeleteCollection(b *testing.B) {
+	a := startAggregate(b, testserver.Options{})
+	routes := a.routes(a.Namespace(b))
+	for b.Loop() {
+		b.StopTimer()
+		var group errgroup.Group
+		group.SetLimit(8)
+		for i := range *listed {
+			group.Go(func() error { return routes[1].apply(b, strconv.Itoa(i), 1) })
+		}
+		check(b, group.Wait())
+		b.StartTimer()
+		check(b, routes[2].client.DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	}
+	if left := lab.Must(routes[0].client.List(b.Context(), metav1.ListOptions{Limit: 1}))(b).Items; len(left) > 0 {
+		b.Fatal("releases are left")
+	}
 }
 
 func BenchmarkList(b *testing.B) {

@@ -22,15 +22,14 @@ import (
 )
 
 const (
-	defaultPort = 8443
-	// watchDrain is the time over which open watches are ended at shutdown, so that their clients do not all return at once.
-	watchDrain       = 5 * time.Second
+	defaultPort      = 8443
 	discoveryTimeout = 30 * time.Second
 )
 
 type options struct {
 	file          string
 	check         bool
+	keepGoing     bool
 	shutdownDelay time.Duration
 	server        *serveroptions.RecommendedOptions
 }
@@ -47,6 +46,9 @@ request. Nothing is stored here, so replicas can run side by side.`,
 		Example: `  # Check a file, with no cluster
   fieldwarden-projector --projection projection.yaml --check
 
+  # List what a switch from the API that runs now would change
+  fieldwarden-projector --projection projection.yaml --check --kubeconfig cluster.kubeconfig
+
   # In a pod
   fieldwarden-projector --projection projection.yaml --tls-cert-file tls.crt --tls-private-key-file tls.key
 
@@ -59,17 +61,18 @@ request. Nothing is stored here, so replicas can run side by side.`,
 			if o.file == "" || len(args) > 0 {
 				return errors.New("name one file, with --projection FILE")
 			}
-			kinds, err := projection.ReadFile(o.file)
-			if err != nil {
+			file, err := projection.Load(o.file)
+			switch {
+			case err != nil:
 				return err
+			case o.check:
+				return o.checkFile(command.Context(), command.OutOrStdout(), file)
+			case file.Faults != nil && (!o.keepGoing || len(file.Kinds) == 0):
+				return file.Faults
+			case file.Faults != nil:
+				command.PrintErrf("fieldwarden-projector: not serving the kinds that have these faults:\n%v\n", file.Faults)
 			}
-			if !o.check {
-				return o.serve(command.Context(), kinds)
-			}
-			for _, kind := range kinds {
-				fmt.Fprintf(command.OutOrStdout(), "%s.%s is a view of %s\n", kind.View.Names.Plural, kind.View.Group, kind.Backing.Resource.GroupResource())
-			}
-			return nil
+			return o.serve(command.Context(), file.Kinds)
 		},
 	}
 	o.addFlags(command.Flags())
@@ -89,7 +92,9 @@ func newOptions() *options {
 func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false // Ours come before the many of upstream.
 	flags.StringVar(&o.file, "projection", "", "The projection `FILE`.")
-	flags.BoolVar(&o.check, "check", false, "Check the projection file and exit.")
+	flags.BoolVar(&o.check, "check", false,
+		"Check the projection file and exit. With --kubeconfig, also list what a switch to it would change in that cluster.")
+	flags.BoolVar(&o.keepGoing, "keep-going", false, "Report a kind that cannot be served, and serve the others.")
 	flags.DurationVar(&o.shutdownDelay, "shutdown-delay-duration", 0,
 		"How long to go on serving after a signal, with /readyz failing, so that the Service can drop this replica.")
 	o.server.AddFlags(flags)
@@ -100,7 +105,11 @@ func (o *options) serve(ctx context.Context, kinds []projection.Kind) error {
 	if err != nil {
 		return err
 	}
-	server, err := projection.NewServer(config, kinds)
+	var options []projection.ServerOption
+	if o.keepGoing {
+		options = append(options, projection.KeepGoing())
+	}
+	server, err := projection.NewServer(config, kinds, options...)
 	if err != nil {
 		return err
 	}
@@ -123,7 +132,6 @@ func (o *options) config() (*genericapiserver.RecommendedConfig, error) {
 	}
 	config := projection.NewServerConfig()
 	config.ShutdownDelayDuration = o.shutdownDelay
-	config.ShutdownWatchTerminationGracePeriod = watchDrain
 	return config, server.ApplyTo(config)
 }
 

@@ -75,12 +75,22 @@ func check(t testing.TB, err error) {
 // aggregate is a real kube-apiserver with a projector process behind it, which has the rights of the shipped manifests.
 type aggregate struct {
 	*testserver.Server
-	dir       string
-	port      int
-	projector *exec.Cmd
+	dir          string
+	port         int
+	projector    *exec.Cmd
+	stopPlatform func()
 }
 
 func startAggregate(t testing.TB, options testserver.Options) *aggregate {
+	a := startCluster(t, options)
+	a.startProjector(t)
+	a.register(t, a.port)
+	a.awaitView(t)
+	return a
+}
+
+// startCluster starts no projector yet.
+func startCluster(t testing.TB, options testserver.Options) *aggregate {
 	a := &aggregate{dir: t.TempDir()}
 	a.writeCertificate(t, "proxy", "front-proxy")
 	a.writeCertificate(t, "serving", serviceName)
@@ -107,8 +117,8 @@ func startAggregate(t testing.TB, options testserver.Options) *aggregate {
 			t.Logf("the end of the projector's log:\n%s", log[max(0, len(log)-4096):])
 		}
 	})
-	a.startProjector(t)
-	a.register(t)
+	// The Service comes first: the shipped APIService must never meet one with a cluster IP here.
+	a.Kubectl(t, "create", "service", "externalname", "-n", "fieldwarden", "fieldwarden-projector", "--external-name", "localhost")
 	return a
 }
 
@@ -151,14 +161,19 @@ func (a *aggregate) program(t testing.TB, name string, args ...string) *exec.Cmd
 
 func (a *aggregate) startProjector(t testing.TB) {
 	a.launchProjector(t, example+"projection.yaml")
+	a.awaitReady(t)
+}
+
+func (a *aggregate) awaitReady(t testing.TB) {
 	lab.Retry(t, "the projector is ready", func() error { return a.fetch(t, a.direct(""), "/readyz").Error() })
 }
 
-func (a *aggregate) launchProjector(t testing.TB, file string) {
+func (a *aggregate) launchProjector(t testing.TB, file string, flags ...string) {
 	a.projector = a.program(t, "fieldwarden-projector",
 		"--projection", file, "--kubeconfig", a.path("kubeconfig"),
 		"--bind-address", "127.0.0.1", "--secure-port", strconv.Itoa(a.port),
 		"--tls-cert-file", a.path("serving.crt"), "--tls-private-key-file", a.path("serving.key"))
+	a.projector.Args = append(a.projector.Args, flags...)
 	log := lab.Must(os.OpenFile(a.path("log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))(t)
 	a.projector.Stderr = log
 	lab.Must(a.projector.StdinPipe())(t)
@@ -170,13 +185,11 @@ func (a *aggregate) stopProjector(t testing.TB) {
 	check(t, a.projector.Wait())
 }
 
-// register makes the Service first: the shipped APIService must never meet one with a cluster IP here.
-func (a *aggregate) register(t testing.TB) {
-	a.Kubectl(t, "create", "service", "externalname", "-n", "fieldwarden", "fieldwarden-projector", "--external-name", "localhost")
+// register points the shipped APIService at a port of this machine.
+func (a *aggregate) register(t testing.TB, port int) {
 	ca := base64.StdEncoding.EncodeToString(lab.Must(os.ReadFile(a.path("serving.crt")))(t))
-	service := strings.Replace(string(lab.Must(os.ReadFile(example+"apiservice.yaml"))(t)), "port: 443}", fmt.Sprintf("port: %d}\n  caBundle: %s", a.port, ca), 1)
+	service := strings.Replace(string(lab.Must(os.ReadFile(example+"apiservice.yaml"))(t)), "port: 443}", fmt.Sprintf("port: %d}\n  caBundle: %s", port, ca), 1)
 	lab.Must(a.TryKubectl(service, "apply", "-f", "-"))(t)
-	a.awaitView(t)
 }
 
 func (a *aggregate) awaitView(t testing.TB) {

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"runtime/debug"
 
@@ -20,6 +21,9 @@ func main() {
 	command.SetContext(genericapiserver.SetupSignalContext())
 	if err := cli.RunNoErrOutput(command); err != nil {
 		command.PrintErrln("fieldwarden-projector:", err)
+		if errors.Is(err, errHarmful) {
+			os.Exit(1)
+		}
 		os.Exit(2)
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -42,6 +43,8 @@ func TestBehindARealServer(t *testing.T) {
 	t.Run("admission", a.testAdmission)
 	t.Run("the manifests are valid", a.testManifests)
 	t.Run("a replica that is not ready says why", a.testNotReady)
+	t.Run("with --keep-going the good kinds are served", a.testKeepGoing)
+	t.Run("a watcher that never reads does not hold up a shutdown", a.testStuckWatcher)
 	t.Run("an informer and the owners outlast a restart", a.testRestart)
 }
 
@@ -186,15 +189,57 @@ func (a *aggregate) testNotReady(t *testing.T) {
 		check(t, other.projector.Process.Kill())
 		_ = other.projector.Wait() // Its error is the signal.
 	}()
-	lab.Retry(t, "the log gives the reason", func() error {
-		if other.fetch(t, other.direct(""), "/readyz").Error() == nil {
-			t.Fatal("it is ready")
+	other.awaitLog(t, "absentees.helm.toolkit.fluxcd.io: the cluster has no such resource")
+	if other.fetch(t, other.direct(""), "/readyz").Error() == nil {
+		t.Error("it is ready")
+	}
+}
+
+func (a *aggregate) testKeepGoing(t *testing.T) {
+	text := string(lab.Must(os.ReadFile(example + "projection.yaml"))(t))
+	_, kind, _ := strings.Cut(text, "kinds:\n")
+	text += strings.NewReplacer("Redis", "Broken", "redises", "brokens", "type: boolean", "type: bool").Replace(kind)
+	text += strings.NewReplacer("Redis", "Unbacked", "redises", "unbackeds", "helmreleases", "missings").Replace(kind)
+	check(t, os.WriteFile(a.path("mixed.yaml"), []byte(text), 0o600))
+	other := &aggregate{Server: a.Server, dir: a.dir, port: freePort(t)}
+	other.launchProjector(t, a.path("mixed.yaml"), "--keep-going")
+	defer other.stopProjector(t)
+	other.awaitReady(t)
+	other.awaitLog(t, `kinds[1].view.schema.properties.spec.properties.external.type`)
+	client := dynamic.NewForConfigOrDie(other.direct(a.Config().BearerToken))
+	lab.Must(client.Resource(redises).List(t.Context(), metav1.ListOptions{}))(t)
+	for _, resource := range []string{"brokens", "unbackeds"} {
+		// A 404 would tell the garbage collector that the owner is gone.
+		_, err := client.Resource(redises.GroupVersion().WithResource(resource)).Namespace("default").Get(t.Context(), "x", metav1.GetOptions{})
+		if !apierrors.IsServiceUnavailable(err) {
+			t.Errorf("%s: error = %v", resource, err)
 		}
-		if log := lab.Must(os.ReadFile(a.path("log")))(t); !strings.Contains(string(log), "absentees.helm.toolkit.fluxcd.io: the cluster has no such resource") {
-			return errors.New("it is not there")
-		}
-		return nil
-	})
+	}
+}
+
+func (a *aggregate) testStuckWatcher(t *testing.T) {
+	ns := a.Namespace(t)
+	other := &aggregate{Server: a.Server, dir: a.dir, port: freePort(t)}
+	other.startProjector(t)
+	config := other.direct(a.Config().BearerToken)
+	// Together these are more than the buffers between the projector and a client hold.
+	for i := range 6 {
+		view := lab.Parse(t, redis(fmt.Sprint("big", i), 1))
+		view.Object["spec"] = map[string]any{"replicas": int64(1), "size": strings.Repeat("x", 1<<20)}
+		lab.Must(dynamic.NewForConfigOrDie(config).Resource(redises).Namespace(ns).Create(t.Context(), view, metav1.CreateOptions{}))(t)
+	}
+	defer a.Kubectl(t, "delete", "-n", ns, "hr", "--all")
+	stream := lab.Must(discovery.NewDiscoveryClientForConfigOrDie(config).RESTClient().Get().
+		AbsPath("/apis", redises.Group, redises.Version, "namespaces", ns, redises.Resource).Param("watch", "true").Param("resourceVersion", "0").
+		Timeout(time.Hour).Stream(t.Context()))(t)
+	defer func() { _ = stream.Close() }()
+	lab.Must(io.CopyN(io.Discard, stream, 1))(t)
+	start := time.Now()
+	// Upstream alone would wait for a minute.
+	kill := time.AfterFunc(45*time.Second, func() { _ = other.projector.Process.Kill() })
+	defer kill.Stop()
+	other.stopProjector(t)
+	t.Logf("the shutdown took %v", time.Since(start))
 }
 
 func (a *aggregate) testRestart(t *testing.T) {
@@ -266,7 +311,7 @@ func TestCheckNeedsNoCluster(t *testing.T) {
 	var out strings.Builder
 	command := newCommand()
 	command.SetOut(&out)
-	command.SetArgs([]string{"--projection", example + "projection.yaml", "--check", "--kubeconfig", t.TempDir() + "/none"})
+	command.SetArgs([]string{"--projection", example + "projection.yaml", "--check"})
 	check(t, command.Execute())
 	wantWords(t, out.String(), "redises.apps.cozystack.io is a view of helmreleases.helm.toolkit.fluxcd.io")
 }

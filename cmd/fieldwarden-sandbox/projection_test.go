@@ -32,7 +32,6 @@ func TestTheRedisExampleIsDiscoveredAndConforms(t *testing.T) {
 		GroupVersionKind: schema.GroupVersionKind{Group: "apps.cozystack.io", Version: "v1alpha1", Kind: "Redis"},
 		Resource:         "redises",
 		Field:            conformance.Field{Path: ".spec.replicas", Values: [3]any{1, 2, 3}},
-		StatusField:      conformance.Field{Path: ".status.version", Values: [3]any{"a", "b", "c"}},
 	}
 	server, err := loadProjection(t, []string{redisExample + "helmrelease-crd.yaml"})
 	if err != nil {

@@ -1,4 +1,4 @@
-# A stand-in for Flux's HelmRelease, with only what the example needs.
+# A stand-in for Flux's HelmRelease, with only what the examples need.
 # Do not apply it to a cluster that has Flux.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -25,6 +25,10 @@ spec:
               suspend: {type: boolean}
               releaseName: {type: string, maxLength: 53}
               chart: {type: object, x-kubernetes-preserve-unknown-fields: true}
+              chartRef: {type: object, x-kubernetes-preserve-unknown-fields: true}
+              install: {type: object, x-kubernetes-preserve-unknown-fields: true}
+              upgrade: {type: object, x-kubernetes-preserve-unknown-fields: true}
+              valuesFrom: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
               values: {x-kubernetes-preserve-unknown-fields: true}
           status:
             type: object

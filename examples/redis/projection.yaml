@@ -58,6 +58,7 @@ kinds:
           type: object
           properties:
             chart: {type: string}
+            observedGeneration: {type: integer, format: int64}
             version:
               description: The chart version that was last tried.
               type: string
@@ -96,6 +97,7 @@ kinds:
             sourceRef: {kind: HelmRepository, name: apps, namespace: flux-system}
   fields:
   - {view: .spec, backing: .spec.values}
+  - {view: .status.observedGeneration, backing: .status.observedGeneration}
   - {view: .status.conditions, backing: .status.conditions}
   - {view: .status.chart, backing: .status.helmChart}
   - {view: .status.version, backing: .status.lastAttemptedRevision}

@@ -6,9 +6,6 @@ rules:
 - apiGroups: [helm.toolkit.fluxcd.io]
   resources: [helmreleases]
   verbs: [get, list, watch, create, update, delete]
-- apiGroups: [helm.toolkit.fluxcd.io]
-  resources: [helmreleases/status]
-  verbs: [update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -36,16 +36,24 @@ func Decode(file string, data []byte, into any) (*Config, error) {
 		return nil, Errors{{File: file, Line: documents[1].Line, Message: "a second document starts here, but the file may hold only one"}}
 	}
 	config := &Config{document: documents[0]}
-	checker := typeChecker{config: config}
-	checker.check(config.document.Value, reflect.TypeOf(into), nil)
-	if checker.problems != nil {
-		slices.SortStableFunc(checker.problems, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
-		return nil, checker.problems
-	}
-	if err := assign(config.document.Value, into); err != nil {
-		return nil, Errors{config.Errorf(nil, "%v", err)}
+	if problems := config.DecodePart(nil, config.document.Value, into); problems != nil {
+		return nil, problems
 	}
 	return config, nil
+}
+
+// DecodePart is [Decode] for one value, which lies at path in the file.
+func (c *Config) DecodePart(path []any, value, into any) Errors {
+	checker := typeChecker{config: c}
+	checker.check(value, reflect.TypeOf(into), slices.Clip(path))
+	if checker.problems != nil {
+		slices.SortStableFunc(checker.problems, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
+		return checker.problems
+	}
+	if err := assign(value, into); err != nil {
+		return Errors{c.Errorf(path, "%v", err)}
+	}
+	return nil
 }
 
 // Line returns the line of a path, or of the longest part of it that the file has.

@@ -39,6 +39,12 @@ type part struct {
 // ownableMetadata is what managers own of an object's metadata.
 var ownableMetadata = []string{"annotations", "finalizers", "generateName", "labels", "ownerReferences"}
 
+// The indexes of what partsOf returns.
+const (
+	mainPart = iota
+	statusPart
+)
+
 func partsOf(view Object) ([]part, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(view)
 	if err != nil {

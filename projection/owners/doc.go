@@ -2,16 +2,15 @@
 // that backs it.
 //
 // A view is rebuilt from its backing object on each read, so nothing stores its
-// metadata.managedFields. Every apply then meets an object that nobody owns, and
-// overwrites where it should conflict. Two calls cure a hand-written storage:
+// metadata.managedFields. The server then gives all fields to "before-first-apply" at
+// every apply. Each apply that changes a value conflicts with that manager, users learn
+// to force it, and from then on they overwrite each other without a word.
 //
-//   - [Restore], after building a view from its backing object;
-//   - [Store], before writing a backing object.
+// A [Storage] fixes a hand-written rest.Storage. Describe how to read, convert and write
+// a backing object. Then call [Storage.Update] from your Update, [Storage.Create] from
+// your Create, and [Codec.View] wherever you turn a backing object into a view.
 //
-// Owners and values then travel in one write. Make that write conditional on the
-// resourceVersion that was read, and start again from the read if it conflicts.
-//
-// The annotation also holds short checksums of the view's values, so that Restore
+// The annotation also holds short checksums of the view's values, so that a read
 // can give the fields that somebody changed on the backing object to [EditManager].
 // A weak secret can be guessed from its checksum: do not use this package where
 // annotations reach people whom the values must not.
@@ -19,6 +18,7 @@
 // Whoever may write the backing object can forge the annotation. Owners prevent
 // accidents; they are no security boundary.
 //
-// This package does not import k8s.io/apiserver. For a whole storage, see
-// [github.com/fieldwarden/fieldwarden/projection].
+// This folder imports neither k8s.io/apiserver nor any other package of fieldwarden. A
+// server on older Kubernetes libraries, back to v0.34, can copy it, without its tests.
+// For a whole storage, see [github.com/fieldwarden/fieldwarden/projection].
 package owners

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -29,37 +30,87 @@ type entry struct {
 	Fields      map[string]any `json:"fields"`
 }
 
-func fromManagedFields(managed []metav1.ManagedFieldsEntry) ([]entry, error) {
-	entries := make([]entry, len(managed))
-	for i, m := range managed {
-		e := entry{
-			Manager: m.Manager, Operation: string(m.Operation), APIVersion: m.APIVersion,
-			Subresource: m.Subresource, Time: formatTime(m.Time), Fields: map[string]any{},
+// entriesOf returns the owners of view, which may share their fields with it.
+func entriesOf(view Object) ([]entry, error) {
+	entries, ok := unstructuredEntries(view)
+	if !ok {
+		var err error
+		if entries, err = fromManagedFields(view.GetManagedFields()); err != nil {
+			return nil, err
 		}
-		if m.FieldsV1 != nil {
-			if err := json.Unmarshal(m.FieldsV1.GetRawBytes(), &e.Fields); err != nil {
-				return nil, fmt.Errorf("manager %q: %w", m.Manager, err)
-			}
-		}
+	}
+	for _, e := range entries {
 		if err := e.validate(); err != nil {
 			return nil, err
 		}
-		entries[i] = e
 	}
 	sortEntries(entries)
+	return entries, nil
+}
+
+// unstructuredEntries spares an unstructured view the encoding and decoding of each field set.
+func unstructuredEntries(view Object) ([]entry, bool) {
+	u, ok := view.(*unstructured.Unstructured)
+	if !ok {
+		return nil, false
+	}
+	value, _, _ := unstructured.NestedFieldNoCopy(u.Object, "metadata", "managedFields")
+	list, _ := value.([]any)
+	entries := make([]entry, len(list))
+	for i, item := range list {
+		m, _ := item.(map[string]any)
+		text := func(key string) string {
+			value, _ := m[key].(string)
+			return value
+		}
+		fields, ok := m["fieldsV1"].(map[string]any)
+		if when := text("time"); !ok || (when != "" && !strings.HasSuffix(when, "Z")) {
+			return nil, false // A server did not write this entry.
+		}
+		entries[i] = entry{
+			Manager: text("manager"), Operation: text("operation"), APIVersion: text("apiVersion"),
+			Subresource: text("subresource"), Time: text("time"), Fields: fields,
+		}
+	}
+	return entries, true
+}
+
+// fromManagedFields and toManagedFields reach a FieldsV1 through JSON, because its other methods differ between versions of Kubernetes.
+func fromManagedFields(managed []metav1.ManagedFieldsEntry) ([]entry, error) {
+	entries := make([]entry, len(managed))
+	for i, m := range managed {
+		entries[i] = entry{
+			Manager: m.Manager, Operation: string(m.Operation), APIVersion: m.APIVersion,
+			Subresource: m.Subresource, Time: formatTime(m.Time), Fields: map[string]any{},
+		}
+		if m.FieldsV1 == nil {
+			continue
+		}
+		data, err := m.FieldsV1.MarshalJSON()
+		if err == nil {
+			err = json.Unmarshal(data, &entries[i].Fields)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("manager %q: %w", m.Manager, err)
+		}
+	}
 	return entries, nil
 }
 
 func toManagedFields(entries []entry) ([]metav1.ManagedFieldsEntry, error) {
 	managed := make([]metav1.ManagedFieldsEntry, len(entries))
 	for i, e := range entries {
-		fields, err := json.Marshal(e.Fields)
+		fields := &metav1.FieldsV1{}
+		data, err := json.Marshal(e.Fields)
+		if err == nil {
+			err = fields.UnmarshalJSON(data)
+		}
 		if err != nil {
 			return nil, err
 		}
 		managed[i] = metav1.ManagedFieldsEntry{
 			Manager: e.Manager, Operation: metav1.ManagedFieldsOperationType(e.Operation), APIVersion: e.APIVersion,
-			Subresource: e.Subresource, FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(string(fields)),
+			Subresource: e.Subresource, FieldsType: "FieldsV1", FieldsV1: fields,
 		}
 		if when, err := time.Parse(time.RFC3339, e.Time); err == nil {
 			managed[i].Time = &metav1.Time{Time: when.Local()}

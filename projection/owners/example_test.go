@@ -1,11 +1,12 @@
 package owners_test
 
 import (
-	"errors"
+	"context"
 	"fmt"
-	"log"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/managedfields/managedfieldstest"
@@ -13,62 +14,63 @@ import (
 	"github.com/fieldwarden/fieldwarden/projection/owners"
 )
 
+type object = *unstructured.Unstructured
+
 var redisKind = schema.GroupVersionKind{Group: "apps.example.com", Version: "v1", Kind: "Redis"}
 
-// redisStorage stands for a hand-written rest.Storage that keeps a Redis in a release.
-type redisStorage struct {
-	release *unstructured.Unstructured
-}
-
-func (s *redisStorage) Get() (*unstructured.Unstructured, error) {
-	redis := &unstructured.Unstructured{Object: map[string]any{"spec": s.release.DeepCopy().Object["values"]}}
+func newRedis(spec any) object {
+	redis := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
 	redis.SetGroupVersionKind(redisKind)
-
-	// The first half of the cure.
-	err := owners.Restore(redis, s.release, nil)
-	if errors.Is(err, owners.ErrDamaged) {
-		log.Print(err) // In a server: warning.AddWarning(ctx, "", err.Error()).
-		err = nil
-	}
-	return redis, err
+	redis.SetName("cache")
+	return redis
 }
 
-func (s *redisStorage) Update(redis *unstructured.Unstructured) error {
-	release := s.release.DeepCopy()
-	release.Object["values"] = redis.Object["spec"]
-
-	// The second half.
-	if err := owners.Store(redis, release); err != nil {
-		return err
-	}
-	s.release = release // In a server: one update, conditional on the resourceVersion.
-	return nil
+// applyOf stands for what a server's handler passes to a storage for an apply.
+type applyOf struct {
+	manager  string
+	replicas int64
 }
 
-// apply does what a server's handler does with a storage.
-func apply(s *redisStorage, manager string, replicas int64) error {
-	live, err := s.Get()
-	if err != nil {
-		return err
-	}
-	applied := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"replicas": replicas}}}
-	applied.SetGroupVersionKind(redisKind)
-	merged, err := managedfieldstest.NewFakeFieldManager(managedfields.NewDeducedTypeConverter(), redisKind).Apply(live, applied, manager, false)
-	if err != nil {
-		return err
-	}
-	return s.Update(merged.(*unstructured.Unstructured))
+func (applyOf) Preconditions() *metav1.Preconditions { return nil }
+
+func (a applyOf) UpdatedObject(_ context.Context, live runtime.Object) (runtime.Object, error) {
+	manager := managedfieldstest.NewFakeFieldManager(managedfields.NewDeducedTypeConverter(), redisKind)
+	return manager.Apply(live, newRedis(map[string]any{"replicas": a.replicas}), a.manager, false)
 }
 
-// Two calls cure a hand-written storage. Without them, the second apply would not name manager-a.
+// A Redis is kept in a release. The Update of a rest.Storage passes its arguments on to [owners.Storage.Update].
 func Example() {
-	storage := &redisStorage{release: &unstructured.Unstructured{Object: map[string]any{"values": map[string]any{}}}}
-	fmt.Println(apply(storage, "manager-a", 1))
-	fmt.Println(apply(storage, "manager-b", 2))
+	// In a server, Read and Write are requests to the cluster.
+	release := &unstructured.Unstructured{Object: map[string]any{"values": map[string]any{}}}
+	release.SetResourceVersion("1")
+	storage := owners.Storage[object, object]{
+		Resource: schema.GroupResource{Group: redisKind.Group, Resource: "redises"},
+		New:      func() object { return newRedis(nil) },
+		Read:     func(context.Context, string) (object, error) { return release, nil },
+		Codec: owners.Codec[object, object]{ToView: func(_ context.Context, release object) (object, error) {
+			redis := newRedis(release.DeepCopy().Object["values"])
+			redis.SetUID("uid-of-the-view")
+			return redis, nil
+		}},
+		ToBacking: func(_ context.Context, redis, live object) (object, error) {
+			live.Object["values"] = redis.Object["spec"]
+			return live, nil
+		},
+		Write: func(_ context.Context, next object, _ []string) (object, error) {
+			release = next
+			return next, nil
+		},
+	}
+	apply := func(manager string, replicas int64) {
+		_, _, err := storage.Update(context.Background(), "cache", applyOf{manager, replicas}, nil, nil, true, nil)
+		fmt.Println(err)
+	}
+	apply("manager-a", 1)
+	apply("manager-b", 2)
 
 	// Somebody edits the release itself.
-	storage.release.Object["values"] = map[string]any{"replicas": int64(5)}
-	fmt.Println(apply(storage, "manager-a", 1))
+	release.Object["values"] = map[string]any{"replicas": int64(5)}
+	apply("manager-a", 1)
 	// Output:
 	// <nil>
 	// Apply failed with 1 conflict: conflict with "manager-a": .spec.replicas

@@ -20,7 +20,7 @@ const (
 	EditManager = "backing-edit"
 )
 
-// ErrDamaged is wrapped by the error of [Restore] for an annotation that cannot be read.
+// ErrDamaged is wrapped by what [Codec.Warn] hears of an annotation that cannot be read.
 var ErrDamaged = errors.New("the stored field owners are damaged")
 
 // Object is a Kubernetes object, typed or unstructured.
@@ -29,18 +29,14 @@ type Object interface {
 	runtime.Object
 }
 
-// Store records the managedFields of view in the [Annotation] of backing. Call it
-// last, when view has the values that a read of backing will give. The same owners
-// and values always give the same annotation, so a no-op leaves backing as it was.
-//
-// If the owners do not fit beside the other annotations, backing is left alone and
-// the error is an API status for which apierrors.IsRequestEntityTooLargeError is
-// true. Return it to the client: a write without its owners would lose them.
-func Store(view, backing Object) error {
+// store records entries, and checksums of the values of view, in the [Annotation] of backing.
+// The same owners and values always give the same annotation, so a no-op leaves backing as it was.
+// If they do not fit beside the other annotations, backing is left alone.
+func store(entries []entry, view, backing Object) error {
 	annotations := maps.Clone(backing.GetAnnotations())
 	previous := annotations[Annotation]
 	delete(annotations, Annotation)
-	if entries := view.GetManagedFields(); len(entries) > 0 {
+	if len(entries) > 0 {
 		text, err := describe(view, entries, previous)
 		if err != nil {
 			return err
@@ -57,19 +53,9 @@ func Store(view, backing Object) error {
 	return nil
 }
 
-// Restore sets the managedFields of view from the [Annotation] of backing. Call it
-// last, when view has all its values. It removes the annotation from view, in case
-// the caller copied it there.
-//
-// Fields that changed since [Store] leave their owners and go to [EditManager].
-// types, which may be nil, is the view's merge schema. Without it, an edit that adds
-// a whole keyed list is recorded for the list and not for each item, so that an apply
-// to one of the items does not conflict.
-//
-// With no annotation, view gets no owners, and a server gives its fields to
-// before-first-apply at the first apply. The same holds for a damaged annotation, and
-// the error then wraps [ErrDamaged]: pass it on as a warning, and serve the view.
-func Restore(view, backing Object, types managedfields.TypeConverter) error {
+// restore sets the managedFields of view from the [Annotation] of backing. It removes the
+// annotation from view, in case the conversion copied it there. After an error, view has no owners.
+func restore(view, backing Object, types managedfields.TypeConverter) error {
 	text, found := annotationOf(backing)
 	if _, copied := annotationOf(view); copied {
 		annotations := maps.Clone(view.GetAnnotations())
@@ -97,11 +83,7 @@ func Restore(view, backing Object, types managedfields.TypeConverter) error {
 }
 
 // describe returns the annotation for view, which is previous if that says the same.
-func describe(view Object, managed []metav1.ManagedFieldsEntry, previous string) (string, error) {
-	entries, err := fromManagedFields(managed)
-	if err != nil {
-		return "", fmt.Errorf("storing the field owners of %q: %w", view.GetName(), err)
-	}
+func describe(view Object, entries []entry, previous string) (string, error) {
 	parts, err := partsOf(view)
 	if err != nil {
 		return "", err

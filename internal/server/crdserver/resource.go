@@ -42,6 +42,8 @@ type Resource struct {
 	Wrap func(http.Handler) http.Handler
 	// NoGarbageCollector keeps a deletion's propagation policy from adding a finalizer.
 	NoGarbageCollector bool
+	// DeleteWorkers is how many objects of a collection are deleted at a time. The default is one.
+	DeleteWorkers int
 	// StatusOwnsMetadata lets a write to status own, and conflict on, the labels and other metadata
 	// that it sends and cannot change. Kubernetes 1.34 does that, and the handlers of 1.37 do not.
 	StatusOwnsMetadata bool
@@ -117,7 +119,7 @@ func newHandler(resource Resource, authz authorizer.UnconditionalAuthorizer) (ht
 		nil, nil, // discovery requests never reach it
 		fixedInformer{indexer: indexer},
 		http.HandlerFunc(NotFound),
-		RESTOptions{Storage: resource.Storage, NoGarbageCollector: resource.NoGarbageCollector},
+		RESTOptions{Storage: resource.Storage, DeleteWorkers: resource.DeleteWorkers, NoGarbageCollector: resource.NoGarbageCollector},
 		resource.Admission,
 		nil, // the CRD is established already
 		NoServices{}, nil,

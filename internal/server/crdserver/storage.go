@@ -29,7 +29,8 @@ type StorageConfig struct {
 
 // RESTOptions puts a [StorageFunc] under upstream's generic registry.
 type RESTOptions struct {
-	Storage StorageFunc
+	Storage       StorageFunc
+	DeleteWorkers int
 	// Codec is JSON for unstructured objects if nil.
 	Codec              runtime.Codec
 	NoGarbageCollector bool
@@ -54,7 +55,7 @@ func (o RESTOptions) GetRESTOptions(resource schema.GroupResource, _ runtime.Obj
 		StorageConfig:           config.ForResource(resource),
 		Decorator:               o.open,
 		EnableGarbageCollection: !o.NoGarbageCollector,
-		DeleteCollectionWorkers: 1,
+		DeleteCollectionWorkers: max(1, o.DeleteWorkers),
 		ResourcePrefix:          KeyPrefix(resource),
 	}, nil
 }

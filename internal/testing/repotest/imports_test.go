@@ -80,6 +80,8 @@ var mayImport = map[string][]string{
 	"internal/server/builtin/generate": {"internal/server/builtin/recorded", "internal/testing/testserver"},
 
 	"internal/testing/...": {"internal/testing/..."},
+
+	"internal/testing/platform": {"projection/owners"},
 }
 
 // fileMayImport lists what one file may import beyond its package's row.

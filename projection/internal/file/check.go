@@ -25,10 +25,10 @@ func (c *checker) fields(text kindText) Fields {
 	fields := make(Fields, len(text.Fields))
 	for i, pair := range text.Fields {
 		var err error
-		if fields[i].view, err = parseViewPath(pair.View, text.View.Schema); err != nil {
+		if fields[i].view, err = parseViewPath(pair.View, text.View.schema); err != nil {
 			c.fail([]any{"fields", i, "view"}, "%v", err)
 		}
-		if fields[i].backing, err = parseBackingPath(pair.Backing, text.Backing.Labels); err != nil {
+		if fields[i].backing, err = parseBackingPath(pair.Backing, text.Backing); err != nil {
 			c.fail([]any{"fields", i, "backing"}, "%v", err)
 		}
 	}
@@ -37,7 +37,7 @@ func (c *checker) fields(text kindText) Fields {
 	}
 	c.overlaps(fields)
 	c.statusStaysApart(fields)
-	c.coverage(fields, text.View.Schema, nil, []any{"view", "schema"})
+	c.coverage(fields, text.View.schema, nil, []any{"view", "schema"})
 	c.scale(text.View)
 	if len(c.problems) == before {
 		c.types(fields, text)
@@ -51,7 +51,7 @@ func (c *checker) scale(view viewText) {
 		return // The validation of the CRD names the second.
 	}
 	path := strings.Split(view.Scale.SpecReplicasPath[1:], ".")
-	if last, err := propertyAt(view.Schema, path); err != nil && !isOpen(last) {
+	if last, err := propertyAt(view.schema, path); err != nil && !isOpen(last) {
 		c.fail([]any{"view", "scale", "specReplicasPath"}, "%v", err)
 	}
 }
@@ -61,7 +61,7 @@ func propertyAt(schema *apiextensionsv1.JSONSchemaProps, path []string) (*apiext
 	for i, name := range path {
 		property, ok := schema.Properties[name]
 		if !ok {
-			return schema, errors.New("the view's schema has no property " + format(path[:i+1]))
+			return schema, errors.New("the view's schema has no property " + Format(path[:i+1]))
 		}
 		schema = &property
 	}
@@ -72,10 +72,10 @@ func (c *checker) overlaps(fields Fields) {
 	overlap := func(a, b []string) bool { return isWithin(a, b) || isWithin(b, a) }
 	for i, f := range fields {
 		if at := slices.IndexFunc(fields[:i], func(g field) bool { return overlap(f.view, g.view) }); at >= 0 {
-			c.fail([]any{"fields", i, "view"}, "overlaps %s, which is mapped already", format(fields[at].view))
+			c.fail([]any{"fields", i, "view"}, "overlaps %s, which is mapped already", Format(fields[at].view))
 		}
 		if at := slices.IndexFunc(fields[:i], func(g field) bool { return overlap(f.backing, g.backing) }); at >= 0 {
-			c.fail([]any{"fields", i, "backing"}, "overlaps %s, which is mapped already", format(fields[at].backing))
+			c.fail([]any{"fields", i, "backing"}, "overlaps %s, which is mapped already", Format(fields[at].backing))
 		}
 	}
 }
@@ -99,7 +99,7 @@ func (c *checker) coverage(fields Fields, schema *apiextensionsv1.JSONSchemaProp
 		return
 	}
 	if !slices.ContainsFunc(fields, func(f field) bool { return isWithin(f.view, path) }) {
-		c.fail(place, "%s is in no entry of fields, so its value would be lost", format(path))
+		c.fail(place, "%s is in no entry of fields, so its value would be lost", Format(path))
 		return
 	}
 	if isOpen(schema) {
@@ -139,7 +139,7 @@ func parseViewPath(text string, schema *apiextensionsv1.JSONSchemaProps) ([]stri
 	return path, nil
 }
 
-func parseBackingPath(text string, selecting map[string]string) ([]string, error) {
+func parseBackingPath(text string, backing Backing) ([]string, error) {
 	path, err := parsePath(text)
 	if err != nil || !IsEnvelope(path[0]) {
 		return path, err
@@ -154,8 +154,11 @@ func parseBackingPath(text string, selecting map[string]string) ([]string, error
 	if faults := content.IsLabelKey(key); len(faults) > 0 {
 		return nil, errors.New("bad key: " + faults[0])
 	}
-	if _, selects := selecting[path[2]]; selects && path[1] == "labels" {
+	if _, selects := backing.Labels[path[2]]; selects && path[1] == "labels" {
 		return nil, errors.New("this label selects the backing objects, so users must not change it")
+	}
+	if backing.KeyPrefix != "" && strings.HasPrefix(path[2], backing.KeyPrefix) {
+		return nil, errors.New("keys that start with keyPrefix hold the view's own labels and annotations")
 	}
 	if domain, _, _ := strings.Cut(path[2], "/"); strings.HasSuffix("."+domain, ".fieldwarden.io") {
 		return nil, errors.New("keys under fieldwarden.io are the projection's own")
@@ -192,7 +195,8 @@ func parsePath(text string) ([]string, error) {
 	return names, nil
 }
 
-func format(path []string) string { return ownership.PathOf(tree.Path(path...)).String() }
+// Format writes a path as a projection file does.
+func Format(path []string) string { return ownership.PathOf(tree.Path(path...)).String() }
 
 func isWithin(path, ancestor []string) bool {
 	return len(path) >= len(ancestor) && slices.Equal(path[:len(ancestor)], ancestor)

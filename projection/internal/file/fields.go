@@ -41,6 +41,15 @@ func (fs Fields) ToBacking(view, backing *unstructured.Unstructured) error {
 	return nil
 }
 
+// ViewPaths returns the mapped paths of the view.
+func (fs Fields) ViewPaths() [][]string {
+	paths := make([][]string, len(fs))
+	for i, f := range fs {
+		paths[i] = f.view
+	}
+	return paths
+}
+
 // ViewPath turns a field in a server's error, such as spec.values.users[0], into the view's. Others stay as they are.
 func (fs Fields) ViewPath(backingPath string) string {
 	for _, f := range fs {
@@ -58,7 +67,7 @@ func set(object map[string]any, path []string, value any) error {
 		}
 		child, ok := object[name].(map[string]any)
 		if !ok {
-			return fmt.Errorf("%s of the backing object is not an object", format(path[:i+1]))
+			return fmt.Errorf("%s of the backing object is not an object", Format(path[:i+1]))
 		}
 		object = child
 	}

@@ -4,6 +4,7 @@ package file
 
 import (
 	"cmp"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,18 +22,21 @@ const (
 	kindName   = "Projection"
 )
 
-// File is a projection file that was read.
-type File struct {
-	Kinds  []Kind
-	config *yamlfile.Config
-}
-
 // Kind is one item of a file's kinds.
 type Kind struct {
-	View     apiextensionsv1.CustomResourceDefinitionSpec
-	Backing  Backing
-	Resource schema.GroupVersionResource
-	Fields   Fields
+	View               apiextensionsv1.CustomResourceDefinitionSpec
+	WritableStatus     bool
+	ReserveTopKeysOnly bool
+	Backing            Backing
+	Resource           schema.GroupVersionResource
+	Fields             Fields
+
+	// Faults keep the kind from being served. Notes do not.
+	Faults, Notes yamlfile.Errors
+	// Complete says that the kind has its names and a schema, so that it can be checked further even if it has faults.
+	Complete bool
+
+	checker *checker
 }
 
 // Backing is the backing section of a kind.
@@ -41,14 +45,16 @@ type Backing struct {
 	Kind       string            `json:"kind"`
 	Plural     string            `json:"plural"`
 	NamePrefix string            `json:"namePrefix"`
+	KeyPrefix  string            `json:"keyPrefix"`
+	SameUID    bool              `json:"sameUID"`
 	Labels     map[string]string `json:"labels"`
 	Template   map[string]any    `json:"template"`
 }
 
 type document struct {
-	APIVersion string     `json:"apiVersion"`
-	Kind       string     `json:"kind"`
-	Kinds      []kindText `json:"kinds"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Kinds      []any  `json:"kinds"`
 }
 
 type kindText struct {
@@ -58,16 +64,23 @@ type kindText struct {
 }
 
 type viewText struct {
-	APIVersion string                                           `json:"apiVersion"`
-	Kind       string                                           `json:"kind"`
-	Plural     string                                           `json:"plural"`
-	Singular   string                                           `json:"singular"`
-	ShortNames []string                                         `json:"shortNames"`
-	Categories []string                                         `json:"categories"`
-	Scope      apiextensionsv1.ResourceScope                    `json:"scope"`
-	Schema     *apiextensionsv1.JSONSchemaProps                 `json:"schema"`
-	Columns    []apiextensionsv1.CustomResourceColumnDefinition `json:"columns"`
-	Scale      *apiextensionsv1.CustomResourceSubresourceScale  `json:"scale"`
+	APIVersion     string                                           `json:"apiVersion"`
+	Kind           string                                           `json:"kind"`
+	Plural         string                                           `json:"plural"`
+	Singular       string                                           `json:"singular"`
+	ShortNames     []string                                         `json:"shortNames"`
+	Categories     []string                                         `json:"categories"`
+	Scope          apiextensionsv1.ResourceScope                    `json:"scope"`
+	Schema         tree.Map                                         `json:"schema"`
+	SpecSchema     tree.Map                                         `json:"specSchema"`
+	SpecSchemaFile string                                           `json:"specSchemaFile"`
+	WritableStatus bool                                             `json:"writableStatus"`
+	ReservedKeys   string                                           `json:"reservedKeys"`
+	Columns        []apiextensionsv1.CustomResourceColumnDefinition `json:"columns"`
+	Scale          *apiextensionsv1.CustomResourceSubresourceScale  `json:"scale"`
+
+	// schema is what the three keys for schemas come to.
+	schema *apiextensionsv1.JSONSchemaProps
 }
 
 type fieldText struct {
@@ -75,39 +88,11 @@ type fieldText struct {
 	Backing string `json:"backing"`
 }
 
-// Parse reads the text of a file. Its error is a [yamlfile.Errors].
-func Parse(name string, data []byte) (*File, error) {
-	rawKinds, err := readLoosely(name, data)
-	if err != nil {
-		return nil, err
-	}
-	var doc document
-	config, err := yamlfile.Decode(name, data, &doc)
-	if err != nil {
-		return nil, err
-	}
-	c := &checker{config: config}
-	if len(doc.Kinds) == 0 {
-		c.fail([]any{"kinds"}, "must list at least one kind")
-	}
-	f := &File{config: config}
-	for i, text := range doc.Kinds {
-		c.root = []any{"kinds", i}
-		raw, _ := rawKinds[i].(tree.Map)
-		c.schemaKeys(tree.Field[tree.Map](raw, "view", "schema"), []any{"view", "schema"})
-		f.Kinds = append(f.Kinds, c.kind(text))
-	}
-	if len(c.problems) > 0 {
-		return nil, c.problems
-	}
-	return f, nil
-}
-
-// readLoosely returns the kinds as they are written. It comes first, so that a file of
-// another kind or a later version is not answered with a list of unknown keys.
-func readLoosely(name string, data []byte) ([]any, error) {
+// Parse reads the text of the named file. Its error, a [yamlfile.Errors], is about the file as a whole. Each kind has its own faults.
+func Parse(name string, data []byte) ([]Kind, error) {
 	var raw tree.Map
 	config, err := yamlfile.Decode(name, data, &raw)
+	// These come first, so that a file of another kind or a later version is not answered with a list of unknown keys.
 	switch {
 	case err != nil:
 		return nil, err
@@ -116,32 +101,62 @@ func readLoosely(name string, data []byte) ([]any, error) {
 	case raw["apiVersion"] != apiVersion:
 		return nil, yamlfile.Errors{config.Errorf([]any{"apiVersion"}, "must be %s", apiVersion)}
 	}
-	return tree.Field[[]any](raw, "kinds"), nil
+	var doc document
+	if problems := config.DecodePart(nil, raw, &doc); problems != nil {
+		return nil, problems
+	}
+	if len(doc.Kinds) == 0 {
+		return nil, yamlfile.Errors{config.Errorf([]any{"kinds"}, "must list at least one kind")}
+	}
+	kinds := make([]Kind, len(doc.Kinds))
+	for i, item := range doc.Kinds {
+		c := &checker{config: config, folder: filepath.Dir(name), root: []any{"kinds", i}}
+		var text kindText
+		if c.problems = config.DecodePart(c.root, item, &text); c.problems == nil {
+			kinds[i] = c.kind(text)
+		}
+		kinds[i].Faults, kinds[i].Notes, kinds[i].checker = c.problems, c.notes, c
+	}
+	return kinds, nil
 }
 
+// checker collects the faults of one kind.
 type checker struct {
-	config   *yamlfile.Config
-	root     []any
-	problems yamlfile.Errors
+	config *yamlfile.Config
+	folder string
+	root   []any
+	// spec is where the schema of the spec is written, if that is not under view.schema.
+	spec            source
+	problems, notes yamlfile.Errors
 }
 
 func (c *checker) fail(path []any, format string, args ...any) {
-	c.problems = append(c.problems, c.config.Errorf(slices.Concat(c.root, path), format, args...))
+	c.problems = append(c.problems, c.errorAt(path, format, args...))
+}
+
+func (c *checker) errorAt(path []any, format string, args ...any) *yamlfile.Error {
+	inSpec := []any{"view", "schema", "properties", "spec"}
+	if c.spec.config != nil && len(path) >= len(inSpec) && slices.Equal(path[:len(inSpec)], inSpec) {
+		return c.spec.config.Errorf(below(c.spec.place, path[len(inSpec):]...), format, args...)
+	}
+	return c.config.Errorf(below(c.root, path...), format, args...)
 }
 
 func (c *checker) kind(text kindText) Kind {
-	before := len(c.problems)
 	view := c.names("view", text.View.APIVersion, text.View.Kind, text.View.Plural)
+	backing := c.names("backing", text.Backing.APIVersion, text.Backing.Kind, text.Backing.Plural)
+	named := len(c.problems) == 0
+	text.View.schema = c.viewSchema(text.View)
 	kind := Kind{
-		View:     text.View.definition(view.GroupVersion()),
-		Backing:  text.Backing,
-		Resource: c.names("backing", text.Backing.APIVersion, text.Backing.Kind, text.Backing.Plural),
+		View: text.View.definition(view.GroupVersion()), Backing: text.Backing, Resource: backing,
+		WritableStatus: text.View.WritableStatus, ReserveTopKeysOnly: text.View.ReservedKeys == "Top",
+		Complete: named && text.View.schema != nil,
 	}
-	if text.View.Schema == nil {
-		c.fail([]any{"view", "schema"}, "is required")
+	if !slices.Contains([]string{"", "Everywhere", "Top"}, text.View.ReservedKeys) {
+		c.fail([]any{"view", "reservedKeys"}, "must be Everywhere or Top")
 	}
 	c.template(text.Backing.Template)
-	if len(c.problems) == before {
+	if text.View.schema != nil {
 		kind.Fields = c.fields(text)
 	}
 	return kind
@@ -176,8 +191,8 @@ func (c *checker) template(template map[string]any) {
 
 func (v viewText) definition(version schema.GroupVersion) apiextensionsv1.CustomResourceDefinitionSpec {
 	subresources := &apiextensionsv1.CustomResourceSubresources{Scale: v.Scale}
-	if v.Schema != nil {
-		if _, ok := v.Schema.Properties["status"]; ok {
+	if v.schema != nil {
+		if _, ok := v.schema.Properties["status"]; ok {
 			subresources.Status = &apiextensionsv1.CustomResourceSubresourceStatus{}
 		}
 	}
@@ -189,7 +204,7 @@ func (v viewText) definition(version schema.GroupVersion) apiextensionsv1.Custom
 		},
 		Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
 			Name: version.Version, Served: true, Storage: true,
-			Schema:                   &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: v.Schema},
+			Schema:                   &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: v.schema},
 			Subresources:             subresources,
 			AdditionalPrinterColumns: v.Columns,
 		}},
@@ -210,22 +225,22 @@ var places = [][2]string{
 
 var pathStep = regexp.MustCompile(`\[([^\]]*)\]|[^.\[\]]+`)
 
-// ErrorAt returns an error at the line of a field of one kind. The field is written as
+// ErrorAt returns an error at the line of a field of the kind. The field is written as
 // upstream's validation writes it, with "view" for the spec of the CRD.
-func (f *File) ErrorAt(kind int, field, message string) error {
+func (k Kind) ErrorAt(field, message string) *yamlfile.Error {
 	for _, place := range places {
 		if rest, ok := strings.CutPrefix(field, place[0]); ok {
 			field = place[1] + strings.ReplaceAll(rest, ".JSONPath", ".jsonPath")
 			break
 		}
 	}
-	path := []any{"kinds", kind}
+	var path []any
 	for _, step := range pathStep.FindAllStringSubmatch(field, -1) {
-		if index, err := strconv.Atoi(step[1]); err == nil && path[len(path)-1] != "properties" {
+		if index, err := strconv.Atoi(step[1]); err == nil && len(path) > 0 && path[len(path)-1] != "properties" {
 			path = append(path, index)
 		} else {
 			path = append(path, cmp.Or(step[1], step[0]))
 		}
 	}
-	return yamlfile.Errors{f.config.Errorf(path, "%s", message)}
+	return k.checker.errorAt(path, "%s", message)
 }

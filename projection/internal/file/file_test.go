@@ -21,13 +21,24 @@ kinds:
   fields: [{view: .spec.a, backing: .data.x}, {view: '.spec["b.c"]', backing: '.metadata.labels["d/e"]'}]
 `
 
+// parse treats a fault of a kind as one of the file.
+func parse(data []byte) ([]Kind, error) {
+	kinds, err := Parse("p", data)
+	for _, kind := range kinds {
+		if kind.Faults != nil {
+			return nil, kind.Faults
+		}
+	}
+	return kinds, err
+}
+
 func TestAPathMayHaveQuotedNames(t *testing.T) {
-	f, err := Parse("p", []byte(small))
+	kinds, err := parse([]byte(small))
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := Fields{{[]string{"spec", "a"}, []string{"data", "x"}}, {[]string{"spec", "b.c"}, []string{"metadata", "labels", "d/e"}}}
-	if got := f.Kinds[0].Fields; !reflect.DeepEqual(got, want) {
+	if got := kinds[0].Fields; !reflect.DeepEqual(got, want) {
 		t.Errorf("fields = %v", got)
 	}
 }
@@ -61,14 +72,14 @@ func FuzzParse(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		parsed, err := Parse("p", data)
+		parsed, err := parse(data)
 		if err != nil {
 			if _, ok := errors.AsType[yamlfile.Errors](err); !ok || !strings.HasPrefix(err.Error(), "p:") {
 				t.Fatalf("error = %#v", err)
 			}
 			return
 		}
-		for _, kind := range parsed.Kinds {
+		for _, kind := range parsed {
 			view, backing := map[string]any{}, &unstructured.Unstructured{Object: map[string]any{}}
 			for i, field := range kind.Fields {
 				if err := set(view, field.view, int64(i)); err != nil {
@@ -100,7 +111,7 @@ func TestAValueThatABuiltInKindCannotHoldIsAFault(t *testing.T) {
 		{"apiVersion: a.b/v1, kind: Custom", "integer", ".data.port", ""},
 		{"apiVersion: a.b/v1, kind: Custom", "boolean", ".metadata.annotations.a", "must be a string"},
 	} {
-		_, err := Parse("p", fmt.Appendf(nil, `{apiVersion: fieldwarden.io/v1, kind: Projection, kinds: [{
+		_, err := parse(fmt.Appendf(nil, `{apiVersion: fieldwarden.io/v1, kind: Projection, kinds: [{
   view: {apiVersion: a.b/v1, kind: A, plural: as, schema: {properties: {a: {type: %s}}}},
   backing: {%s, plural: bs}, fields: [{view: .a, backing: %s}]}]}`, c.viewType, c.backing, c.path))
 		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {

@@ -38,7 +38,7 @@ func (c *checker) types(fields Fields, text kindText) {
 		return
 	}
 	for i, f := range fields {
-		property, _ := propertyAt(text.View.Schema, f.view) // The path was checked when it was read.
+		property, _ := propertyAt(text.View.schema, f.view) // The path was checked when it was read.
 		probe, place := tree.Map{}, []any{"fields", i, "backing"}
 		if text.Backing.Template != nil {
 			probe = tree.Copy(text.Backing.Template)
@@ -49,7 +49,7 @@ func (c *checker) types(fields Fields, text kindText) {
 			c.fail(place, `%s: a value in .%s must be %s, and has no fields. Write a key with a dot in it as ["a.b"]`, kind.Kind, wrong.Field, typeName(wrong.Type))
 		} else if wrong != nil {
 			c.fail(place, "%s: a value in .%s must be %s, but the type of %s is %s. To convert values, write the mapping in Go",
-				kind.Kind, wrong.Field, typeName(wrong.Type), format(f.view), property.Type)
+				kind.Kind, wrong.Field, typeName(wrong.Type), Format(f.view), property.Type)
 		}
 	}
 }

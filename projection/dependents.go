@@ -1,0 +1,210 @@
+package projection
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+)
+
+// Dependent is an object whose owner the garbage collector would no longer find.
+type Dependent struct {
+	Ref
+	Owner Ref
+	// Collected is false if the object has another owner, and so would only lose its reference to this one.
+	Collected bool
+}
+
+// survey finds the objects that name views by uids which the projection would not serve. It lists each resource at most once.
+type survey struct {
+	census  func() (census, error)
+	backing map[schema.GroupVersionResource]func() ([]*unstructured.Unstructured, error)
+}
+
+func newSurvey(ctx context.Context, cluster *rest.Config, storages []*viewStorage) *survey {
+	v := &survey{backing: map[schema.GroupVersionResource]func() ([]*unstructured.Unstructured, error){}}
+	var served []schema.GroupVersion
+	for _, s := range storages {
+		served = append(served, s.kind.GroupVersion())
+		v.backing[s.backing.Resource] = sync.OnceValues(func() (objects []*unstructured.Unstructured, err error) {
+			err = s.client.each(ctx, func(object *unstructured.Unstructured) { objects = append(objects, identityOf(object)) })
+			return objects, err
+		})
+	}
+	v.census = sync.OnceValues(func() (census, error) {
+		// The cluster may send requests for the views to this very server, so their owner references come from the backing objects.
+		all, err := takeCensus(ctx, cluster, served)
+		for _, s := range storages {
+			objects, _ := v.backing[s.backing.Resource]() // The check of that kind reports it.
+			for _, object := range objects {
+				if s.selects(object) {
+					all.objects = appendOwned(all.objects, s.resource, s.identityOfView(object))
+				}
+			}
+		}
+		slices.SortFunc(all.objects, func(a, b ownedObject) int { return strings.Compare(a.String(), b.String()) })
+		return all, err
+	})
+	return v
+}
+
+// identityOf keeps what a survey needs of a backing object, which is little beside its content and owners.
+func identityOf(backing *unstructured.Unstructured) *unstructured.Unstructured {
+	identity := &unstructured.Unstructured{Object: map[string]any{"metadata": metadataOf(exceptOwners(backing))}}
+	own := ownAnnotations(backing)
+	identity.SetAnnotations(nil)
+	if own != (annotationTexts{}) {
+		identity.SetAnnotations(map[string]string{stateAnnotation: own.state})
+	}
+	return identity
+}
+
+func (p *projector) identityOfView(backing *unstructured.Unstructured) metav1.Object {
+	name, _ := p.viewName(backing)
+	kept, _ := readState(backing) // A damaged one names no owner.
+	return &metav1.ObjectMeta{
+		Name: name, Namespace: backing.GetNamespace(), UID: p.viewUID(backing.GetUID()), OwnerReferences: kept.OwnerReferences,
+		CreationTimestamp: backing.GetCreationTimestamp(), DeletionTimestamp: backing.GetDeletionTimestamp(),
+	}
+}
+
+// lostOwners tells which references to the views of one kind would lead nowhere.
+type lostOwners struct {
+	*projector
+	served map[objectID]servedView
+	// known has each uid that may stand for an object that exists: those of the backing objects, and those derived from them.
+	known map[types.UID]bool
+	// unwritten says that a view has never been written through a projection, so that another API may have served it.
+	unwritten bool
+}
+
+type servedView struct {
+	uid     types.UID
+	created time.Time
+}
+
+func (v *survey) lostOwners(s *viewStorage) (lostOwners, error) {
+	objects, err := v.backing[s.backing.Resource]()
+	if err != nil {
+		return lostOwners{}, fmt.Errorf("%s: %w", s.backing.Resource.GroupResource(), err)
+	}
+	lost := lostOwners{projector: s.projector, served: map[objectID]servedView{}, known: map[types.UID]bool{}}
+	for _, object := range objects {
+		uid := object.GetUID()
+		lost.known[uid], lost.known[s.derivedUID(uid)] = true, true
+		if s.selects(object) {
+			name, _ := s.viewName(object)
+			lost.served[objectID{object.GetNamespace(), name}] = servedView{s.viewUID(uid), object.GetCreationTimestamp().Time}
+			lost.unwritten = lost.unwritten || object.GetAnnotations() == nil
+		}
+	}
+	return lost, nil
+}
+
+// find returns the view that an owner reference of object names, if the collector would not find it.
+//
+// A reference to a view that was really deleted does not count. The collector needs our answer
+// to clear that away, so a server that waited for it to go would wait for ever.
+func (l lostOwners) find(object ownedObject, owner metav1.OwnerReference) (Ref, bool) {
+	if schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != l.kind.GroupKind() {
+		return Ref{}, false
+	}
+	ref := Ref{Resource: l.resource, Name: owner.Name}
+	if l.crd.Spec.Scope == apiextensionsv1.NamespaceScoped {
+		ref.Namespace = object.Namespace
+	}
+	view, exists := l.served[objectID{ref.Namespace, ref.Name}]
+	// An object that is older than the view may name an earlier view of the same name.
+	return ref, view.uid != owner.UID && (l.known[owner.UID] || exists && !object.created.Before(view.created))
+}
+
+// refusal says why serving a kind would, or might, make the garbage collector delete objects.
+func (v *survey) refusal(ctx context.Context, s *viewStorage) error {
+	lost, err := v.lostOwners(s)
+	if err != nil || len(lost.known) == 0 {
+		return err
+	}
+	all, err := v.census()
+	if err != nil {
+		return err
+	}
+	if dependents := dependentsOf(all.objects, []lostOwners{lost}); len(dependents) > 0 {
+		return fmt.Errorf("objects name its views by uids that the projector would not serve, so the garbage collector would delete them: "+
+			"%s names %s (%d objects in all). %s. To list them, run fieldwarden-projector --check --kubeconfig FILE",
+			dependents[0].Ref, dependents[0].Owner, len(dependents), s.backing.uidAdvice())
+	}
+	if at := slices.IndexFunc(all.gaps, apierrors.IsForbidden); at >= 0 && lost.unwritten && !s.backing.SameUID {
+		return fmt.Errorf("it has objects from before the projection, and the projector may not look for their dependents: %w. "+
+			"Give it the role fieldwarden-projector-dependents. %s", all.gaps[at], s.backing.uidAdvice())
+	}
+	if len(all.gaps) > 0 {
+		klog.FromContext(ctx).Info("Some resources could not be searched for dependents",
+			"view", s.resource.String(), "count", len(all.gaps), "first", all.gaps[0])
+	}
+	return nil
+}
+
+func (b Backing) uidAdvice() string {
+	if b.SameUID {
+		return "If the views had uids of their own until now, remove backing.sameUID. Otherwise check backing.labels and backing.namePrefix"
+	}
+	return "If the views had the uids of their backing objects until now, set backing.sameUID: true"
+}
+
+// dependentsOf returns the objects that name a lost owner, and then those that would be collected with them, to any depth.
+func dependentsOf(objects []ownedObject, kinds []lostOwners) []Dependent {
+	// remaining counts the owners that each object has left, and children finds the objects that name a uid.
+	remaining, children := make([]int, len(objects)), map[types.UID][]int{}
+	var affected, collected []int
+	causes := map[int]Ref{}
+	lose := func(i int, owner Ref) {
+		if _, seen := causes[i]; !seen {
+			affected, causes[i] = append(affected, i), owner
+		}
+		if remaining[i]--; remaining[i] == 0 {
+			collected = append(collected, i)
+		}
+	}
+	for i, object := range objects {
+		remaining[i] = len(object.owners)
+		for _, owner := range object.owners {
+			if view, lost := findLost(kinds, object, owner); lost {
+				lose(i, view)
+			} else {
+				children[owner.UID] = append(children[owner.UID], i)
+			}
+		}
+	}
+	for next := 0; next < len(collected); next++ {
+		parent := objects[collected[next]]
+		for _, child := range children[parent.uid] {
+			lose(child, parent.Ref)
+		}
+		delete(children, parent.uid)
+	}
+	dependents := make([]Dependent, len(affected))
+	for n, i := range affected {
+		dependents[n] = Dependent{Ref: objects[i].Ref, Owner: causes[i], Collected: remaining[i] == 0}
+	}
+	return dependents
+}
+
+func findLost(kinds []lostOwners, object ownedObject, owner metav1.OwnerReference) (Ref, bool) {
+	for _, kind := range kinds {
+		if view, lost := kind.find(object, owner); lost {
+			return view, true
+		}
+	}
+	return Ref{}, false
+}
