@@ -156,17 +156,17 @@ func TestARewriteThatIsTooLargeErasesNoOwner(t *testing.T) {
 	big := func(keys int) string {
 		data := make([]string, keys)
 		for i := range data {
-			data[i] = fmt.Sprintf("k%d-%s: v", i, strings.Repeat("x", 200))
+			data[i] = fmt.Sprintf("k%d-%s: v", i, strings.Repeat("x", 240))
 		}
-		return configMap("data: {" + strings.Join(data, ", ") + "}")
+		return configMap("data: {bulk: " + strings.Repeat("x", 1_000_000) + ", " + strings.Join(data, ", ") + "}")
 	}
-	last := deployed(us, big(3000))(w, nil)
+	last := deployed(us, big(900))(w, nil)
 	w.Patch("controller", last, "{data: {theirs: x}}")
 	w.Patch("kubectl-label", last, "{metadata: {labels: {by: hand}}}")
-	if err := w.expect(w.client(revert), w.batch(big(3900)), "fail"); !strings.Contains(err.Error(), "etcd") {
+	if err := w.expect(w.client(revert), w.batch(big(1200)), "fail"); !strings.Contains(err.Error(), "etcd") {
 		t.Errorf("got %v", err)
 	}
-	w.Must(w.expect(w.client(revert), w.batch(big(3400)), "rewrite!"))
+	w.Must(w.expect(w.client(revert), w.batch(big(1000)), "rewrite!"))
 	if got := managersOf(w.Get(last)); got != "controller:Update deployer:Apply" {
 		t.Errorf("the managers are %s", got)
 	}
