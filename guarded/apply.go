@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -169,7 +170,9 @@ func (c *guardedClient) readCache(ctx context.Context, a apply) (cached client.O
 	cached.GetObjectKind().SetGroupVersionKind(a.object.GroupVersionKind())
 	// A hold ends with no write, so the same copy may call for another answer later.
 	_, held := cached.GetAnnotations()[ownership.HoldAnnotation]
-	return cached, !held && !c.memory.isBehind(a.object, cached.GetResourceVersion())
+	// So may one that a webhook has changed, once that webhook is gone.
+	altered := strings.HasPrefix(cached.GetAnnotations()[ownership.AppliedAnnotation], ownership.AlteredPrefix)
+	return cached, !held && !altered && !c.memory.isBehind(a.object, cached.GetResourceVersion())
 }
 
 // patcher sends an apply's real writes through the wrapped client, so that all it does to a write still happens.

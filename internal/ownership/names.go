@@ -46,3 +46,7 @@ func IsOurAnnotation(field fieldpath.Path) bool { return ourAnnotations.Has(fiel
 // Any other value merely costs a dry run, so a later version of the format
 // needs no migration. No Secret's values enter either digest.
 const AppliedAnnotation = "fieldwarden.io/applied"
+
+// AlteredPrefix starts that annotation if admission has changed one of our values. The word takes the
+// place of the request's digest, and so matches no manifest: the webhook may be gone by the next run.
+const AlteredPrefix = "v1:admitted:"

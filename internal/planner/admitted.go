@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"regexp"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/apierr"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
@@ -135,7 +137,8 @@ func (d *decider) keepAdmitted(t trial) trial {
 // mayHaveBeenAltered reports whether admission may be why our last write did not store the manifest.
 func (d *decider) mayHaveBeenAltered() bool {
 	request, _ := d.fingerprint()
-	return request == alteredRequest || request == d.requestDigest()
+	stamp := tree.Field[string](d.live.Content, "metadata", "annotations", ownership.AppliedAnnotation)
+	return strings.HasPrefix(stamp, ownership.AlteredPrefix) || request == d.requestDigest()
 }
 
 // newObject returns what the server would make of the manifest if the object did not

@@ -23,10 +23,7 @@ const (
 	fingerprintVersion = "v1"
 	// noFingerprint is written when the state may hold fields that nobody owns.
 	noFingerprint = fingerprintVersion + ":none"
-	// alteredRequest takes the place of the request's digest if admission has changed one of our
-	// values. It matches no manifest, because that webhook may be gone by the next run.
-	alteredRequest = "admitted"
-	digestBytes    = 16
+	digestBytes   = 16
 )
 
 // stamp puts into content the fingerprint of the state that it will become.
@@ -37,9 +34,9 @@ func (d *decider) stamp(content tree.Map, state *ownership.Object, clean bool) {
 	}
 	switch altered := d.altered(d.ours(state), state.Content, d.isDefault) != nil; {
 	case altered && clean:
-		tree.Set(content, appliedPath, fingerprintVersion+":"+alteredRequest+":"+d.stateDigest(state))
+		tree.Set(content, appliedPath, ownership.AlteredPrefix+d.stateDigest(state))
 	case altered:
-		tree.Set(content, appliedPath, fingerprintVersion+":"+alteredRequest+":")
+		tree.Set(content, appliedPath, ownership.AlteredPrefix)
 	case clean:
 		tree.Set(content, appliedPath, fingerprintVersion+":"+d.requestDigest()+":"+d.stateDigest(state))
 	}

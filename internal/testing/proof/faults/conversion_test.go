@@ -11,6 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/fakecluster"
@@ -138,7 +139,8 @@ func TestABrokenWebhookHidesNoConflictOnANewerServer(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	var broken atomic.Bool
-	client := w.connect(fakecluster.Start(t).Config(), "")
+	fake := fakecluster.Start(t)
+	client := w.connect(fake.Config(), "")
 	apply := func(options fieldwarden.Options, manifests ...*object) (*plan.Plan, error) {
 		as, err := client.With(options)
 		w.Must(err)
@@ -149,10 +151,19 @@ func TestABrokenWebhookHidesNoConflictOnANewerServer(t *testing.T) {
 	w.Must(err)
 	_, err = apply(fieldwarden.Options{FieldManager: "controller", Share: true}, w.widget("w", "v1", "size: 5"))
 	w.Must(err)
+	// Removing a label that has no owner takes a rewrite in which no entry loses a field.
+	live := w.widget("w", "v2", "")
+	w.Must(fake.Client().Get(t.Context(), types.NamespacedName{Namespace: w.Namespace, Name: "w"}, live))
+	entries := live.GetManagedFields()
+	live.SetLabels(map[string]string{"old": "x"})
+	w.Must(fake.Client().Update(t.Context(), live))
+	live.SetManagedFields(entries)
+	w.Must(fake.Client().Update(t.Context(), live))
+	ours.Rules = []fieldwarden.Rule{{Absent: []string{".metadata.labels.old"}}}
+
 	broken.Store(true)
-	for _, spec := range []string{"label: a, count: 2", "label: b, count: 2"} {
-		if result, err := apply(ours, w.widget("w", "v2", spec)); err == nil || result.Steps[0].Outcome != plan.NotWritten {
-			t.Errorf("with %s the step is %+v", spec, result.Steps[0])
-		}
+	result, err := apply(ours, w.widget("w", "v2", "label: a, count: 2"))
+	if outcome := result.Steps[0].Outcome; err == nil || outcome != plan.NotWritten {
+		t.Errorf("the controller's field is %s: %v", outcome, err)
 	}
 }
