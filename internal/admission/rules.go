@@ -16,27 +16,46 @@ import admissionv1 "k8s.io/api/admissionregistration/v1"
 const needsJudging = `
 	[string(request.options.?fieldManager.orValue(''))].all(manager,
 	manager == {{text .Names.probe}} && request.dryRun && request.operation == 'CREATE'
-	|| (
-	{{if .Bindings}}{{.Bound "manager"}} && !{{.BoundToUser "manager"}}
+	|| ({{if .Bindings}}` + misnamed + `
 	|| {{end}}oldObject != null && {{.Marked}}
-	&& !has(oldObject.metadata.deletionTimestamp)
-	&& !(object != null && (
-	// Status.
-	request.?subResource.orValue('') != '' && object.metadata.?annotations == oldObject.metadata.?annotations
-	&& object.metadata.?labels == oldObject.metadata.?labels
-	// The owner.
-	|| manager != '' && [{{.Annotation "oldObject" "owner"}}].all(owner,
+	&& !has(oldObject.metadata.deletionTimestamp))
+	&& !(` + byControlPlane + `)
+	&& ({{if .Bindings}}` + misnamed + `
+	|| {{end}}object == null
+	|| !(` + onlyStatus + `
+	|| {{.SameMarks}}
+	&& (` + byOwner + `
+	|| ` + byController + `))))`
+
+const misnamed = `{{.Bound "manager"}} && !{{.BoundToUser "manager"}}`
+
+// The garbage collector and the namespace, token and aggregation controllers all write to
+// what others own. The credentials of "protect unlock" are in kube-system too.
+const byControlPlane = `request.userInfo.username in ['system:kube-controller-manager', 'system:kube-scheduler', 'system:apiserver',
+	'system:cloud-controller-manager']
+	|| request.userInfo.?groups.orValue([]).exists(g, g in ['system:serviceaccounts:kube-system', 'system:nodes'])`
+
+const onlyStatus = `request.?subResource.orValue('') != '' && object.metadata.?annotations == oldObject.metadata.?annotations
+	&& object.metadata.?labels == oldObject.metadata.?labels`
+
+const byOwner = `manager != '' && [{{.Annotation "oldObject" "owner"}}].all(owner,
 	owner != '' ? manager == owner : {{.MarkedForTool "manager"}})
-	&& {{.SameMarks}}
 	&& {{.Annotation "oldObject" "adopt-from"}} == ''
 	{{if .Bindings}}&& ({{.BoundToUser "manager"}}
-	|| !oldObject.metadata.?managedFields.orValue([]).exists(e, {{.Bound "e.manager"}}))
-	{{end}})))
-	// The control plane. The garbage collector and the namespace, token and aggregation controllers
-	// all write to what others own. The credentials of "protect unlock" are in kube-system too.
-	&& !(request.userInfo.username in ['system:kube-controller-manager', 'system:kube-scheduler', 'system:apiserver',
-	'system:cloud-controller-manager'])
-	&& !request.userInfo.?groups.orValue([]).exists(g, g in ['system:serviceaccounts:kube-system', 'system:nodes']))`
+	|| !oldObject.metadata.?managedFields.orValue([]).exists(e, {{.Bound "e.manager"}})){{end}}`
+
+// byController is an update that changes only entries of managers that mean nothing to the policy.
+const byController = `request.userInfo.username.startsWith('system:')
+	&& (object.metadata.?annotations == oldObject.metadata.?annotations
+	|| {{.Annotation "object" "hold"}} == {{.Annotation "oldObject" "hold"}}
+	&& {{.Annotation "object" "adopt-from"}} == {{.Annotation "oldObject" "adopt-from"}})
+	&& [object.metadata.?managedFields.orValue([]).filter(e, !(e in oldObject.metadata.?managedFields.orValue([])))
+	+ oldObject.metadata.?managedFields.orValue([]).filter(e, !(e in object.metadata.?managedFields.orValue([])))].all(changed,
+	changed.all(e, (e.operation == 'Update' || size(e.fieldsV1) == 1 && 'f:metadata' in e.fieldsV1) && !{{.Signs "e"}})
+	&& (changed.map(e, e.manager).filter(name, name != manager) + [manager]).all(name,
+	!name.matches('^(kubectl|fieldwarden-)|/') && (name == '' || name != {{.Annotation "oldObject" "owner"}})
+	&& !{{.Kind "name" .Kinds.person .Kinds.tool}}{{if .Bindings}}
+	&& !{{.Bound "name"}}{{end}}))`
 
 // variables are computed only when they are used. Each comes after those that it uses.
 var variables = []admissionv1.Variable{

@@ -111,7 +111,7 @@ func (tables) Kind(manager string, kinds ...plan.ManagerKind) string {
 // Kinds names the kinds of manager.
 func (tables) Kinds() map[string]plan.ManagerKind {
 	return map[string]plan.ManagerKind{
-		"person": plan.Person, "kubectl": plan.KubectlApply, "tool": plan.DeployTool, "controller": plan.Controller,
+		"person": plan.Person, "tool": plan.DeployTool, "controller": plan.Controller,
 	}
 }
 
@@ -221,8 +221,8 @@ func (tables) ToolMarks() string {
 	var lists []string
 	for _, m := range marks() {
 		whole, prefixes := spellings(m.managers)
-		lists = append(lists, fmt.Sprintf("(%s ? [dyn({\n'unit': dyn(%s), 'place': dyn(%s), 'key': dyn(%s), 'names': dyn(%s), 'prefixes': dyn(%s),\n"+
-			"'id': dyn(%s),\n'next': dyn(object == null ? '' : %s)})] : [])",
+		lists = append(lists, fmt.Sprintf("(%s ? [dyn({\n'unit': dyn(%s), 'place': dyn(%s), 'key': dyn(%s), "+
+			"'names': dyn(%s), 'prefixes': dyn(%s),\n'id': dyn(%s),\n'next': dyn(object == null ? '' : %s)})] : [])",
 			m.present(), text("the "+m.Unit+" "), text("f:"+string(m.In)), text("f:"+m.Key), list(whole), list(prefixes),
 			m.unit("oldObject"), m.unit("object")))
 	}
@@ -248,6 +248,20 @@ func (tables) Marked() string {
 	for _, place := range []tools.Place{tools.Annotations, tools.Labels} {
 		conditions = append(conditions, fmt.Sprintf("has(oldObject.metadata.%[1]s) && %[2]s.exists(k, k in oldObject.metadata.%[1]s)",
 			place, list(keysIn(place))))
+	}
+	return anyOf(conditions)
+}
+
+// Signs is true if an entry owns any mark.
+func (tables) Signs(entry string) string {
+	var conditions []string
+	for _, place := range []tools.Place{tools.Annotations, tools.Labels} {
+		var fields []string
+		for _, key := range keysIn(place) {
+			fields = append(fields, "f:"+key)
+		}
+		conditions = append(conditions, fmt.Sprintf("%s.?fieldsV1[?'f:metadata'][?'f:%s'].orValue({}).exists(k, k in %s)",
+			entry, place, list(fields)))
 	}
 	return anyOf(conditions)
 }
