@@ -27,6 +27,8 @@ type Client struct {
 	cluster *cluster.Cluster
 	options batch.Options
 	scheme  *runtime.Scheme
+	// apply is batch.Apply, or that with a rollback.
+	apply operation
 }
 
 // compiled hands a Client's rules to the package guarded.
@@ -61,7 +63,15 @@ func (c *Client) With(options Options) (*Client, error) {
 	run := batch.Options{
 		Rules: rules, Namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault), EnforceNamespace: options.EnforceNamespace,
 		Selector: options.Selector, Prune: options.Prune, KeepGoing: options.KeepGoing, Wait: options.Wait, Timeout: options.Timeout,
-		Backup: options.Backup, RecreateDir: options.RecreateDir,
+		Backup: options.Backup, RecreateDir: options.RecreateDir, AllowEmpty: options.AllowEmpty,
+	}
+	if options.Unread != nil {
+		run.Unread = func() (inputs []batch.Input) {
+			for _, manifest := range options.Unread() {
+				inputs = append(inputs, batch.Input{Content: manifest.Object, Source: manifest.Source})
+			}
+			return inputs
+		}
 	}
 	if options.Set != "" {
 		set, err := applyset.Parse(options.Set, run.Namespace)
@@ -75,7 +85,11 @@ func (c *Client) With(options Options) (*Client, error) {
 			options.Progress(Progress{Phase: Phase(p.Phase), Done: p.Done, Total: p.Total, Pending: p.Pending})
 		}
 	}
-	return &Client{compiled: batch.Compile(run.Rules), cluster: c.cluster, options: run, scheme: options.Scheme}, nil
+	client := &Client{compiled: batch.Compile(run.Rules), cluster: c.cluster, options: run, scheme: options.Scheme, apply: batch.Apply}
+	if options.RollbackOnFailure {
+		client.apply = batch.ApplyOrRollBack
+	}
+	return client, nil
 }
 
 func (o Options) validate(policy planner.Policy) error {
@@ -94,6 +108,8 @@ func (o Options) validate(policy planner.Policy) error {
 		return errors.New("share leaves an object to its owner, so it makes none a member of a set")
 	case o.Prune && o.Set == "":
 		return errors.New("prune needs a set, which records what there is to prune")
+	case o.RollbackOnFailure && o.KeepGoing:
+		return errors.New("rollback-on-failure undoes a run in which anything fails, so it does not go with keep-going")
 	case o.Concurrency < 0 || o.Timeout < 0:
 		return errors.New("the concurrency or the timeout is negative")
 	}
@@ -112,7 +128,7 @@ func (c *Client) Plan(ctx context.Context, objects ...runtime.Object) (*plan.Pla
 //
 // An object that is somebody else's gets a Warning Event.
 func (c *Client) Apply(ctx context.Context, objects ...runtime.Object) (*plan.Plan, error) {
-	return c.run(ctx, batch.Apply, objects, false)
+	return c.run(ctx, c.apply, objects, false)
 }
 
 // DeleteOptions are those of one call of [Client.Delete] or [Client.DeleteSet].
@@ -124,7 +140,8 @@ type DeleteOptions struct {
 // Delete removes objects, in the background and only if each is still as it was
 // seen. It passes the guard as [Client.Apply] does, so one that is somebody else's
 // stops the run. One that does not exist is no error. Namespaces, CRDs, volumes
-// and claims are kept unless [Options].DeleteData is set. The plan is never nil.
+// and claims, and the objects that own one, are kept unless [Options].DeleteData is set.
+// The plan is never nil.
 func (c *Client) Delete(ctx context.Context, options DeleteOptions, objects ...runtime.Object) (*plan.Plan, error) {
 	return c.run(ctx, batch.Delete, objects, options.DryRun)
 }
@@ -143,17 +160,22 @@ type RestoreOptions struct {
 	// Force also restores an object that has changed since the run that saved it.
 	// Those changes are lost.
 	Force bool
+	// Prune also deletes the objects that the run created, as [Client.Delete] would.
+	Prune bool
+	// OtherCluster restores a backup that is not known to be of this cluster.
+	OtherCluster bool
 }
 
 // Restore makes each object of a backup as it was, with the owners that it had.
 // It refuses one that has changed since the write that the backup was made for.
-// Objects that the run created are in no backup, and stay. The plan is never nil.
+// It refuses a backup of another cluster. The plan is never nil.
 //
 // The backup says which manager and set it is about. Of the Client's options,
-// only Selector, KeepGoing, Backup, Wait, Timeout, RecreateDir, Progress and those
-// for the namespace count.
+// only Selector, KeepGoing, Backup, Wait, Timeout, RecreateDir, DeleteData, Progress,
+// those for the namespace, and the Rules' NeverPrune count.
 func (c *Client) Restore(ctx context.Context, options RestoreOptions, file string) (*plan.Plan, error) {
-	return resultOf(batch.Restore(ctx, c.cluster, file, options.Force, c.optionsFor(options.DryRun)))
+	how := batch.RestoreOptions{Force: options.Force, Prune: options.Prune, OtherCluster: options.OtherCluster}
+	return resultOf(batch.Restore(ctx, c.cluster, file, how, c.optionsFor(options.DryRun)))
 }
 
 // An operation is a run on some manifests.

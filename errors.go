@@ -74,7 +74,19 @@ func (e *FailedError) Unwrap() error { return e.Err }
 
 // resultOf returns a run's plan, and an error for each step that did not go ahead.
 func resultOf(report batch.Report) (*plan.Plan, error) {
-	errs := []error{report.Err}
+	errs := errorsOf(report)
+	if report.Rollback != nil {
+		for _, err := range errorsOf(*report.Rollback) {
+			errs = append(errs, fmt.Errorf("rolling back: %w", err))
+		}
+	}
+	return &report.Plan, errors.Join(errs...)
+}
+
+func errorsOf(report batch.Report) (errs []error) {
+	if report.Err != nil {
+		errs = append(errs, report.Err)
+	}
 	for i, step := range report.Plan.Steps {
 		if step.Refusal != nil {
 			errs = append(errs, &RefusedError{Object: step.Object, Source: step.Source, Refusal: *step.Refusal})
@@ -83,7 +95,7 @@ func resultOf(report batch.Report) (*plan.Plan, error) {
 			errs = append(errs, &FailedError{Object: step.Object, Source: step.Source, Failure: *step.Failure, Err: report.Causes[i]})
 		}
 	}
-	return &report.Plan, errors.Join(errs...)
+	return errs
 }
 
 func describe(object plan.Ref, source plan.Source, details []string, remedies []plan.Remedy) string {

@@ -60,16 +60,27 @@ type Options struct {
 	// Prune deletes the members of Set that are not among the objects, after all
 	// else has succeeded.
 	Prune bool
-	// DeleteData lets a prune or a delete remove namespaces, CRDs, volumes and
-	// claims, which are otherwise kept.
+	// AllowEmpty lets a run with Prune have no objects, and so delete every member.
+	AllowEmpty bool
+	// Unread, if set, returns manifests that lie beside those of the run and were not
+	// read, as in a subfolder. A prune that would delete one of them fails. It is
+	// called only if there is something to prune.
+	Unread func() []Manifest
+	// DeleteData lets a run delete namespaces, CRDs, volumes, claims and snapshots, and
+	// the objects that own them. Those are otherwise kept.
 	DeleteData bool
 	// Backup names a new file in which a run saves each object before it changes
-	// or deletes it, for [Client.Restore]. A run that saves nothing leaves no file.
+	// or deletes it, and notes those that it creates, for [Client.Restore]. A run that
+	// writes nothing leaves no file.
 	Backup string
+	// RollbackOnFailure has [Client.Apply] undo its writes if one of them fails, or Wait
+	// does. The plan's Rollback says how that went. It needs no Backup.
+	RollbackOnFailure bool
 	// Wait has a run wait until its objects are ready, and those that it deleted
 	// are gone.
 	Wait bool
-	// Timeout limits the time spent on Wait. The default is five minutes.
+	// Timeout limits the time spent on Wait, and on waiting for the finalizers of deleted
+	// objects. The default is five minutes.
 	Timeout time.Duration
 
 	// KeepGoing writes the objects that can be written although others are

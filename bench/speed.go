@@ -18,6 +18,8 @@ type scenario struct {
 	// fresh deploys into a new namespace each time; revised changes 5% each time.
 	fresh, revised, diff bool
 	distant              bool
+	// prune deploys a set, and times the run that deletes all of it but one object. Only fieldwarden takes part.
+	prune bool
 	// alone leaves the peers out, which would take minutes.
 	alone bool
 }
@@ -41,6 +43,7 @@ func (f speedFlags) allScenarios() []scenario {
 		{name: "distant", title: "no change" + away, objects: f.distantObjects, distant: true},
 		{name: "distant-changed", title: "5% changed" + away, objects: f.distantObjects, distant: true, revised: true},
 		{name: "distant-new", title: "all new" + away, objects: f.distantObjects, distant: true, fresh: true},
+		{name: "prune", title: "all pruned", objects: 3 * f.objects, prune: true, fresh: true},
 		{name: "large-new", title: "all new", objects: 10 * f.objects, alone: true, fresh: true},
 		{name: "large", title: "no change", objects: 10 * f.objects, alone: true},
 	}
@@ -50,8 +53,8 @@ func speed(ctx context.Context, args []string) error {
 	var f speedFlags
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	f.register(flags)
-	flags.StringVar(&f.scenarios, "scenarios", "new,same,diff,changed,one,distant,large-new,large", "the scenarios to run; also distant-changed and distant-new")
-	flags.IntVar(&f.objects, "objects", 1000, "the number of objects; the large scenarios have ten times as many")
+	flags.StringVar(&f.scenarios, "scenarios", "new,same,diff,changed,one,distant,large-new,large", "the scenarios to run; also distant-changed, distant-new and prune")
+	flags.IntVar(&f.objects, "objects", 1000, "the number of objects; prune has three times as many, and the large scenarios ten times")
 	flags.IntVar(&f.distantObjects, "distant-objects", 200, "the number of objects in the distant scenarios")
 	flags.IntVar(&f.rounds, "rounds", 9, "the most turns that a tool takes in a scenario")
 	flags.DurationVar(&f.patience, "patience", 10*time.Second, "a tool takes no further turn in a scenario once it has used this much time")
@@ -114,7 +117,7 @@ type deployment struct {
 func (r *race) run(ctx context.Context, s scenario) (result, error) {
 	res := result{scenario: s}
 	for _, t := range r.tools {
-		if (!s.diff || t.diff != nil) && (!s.alone || t.name == us) {
+		if (!s.diff || t.diff != nil) && (!s.alone || t.name == us) && (!s.prune || t.name == us || t.name == baseline) {
 			res.rows = append(res.rows, row{tool: t})
 		}
 	}
@@ -153,6 +156,9 @@ func (r *race) route(j job, s scenario) job {
 func (r *race) turn(ctx context.Context, t *tool, s scenario) (sample, error) {
 	if err := r.warmUp(ctx, t, s); err != nil {
 		return sample{}, err
+	}
+	if s.prune {
+		return r.prune(ctx, t, s)
 	}
 	args := t.apply
 	if s.diff {

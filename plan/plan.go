@@ -15,6 +15,8 @@ type Plan struct {
 	Steps []Step `json:"steps"`
 	// Warnings are those that belong to no single step.
 	Warnings []string `json:"warnings,omitempty"`
+	// Rollback holds the steps that undid a run which had failed.
+	Rollback *Plan `json:"rollback,omitempty"`
 }
 
 // Writes reports whether any step changes the cluster.
@@ -81,6 +83,8 @@ type Step struct {
 	Changes []Change `json:"changes,omitempty"`
 	// Transfers are the fields whose owners change.
 	Transfers []Transfer `json:"transfers,omitempty"`
+	// Dependents are deleted along with the object, by a Delete or a Recreate.
+	Dependents *Dependents `json:"dependents,omitempty"`
 	// Drift is what stays although the manifest does not ask for it.
 	Drift   []Drift  `json:"drift,omitempty"`
 	Refusal *Refusal `json:"refusal,omitempty"`

@@ -22,6 +22,8 @@ const (
 	Changed RefusalReason = "changed"
 	// NoSource means that a revert does not know what was deployed.
 	NoSource RefusalReason = "no-source"
+	// OtherCluster means that a backup is not known to be of this cluster.
+	OtherCluster RefusalReason = "other-cluster"
 )
 
 // A Refusal says why ownership stops a step.

@@ -24,6 +24,8 @@ const (
 	toolingAnnotation    = "applyset.kubernetes.io/tooling"
 	kindsAnnotation      = "applyset.kubernetes.io/contains-group-kinds"
 	namespacesAnnotation = "applyset.kubernetes.io/additional-namespaces"
+	// resourcesAnnotation is what an older kubectl wrote in place of kindsAnnotation.
+	resourcesAnnotation = "applyset.kubernetes.io/contains-group-resources"
 
 	// Tool is our name in a parent.
 	Tool = "fieldwarden"
@@ -103,6 +105,9 @@ func (s Scope) Without(other Scope) Scope {
 	return Scope{Kinds: s.Kinds.Difference(other.Kinds), Namespaces: s.Namespaces.Difference(other.Namespaces)}
 }
 
+// Empty reports whether a scope has no kind and no namespace.
+func (s Scope) Empty() bool { return len(s.Kinds)+len(s.Namespaces) == 0 }
+
 // Equal reports whether two scopes are the same.
 func (s Scope) Equal(other Scope) bool {
 	return s.Kinds.Equal(other.Kinds) && s.Namespaces.Equal(other.Namespaces)
@@ -117,6 +122,8 @@ type Record struct {
 	// Manager is the one whose set it is.
 	Manager string
 	Scope
+	// Resources, such as "deployments.apps", are further kinds that an older kubectl recorded.
+	Resources []string
 }
 
 // Read returns the Record of the set's parent, which may be nil.
@@ -134,6 +141,9 @@ func (s Set) Read(parent tree.Map) Record {
 	}
 	for _, kind := range list(kindsAnnotation) {
 		record.Kinds.Insert(schema.ParseGroupKind(kind))
+	}
+	if record.Tool != Tool {
+		record.Resources = list(resourcesAnnotation)
 	}
 	record.Namespaces.Insert(list(namespacesAnnotation)...)
 	return record

@@ -25,13 +25,15 @@ type Header struct {
 	Kind       string    `json:"kind"`
 	Time       time.Time `json:"time"`
 	Server     string    `json:"server"`
-	Manager    string    `json:"manager"`
+	// Cluster is the uid of the namespace kube-system, if the run could read that.
+	Cluster string `json:"cluster,omitempty"`
+	Manager string `json:"manager"`
 	// Set is the parent of the run's set, if it had one.
 	Set *plan.Ref `json:"set,omitempty"`
 }
 
 // A record is a line after the header: Action, Before and perhaps Expected, or
-// else After.
+// else After. With the Action "create", After is an object that the run created.
 type record struct {
 	Action plan.Action                `json:"action,omitempty"`
 	Before *unstructured.Unstructured `json:"before,omitempty"`

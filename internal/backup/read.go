@@ -3,6 +3,7 @@ package backup
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,11 +32,15 @@ type Backup struct {
 type Entry struct {
 	Line   int
 	Action plan.Action
+	// Before is nil for an object that the run created.
 	Before *unstructured.Unstructured
 	// After is the object as the write left it, or was expected to. It is nil
 	// for a delete, and when neither is known.
 	After *unstructured.Unstructured
 }
+
+// Object returns the object as it was saved, or else as it was created.
+func (e Entry) Object() *unstructured.Unstructured { return cmp.Or(e.Before, e.After) }
 
 // ReadFile reads the backup at path.
 func ReadFile(path string) (*Backup, error) {
@@ -110,13 +115,9 @@ func (r *reader) record(number int, line []byte) error {
 	case read.Before != nil && read.Before.GetName() != "" && read.Action.Writes():
 		// An object is saved again when it moved before our write. The later
 		// state is the one that the write replaced.
-		entry := Entry{Line: number, Action: read.Action, Before: read.Before, After: read.Expected}
-		if i, ok := r.positions[ownership.RefOf(read.Before.Object)]; ok {
-			r.Entries[i] = entry
-		} else {
-			r.positions[ownership.RefOf(read.Before.Object)] = len(r.Entries)
-			r.Entries = append(r.Entries, entry)
-		}
+		r.put(Entry{Line: number, Action: read.Action, Before: read.Before, After: read.Expected})
+	case read.Before == nil && read.After != nil && read.After.GetName() != "" && read.Action == plan.Create:
+		r.put(Entry{Line: number, Action: read.Action, After: read.After})
 	case read.Before == nil && read.After != nil:
 		if i, ok := r.positions[ownership.RefOf(read.After.Object)]; ok {
 			r.Entries[i].After = read.After
@@ -125,4 +126,14 @@ func (r *reader) record(number int, line []byte) error {
 		return damaged
 	}
 	return nil
+}
+
+func (r *reader) put(entry Entry) {
+	ref := ownership.RefOf(entry.Object().Object)
+	if i, ok := r.positions[ref]; ok {
+		r.Entries[i] = entry
+		return
+	}
+	r.positions[ref] = len(r.Entries)
+	r.Entries = append(r.Entries, entry)
 }

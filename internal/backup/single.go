@@ -19,17 +19,8 @@ const longestName = 150
 // read, and returns once that is on disk. An empty dir means fieldwarden/recreated
 // in the user's state folder.
 func SaveSingle(dir string, object *unstructured.Unstructured) (file string, err error) {
-	if dir == "" {
-		if dir, err = stateDir(); err != nil {
-			return "", err
-		}
-		dir = filepath.Join(dir, "fieldwarden", "recreated")
-	}
 	text, err := yaml.Marshal(object.Object)
 	if err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
 	name := strings.Map(func(r rune) rune {
@@ -38,7 +29,7 @@ func SaveSingle(dir string, object *unstructured.Unstructured) (file string, err
 		}
 		return '-'
 	}, strings.ToLower(ownership.RefOf(object.Object).String()))
-	f, err := os.CreateTemp(dir, name[:min(len(name), longestName)]+"-*.yaml")
+	f, err := createIn(dir, "recreated", name[:min(len(name), longestName)]+"-*.yaml")
 	if err != nil {
 		return "", err
 	}
@@ -46,8 +37,33 @@ func SaveSingle(dir string, object *unstructured.Unstructured) (file string, err
 	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return "", errors.Join(err, os.Remove(f.Name()))
 	}
-	syncFolder(dir)
+	syncFolder(filepath.Dir(f.Name()))
 	return f.Name(), nil
+}
+
+// Temporary makes an empty file for a backup in dir. An empty dir means
+// fieldwarden/rollback in the user's state folder.
+func Temporary(dir string) (file string, err error) {
+	f, err := createIn(dir, "rollback", "*.backup")
+	if err != nil {
+		return "", err
+	}
+	return f.Name(), f.Close()
+}
+
+// createIn makes a new private file in dir, or else in a folder of ours in the user's state folder.
+func createIn(dir, stateFolder, pattern string) (*os.File, error) {
+	if dir == "" {
+		state, err := stateDir()
+		if err != nil {
+			return nil, err
+		}
+		dir = filepath.Join(state, "fieldwarden", stateFolder)
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(dir, pattern)
 }
 
 // stateDir is the user's folder for what a program must not lose. The cache folder

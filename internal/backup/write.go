@@ -20,8 +20,9 @@ const private = 0o600
 
 // A Writer makes one backup. It is safe for concurrent use.
 type Writer struct {
-	header  Header
-	created bool
+	header   Header
+	identify func() (string, error)
+	created  bool
 
 	mu      sync.Mutex
 	file    *os.File
@@ -31,8 +32,9 @@ type Writer struct {
 }
 
 // Create opens a backup. It refuses a file that has any content, and accepts an
-// empty one such as mktemp makes.
-func Create(path string, header Header) (*Writer, error) {
+// empty one such as mktemp makes. It calls identify for the header's Cluster when
+// there is something to save.
+func Create(path string, header Header, identify func() (string, error)) (*Writer, error) {
 	header.APIVersion, header.Kind = apiVersion, kind
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, private)
 	created := err == nil
@@ -42,7 +44,7 @@ func Create(path string, header Header) (*Writer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the backup: %w", err)
 	}
-	return &Writer{header: header, created: created, file: file}, nil
+	return &Writer{header: header, identify: identify, created: created, file: file}, nil
 }
 
 // vacant returns the error that Create would give for a path that is taken.
@@ -79,6 +81,11 @@ func (w *Writer) Save(action plan.Action, before, expected *unstructured.Unstruc
 // Wrote records what a write made of a saved object.
 func (w *Writer) Wrote(after *unstructured.Unstructured) error { return w.append(record{After: after}) }
 
+// Created records an object that the run has created.
+func (w *Writer) Created(object *unstructured.Unstructured) error {
+	return w.append(record{Action: plan.Create, After: object})
+}
+
 func (w *Writer) append(r record) error {
 	var line bytes.Buffer
 	if err := json.NewEncoder(&line).Encode(r); err != nil {
@@ -104,6 +111,10 @@ func (w *Writer) start() error {
 		return err
 	}
 	if _, err := os.Lstat(w.file.Name()); err != nil {
+		return err
+	}
+	var err error
+	if w.header.Cluster, err = w.identify(); err != nil {
 		return err
 	}
 	syncFolder(filepath.Dir(w.file.Name()))

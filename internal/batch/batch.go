@@ -7,6 +7,7 @@
 //	helm.go     hooks, and the releases that objects are taken from
 //	set.go      a set's parent is written first and last; prune.go finds what has left it
 //	write.go    commit.Write carries the steps out, stage by stage; removal.go goes backwards
+//	survey.go   before any delete, the cluster is listed for dependents.go to judge
 //	wait.go     the objects become ready, or go
 //	report.go   the tasks become a Report
 //
@@ -46,6 +47,8 @@ type Options struct {
 	EnforceNamespace bool
 	Selector         labels.Selector
 	Prune            bool
+	AllowEmpty       bool
+	Unread           func() []Input
 	// DryRun ends the run before its first write.
 	DryRun      bool
 	KeepGoing   bool
@@ -60,14 +63,15 @@ type Options struct {
 func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Options) Report {
 	r := newRun(ctx, c, options)
 	defer r.abort(nil)
-	if len(inputs) == 0 {
+	if len(inputs) == 0 && !(options.Prune && options.AllowEmpty) {
 		r.abort(errors.New("there are no objects to apply"))
 	}
 	tasks, unselected := r.selectTasks(newTasks(inputs))
 	tasks, hooks := r.skipHooks(tasks)
 	partial := len(unselected) > 0
 	unselected = append(unselected, hooks...)
-	tasks, index := r.resolve(tasks, applyGoal)
+	tasks, index := r.resolve(tasks, r.applyGoal)
+	r.around.keep(r.refsOfManifests(tasks, unselected)...)
 	r.observe(tasks)
 	r.check(tasks, index)
 	r.checkReleases(tasks, unselected)
@@ -76,6 +80,8 @@ func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opti
 	var leaving []*Task
 	if options.Prune {
 		leaving = set.planPrune(tasks, unselected)
+	} else {
+		r.reconsider(tasks)
 	}
 	r.postponeContested(tasks, leaving)
 	postponeDenied(tasks)
@@ -85,14 +91,18 @@ func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opti
 	r.nameSets(all)
 
 	r.writing(all, func() {
+		r.openGates(set.withParent(all)...)
 		set.widen()
 		r.writeStages(tasks)
+		set.confirm(tasks)
 		r.awaitReady(tasks)
+		var own []*Task
 		if !r.troubled() {
-			r.removeStages(leaving)
+			r.followVersions(leaving, tasks)
+			own = r.removeStages(leaving)
 		}
-		set.narrow(leaving)
-		r.awaitGone(leaving)
+		set.narrow(leaving, own)
+		r.finishRemovals(leaving, own)
 	})
 	if !options.DryRun {
 		r.recordRefusals(all)
@@ -103,11 +113,11 @@ func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opti
 	return r.report(all, set)
 }
 
-func applyGoal(t *Task) planner.Goal {
+func (r *run) applyGoal(t *Task) planner.Goal {
 	if tools.HelmHookEvents(t.Manifest) != nil {
 		t.warnings = append(t.warnings, `a Helm hook is applied as any other object is; "helm template --no-hooks" leaves it out`)
 	}
-	return planner.Apply{Manifest: t.Manifest, Policy: t.policy}
+	return planner.Apply{Manifest: t.Manifest, Policy: t.policy, Around: r.around}
 }
 
 // Each takes objects to their goals one by one, so that one that fails stops no other.

@@ -1,11 +1,9 @@
 package batch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
@@ -20,13 +18,9 @@ func Delete(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opt
 		r.abort(errors.New("there are no objects to delete"))
 	}
 	tasks, unselected := r.selectTasks(newTasks(inputs))
-	goal := planner.Remove{Rules: r.Rules, Staying: refsOf(unselected)}
-	for i, ref := range goal.Staying {
-		goal.Staying[i].Namespace = cmp.Or(ref.Namespace, r.Namespace)
-	}
-	tasks, _ = r.resolve(tasks, func(*Task) planner.Goal { return goal })
+	tasks, _ = r.resolve(tasks, func(*Task) planner.Goal { return planner.Remove{Rules: r.Rules} })
 	r.observe(tasks)
-	r.planRemovals(tasks, goal)
+	r.planRemovals(tasks, nil, r.refsOfManifests(nil, unselected))
 	for _, t := range tasks {
 		t.warnings = nil // They are about applying the manifest.
 		if t.Step.Action == plan.Unchanged && t.Seen == nil {
@@ -35,8 +29,8 @@ func Delete(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opt
 	}
 	r.nameSets(tasks)
 	r.writing(tasks, func() {
-		r.removeStages(tasks)
-		r.awaitGone(tasks)
+		r.openGates(tasks...)
+		r.finishRemovals(tasks, r.removeStages(tasks))
 	})
 	return r.report(tasks, nil)
 }
@@ -59,21 +53,22 @@ func DeleteSet(ctx context.Context, c *cluster.Cluster, options Options) Report 
 		return r.report(leaving, set)
 	}
 	lastMembers := set.emptied.Kinds.Equal(set.recorded.Kinds)
-	set.parent.Goal = set.record(set.emptied, true)
 	if lastMembers {
-		set.parent.Goal = planner.RemoveRecord{Set: *r.Set, Emptied: set.recorded, Policy: r.Rules.Base}
+		set.planRemoval()
+	} else {
+		set.parent.Goal = set.record(set.emptied, true)
+		r.decide(set.parent)
+		set.blockIfStopped()
 	}
-	r.decide(set.parent)
-	set.blockIfStopped()
 	r.writing(leaving, func() {
-		r.removeStages(leaving)
-		if !lastMembers {
-			set.narrow(leaving)
-		} else if !r.troubled() && !slices.ContainsFunc(leaving, (*Task).remainsMember) {
-			r.write(set.parent, nil)
-			set.blockIfStopped()
+		r.openGates(set.withParent(leaving)...)
+		own := r.removeStages(leaving)
+		if lastMembers {
+			set.remove(leaving)
+		} else {
+			set.narrow(leaving, own)
 		}
-		r.awaitGone(leaving)
+		r.finishRemovals(leaving, own)
 	})
 	return r.report(leaving, set)
 }

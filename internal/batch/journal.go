@@ -28,7 +28,7 @@ func (r *run) openJournal() *journal {
 		if r.Set != nil {
 			header.Set = &r.Set.Parent
 		}
-		j.backup, j.broken = backup.Create(r.Backup, header)
+		j.backup, j.broken = backup.Create(r.Backup, header, r.identity)
 	}
 	return j
 }
@@ -56,6 +56,24 @@ func (j *journal) After(key cluster.Key, stored cluster.Raw) error {
 		return err
 	}
 	return j.backup.Wrote(after)
+}
+
+// noteCreated records the object of a task if that has created it, for a restore with Prune.
+func (j *journal) noteCreated(t *Task) {
+	if j == nil || j.backup == nil || t.Step.Action != plan.Create || t.Step.Outcome != plan.Written {
+		return
+	}
+	stored := t.Stored
+	if stored == nil {
+		stored = t.Seen // The answer to the write was lost.
+	}
+	object, err := stored.Unstructured(t.Key.Resource)
+	if err == nil {
+		err = j.backup.Created(object)
+	}
+	if err != nil {
+		t.warnings = append(t.warnings, err.Error())
+	}
 }
 
 func (j *journal) SaveAlone(key cluster.Key, seen cluster.Raw) (file string, err error) {

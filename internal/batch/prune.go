@@ -6,13 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/fieldwarden/fieldwarden/internal/cluster"
-	"github.com/fieldwarden/fieldwarden/internal/commit"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -23,7 +18,7 @@ func (s *setRun) planPrune(tasks, unselected []*Task) (leaving []*Task) {
 	if !s.usable() {
 		return nil
 	}
-	labelled, err := s.findLabelled(tasks)
+	labelled, unserved, err := s.findLabelled(s.recorded, tasks)
 	if err != nil {
 		s.fail(s.parent, fmt.Errorf("finding the members of the set: %w", err))
 		s.blockIfStopped()
@@ -31,29 +26,62 @@ func (s *setRun) planPrune(tasks, unselected []*Task) (leaving []*Task) {
 	}
 	manifests := slices.Concat(tasks, unselected)
 	isWanted := s.wanted(manifests)
-	var staying []plan.Ref
+	// Of those that stay, only the deployed must: the others have a copy of the label.
+	var staying, deployed []plan.Ref
 	for _, t := range labelled {
-		if !isWanted(t) && s.selectsSeen(t) {
-			leaving = append(leaving, t)
-		} else {
+		switch {
+		case isWanted(t):
 			staying = append(staying, t.Ref)
+		case s.selectsSeen(t):
+			leaving = append(leaving, t)
+		default:
+			staying = append(staying, t.Ref)
+			if t.deployed() {
+				deployed = append(deployed, t.Ref)
+			}
 		}
 	}
 	s.observe(leaving)
-	others := slices.Concat(staying, refsOf(manifests))
+	for _, t := range leaving {
+		t.Goal = planner.Remove{Rules: s.Rules, Member: true}
+	}
+	others := slices.Concat(deployed, s.refsOfManifests(tasks, unselected))
 	if s.Prune {
 		others = append(others, s.Set.Parent)
 	}
-	s.planRemovals(leaving, planner.Remove{Rules: s.Rules, Member: true, Staying: others})
-	staying = append(staying, refsOf(filter(leaving, (*Task).remainsMember))...)
-	if len(staying) > 0 {
-		staying = append(staying, refsOf(s.spareHolders(leaving, s.Set.Parent))...)
+	s.planRemovals(leaving, tasks, others)
+	if len(staying)+len(unserved) > 0 || slices.ContainsFunc(leaving, (*Task).remainsMember) {
+		s.around.keep(s.Set.Parent)
+		s.reconsider(slices.Concat(tasks, leaving))
 	}
-	s.emptied = s.recorded.Without(s.Set.ScopeOf(staying...).Union(s.needed))
+	s.stopAtUnread(leaving)
+	remaining := s.Set.ScopeOf(slices.Concat(staying, refsOf(filter(leaving, (*Task).remainsMember)))...).Union(s.needed)
+	for _, kind := range unserved.UnsortedList() {
+		s.warnings = append(s.warnings, fmt.Sprintf("the members of the kind %s are not pruned, because its CRD serves no version", kind))
+		remaining.Kinds.Insert(kind)
+		remaining.Namespaces = s.recorded.Namespaces
+	}
+	s.emptied = s.recorded.Without(remaining)
+	for _, t := range filter(leaving, func(t *Task) bool { return t.Notes.CopiedLabel }) {
+		s.copies.Insert(t.Seen.Version().UID)
+	}
 	return filter(leaving, func(t *Task) bool { return !t.undecided() && !t.Notes.CopiedLabel })
 }
 
+// deployed reports whether an object's label of a set is no copy.
+func (t *Task) deployed() bool {
+	metadata, err := t.Seen.Object(t.Key.Resource)
+	if err != nil {
+		return true
+	}
+	_, deployed := metadata.SetMembership()
+	return deployed
+}
+
 func (r *run) selectsSeen(t *Task) bool {
+	if r.Selector == nil {
+		return true
+	}
 	metadata, err := t.Seen.Object(t.Key.Resource)
 	return err != nil || r.selects(metadata.Content)
 }
@@ -78,68 +106,41 @@ func (s *setRun) wanted(manifests []*Task) func(*Task) bool {
 	return func(t *Task) bool { return ids.Has(t.id()) || uids().Has(t.Seen.Version().UID) }
 }
 
-// findLabelled returns a task, with only its metadata seen, for each object in
-// the recorded scope that has the set's label.
-func (s *setRun) findLabelled(manifests []*Task) ([]*Task, error) {
-	kinds := s.recorded.Kinds.UnsortedList()
-	found := make([][]*Task, len(kinds))
-	var lists errgroup.Group
-	lists.SetLimit(s.api.Concurrency())
-	for i, kind := range kinds {
-		lists.Go(func() (err error) {
-			found[i], err = s.findLabelledOf(kind, manifests)
-			return err
-		})
-	}
-	err := lists.Wait()
-	all := slices.Concat(found...)
-	slices.SortFunc(all, func(a, b *Task) int {
-		return cmp.Or(cmp.Compare(a.Ref.Kind, b.Ref.Kind), cmp.Compare(a.Ref.Namespace, b.Ref.Namespace), cmp.Compare(a.Ref.Name, b.Ref.Name))
-	})
-	return all, err
-}
-
-func (s *setRun) findLabelledOf(kind schema.GroupKind, manifests []*Task) (tasks []*Task, err error) {
-	resource, err := s.resourceOfKind(kind, manifests)
-	if cluster.IsUnknownKind(err) {
-		return nil, nil // Its objects went with its CRD.
-	} else if err != nil {
-		return nil, err
-	}
-	namespaces := sets.List(s.recorded.Namespaces)
-	var found []cluster.Raw
-	oneByOne := resource.Namespaced && len(namespaces) == 1
-	if !oneByOne {
-		found, err = s.listMetadata(resource, s.Set.Selector(), "")
-		oneByOne = resource.Namespaced && apierrors.IsForbidden(err)
-	}
-	for i := 0; oneByOne && i < len(namespaces) && (i == 0 || err == nil); i++ {
-		var more []cluster.Raw
-		more, err = s.listMetadata(resource, s.Set.Selector(), namespaces[i])
-		found = append(found, more...)
-	}
-	for _, raw := range found {
-		namespace, name := raw.Name()
-		if namespace != "" && !s.recorded.Namespaces.Has(namespace) {
-			continue // We never wrote there, so it is a copy.
-		}
-		key := cluster.Key{Resource: resource, Namespace: namespace, Name: name}
-		tasks = append(tasks, &Task{Ref: key.Ref(), Target: commit.Target{Key: key}, Result: commit.Result{Seen: raw}})
-	}
-	return tasks, err
-}
-
-// resourceOfKind spares a request where a manifest has already found the kind.
-func (r *run) resourceOfKind(kind schema.GroupKind, manifests []*Task) (cluster.Resource, error) {
-	for _, t := range manifests {
-		if t.Key.Resource.GroupKind() == kind && !t.unserved() && t.Step.Action != plan.Fail {
-			return t.Key.Resource, nil
+// refsOfManifests names the objects of a run's manifests. One that is not selected has not
+// been resolved, so it is named both with the run's namespace and with none.
+func (r *run) refsOfManifests(tasks, unselected []*Task) []plan.Ref {
+	refs := refsOf(slices.Concat(tasks, unselected))
+	for _, ref := range refsOf(unselected) {
+		if ref.Namespace == "" {
+			ref.Namespace = r.Namespace
+			refs = append(refs, ref)
 		}
 	}
-	return r.api.Preferred(r.ctx, kind)
+	return refs
+}
+
+// stopAtUnread fails each delete of an object that is among the manifests which were not read.
+func (s *setRun) stopAtUnread(leaving []*Task) {
+	deleting := filter(leaving, (*Task).destroys)
+	if s.Unread == nil || len(deleting) == 0 {
+		return
+	}
+	folders := map[objectID]plan.Source{}
+	for _, t := range newTasks(s.Unread()) {
+		for _, ref := range s.refsOfManifests(nil, []*Task{t}) {
+			folders[idOf(ref)] = t.Source
+		}
+		folders[objectID{t.id().kind, "", t.Ref.Name}] = t.Source // Its kind may have no namespaces.
+	}
+	for _, t := range deleting {
+		if source, held := folders[t.id()]; held {
+			t.fail(planner.Invalid(fmt.Sprintf("it would be pruned, but %s holds it: that subfolder is read only with -R", source)))
+			t.Step.Failure.Remedies = []plan.Remedy{{Flag: "recursive"}}
+		}
+	}
 }
 
 // remainsMember reports whether a member that was up for deletion stays in the set.
 func (t *Task) remainsMember() bool {
-	return t.Manifest == nil && (t.Step.Action == plan.Keep && !t.Notes.LeftSet || t.Stopped())
+	return t.Step.Action == plan.Keep && !t.Notes.LeftSet || t.Stopped()
 }

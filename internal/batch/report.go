@@ -14,6 +14,8 @@ type Report struct {
 	Causes []error
 	// Err is what ended the whole run, if anything did.
 	Err error
+	// Rollback is the restore that followed a failure, if one did.
+	Rollback *Report
 }
 
 // report gathers the steps that have been decided. A set's parent has one only if it

@@ -25,6 +25,10 @@ type run struct {
 	// may be written even with KeepGoing.
 	stopped, blocked atomic.Bool
 
+	around *surroundings
+	// gates are the webhooks and policies that the run deletes.
+	gates []*Task
+
 	journal  *journal
 	waited   time.Duration
 	scrubber secret.Scrubber
@@ -35,6 +39,7 @@ type run struct {
 func newRun(ctx context.Context, c *cluster.Cluster, options Options) *run {
 	r := &run{Options: options, api: c.Session(), meter: meter{tell: options.Progress}}
 	r.ctx, r.abort = context.WithCancelCause(ctx)
+	r.around = newSurroundings(r)
 	return r
 }
 
@@ -87,6 +92,7 @@ func (r *run) write(t *Task, journal commit.Journal) {
 		return
 	}
 	t.Result, t.checked = commit.Write(r.ctx, r.api, *t.checked, journal), nil
+	r.journal.noteCreated(t)
 	r.abortOn(t.Cause)
 	r.note(t)
 }

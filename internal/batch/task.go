@@ -35,6 +35,8 @@ type Task struct {
 	warnings []string
 	// checked is kept from the decision until the write.
 	checked *commit.Checked
+	// blocked says that a webhook or a policy which the run deletes has denied the step.
+	blocked bool
 	// definition is set if the CRD of the task's kind is in the run too.
 	definition *definition
 }

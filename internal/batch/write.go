@@ -16,7 +16,7 @@ func (r *run) writing(tasks []*Task, write func()) {
 	}
 	r.journal = r.openJournal()
 	// A run that is repeated after it succeeded has nothing to save, so it needs no new file.
-	if r.journal.broken != nil && slices.ContainsFunc(tasks, func(t *Task) bool { return t.Seen != nil && t.Step.Action.Writes() }) {
+	if r.journal.broken != nil && slices.ContainsFunc(tasks, func(t *Task) bool { return t.Step.Action.Writes() }) {
 		r.abort(r.journal.broken)
 		return
 	}

@@ -60,6 +60,8 @@ func (a *app) applyFlags(command *cobra.Command, b *batch, formats ...string) {
 	b.runFlags(command, formats...)
 	flags := command.Flags()
 	flags.BoolVar(&b.options.Prune, "prune", false, "delete the members of --set that the manifests no longer hold")
+	flags.BoolVar(&b.options.AllowEmpty, "allow-empty", false, "prune although a file, folder or pipe gives no object")
+	flags.BoolVar(&b.options.RollbackOnFailure, "rollback-on-failure", false, "undo the run if a write or --wait fails")
 	flags.BoolVar(&b.options.Verify, "verify", false, "ask the server about every object, even one that is known to be unchanged")
 	serverSide := flags.Bool("server-side", false, "accepted for kubectl's sake: every apply is server-side")
 	command.ValidArgsFunction = cobra.NoFileCompletions

@@ -21,6 +21,8 @@ type batch struct {
 	selector   selectorValue
 	output     *choice
 	dryRun     bool
+	// deletes says that the command does, with no --prune of a set.
+	deletes bool
 }
 
 // runFlags adds the flags that every command that writes has.
@@ -41,8 +43,13 @@ func (a *app) selectionFlags(command *cobra.Command, b *batch) {
 	flags.StringVar(&b.policyFile, "policy", "", "read rules for single objects from `FILE`")
 	flags.StringVar(&b.options.Set, "set", "",
 		"the `NAME` of the ApplySet that the objects are members of; its record is a Secret, or give configmap/NAME")
-	flags.BoolVar(&b.options.DeleteData, "delete-data", false, "also delete namespaces, CRDs, volumes and claims, with all that they hold")
+	b.deleteDataFlag(command)
 	complete(command, "set", a.completeSets)
+}
+
+func (b *batch) deleteDataFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&b.options.DeleteData, "delete-data", false,
+		"also delete namespaces, CRDs, volumes and claims, and the objects that own them")
 }
 
 // writeFlags adds the flags that only matter when something is stored.
@@ -51,7 +58,7 @@ func (b *batch) writeFlags(command *cobra.Command, waitsFor string) {
 	dryRunFlag(command, &b.dryRun)
 	flags.StringVar(&b.options.Backup, "backup", "", "save each object in the new `FILE` before changing or deleting it")
 	flags.BoolVar(&b.options.Wait, "wait", false, "wait until "+waitsFor)
-	flags.DurationVar(&b.options.Timeout, "timeout", 5*time.Minute, "give up on --wait after `DURATION`")
+	flags.DurationVar(&b.options.Timeout, "timeout", 5*time.Minute, "give up on --wait, and on the finalizers of deleted objects, after `DURATION`")
 	complete(command, "timeout", cobra.NoFileCompletions)
 }
 
@@ -67,13 +74,17 @@ func (b *batch) check(command *cobra.Command) error {
 		return usagef("--prune needs --set NAME, which records what there is to prune")
 	case b.options.Namespace != "" && command.Flags().Changed("namespace"):
 		return usagef("give -n, which keeps the run to one namespace, or --default-namespace, which does not, but not both")
+	case b.options.AllowEmpty && !b.options.Prune:
+		return usagef("--allow-empty is about --prune, which is not given")
 	case b.options.Timeout < 0:
 		return usagef("--timeout cannot be negative")
 	}
-	if command.Flags().Changed("timeout") && !b.options.Wait {
+	// A run that deletes may wait for finalizers.
+	if command.Flags().Changed("timeout") && !b.options.Wait && !b.options.Prune && !b.deletes {
 		return usagef("--timeout limits --wait, which is not given; --request-timeout limits each request")
 	}
 	b.options.Selector = b.selector.Selector
+	b.guardPrune()
 	return checkIgnore(b.options.Ignore)
 }
 

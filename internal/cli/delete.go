@@ -18,8 +18,10 @@ func (a *app) deleteCommand() *cobra.Command {
 		Long: `Delete the objects of some manifests or, with --set alone, all members of a set.
 
 An object of the manifests that is somebody else's stops the run. A member that
-another owner has adopted is kept. Namespaces, CRDs, volumes and claims are kept
-unless --delete-data is given. An object that is already gone is no error.
+another owner has adopted is kept. Namespaces, CRDs, volumes and claims, and the
+objects that own one, are kept unless --delete-data is given. The report lists
+what Kubernetes deletes along with each object. One that is already gone is no
+error.
 
 Exits 0 when done, 2 on an error, and 3 if ownership stopped the run.`,
 		Example: `  # Delete what a file applied
@@ -32,7 +34,7 @@ Exits 0 when done, 2 on an error, and 3 if ownership stopped the run.`,
   fieldwarden delete --set shop --delete-data --backup shop.backup --wait`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var b batch
+	b := batch{deletes: true}
 	a.selectionFlags(command, &b)
 	a.guardFlags(command, &b.options)
 	b.runFlags(command, "json", "name")

@@ -28,7 +28,7 @@ write; 2 on an error; and 3 if ownership would stop it.`,
 	a.applyFlags(command, &b, "json", "name", "markdown")
 	// So that the word apply of any command line can be changed to diff.
 	b.writeFlags(command, "")
-	for _, name := range []string{"dry-run", "backup", "wait", "timeout"} {
+	for _, name := range []string{"dry-run", "backup", "wait", "timeout", "rollback-on-failure"} {
 		command.Flags().Lookup(name).Hidden = true
 	}
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -16,9 +16,10 @@ func (a *app) restoreCommand() *cobra.Command {
 		Short: "Bring back the objects that --backup saved, with their owners",
 		Long: `Make each object of a backup as it was before the run that saved it, with the
 owners that it had. An object that has changed since that run's write is refused,
-unless --force is given. Objects that the run created stay.
+unless --force is given. Objects that the run created stay, unless --prune is
+given. A backup of another cluster is refused, unless --other-cluster is given.
 
-Exits 0 when done, 2 on an error, and 3 if an object has changed.`,
+Exits 0 when done, 2 on an error, and 3 if the restore is refused.`,
 		Example: `  # See the diff of what would come back
   fieldwarden restore before.backup --dry-run
 
@@ -29,8 +30,13 @@ Exits 0 when done, 2 on an error, and 3 if an object has changed.`,
   fieldwarden restore before.backup -l app=web --force`,
 	}
 	b := batch{options: fieldwarden.Options{FieldManager: programName}}
-	var force bool
-	command.Flags().BoolVar(&force, "force", false, "also restore objects that have changed since, and lose those changes")
+	var how fieldwarden.RestoreOptions
+	flags := command.Flags()
+	flags.BoolVar(&how.Force, "force", false, "also restore objects that have changed since, and lose those changes")
+	flags.BoolVar(&how.Prune, "prune", false, "also delete the objects that the run created")
+	flags.BoolVar(&how.OtherCluster, "other-cluster", false, "restore a backup that was made of another cluster")
+	flags.StringVar(&b.policyFile, "policy", "", "read from `FILE` which objects are never to be deleted")
+	b.deleteDataFlag(command)
 	selectorFlag(command, &b.selector)
 	b.runFlags(command, "json", "name")
 	b.writeFlags(command, "the objects are ready")
@@ -44,9 +50,11 @@ Exits 0 when done, 2 on an error, and 3 if an object has changed.`,
 		return nil
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {
+		b.deletes = how.Prune
 		return a.runBatch(command, &b, result{preview: b.dryRun, inFull: b.dryRun},
 			func(ctx context.Context, client *fieldwarden.Client, preview bool, _ []runtime.Object) (*plan.Plan, error) {
-				return client.Restore(ctx, fieldwarden.RestoreOptions{DryRun: preview, Force: force}, args[0])
+				how.DryRun = preview
+				return client.Restore(ctx, how, args[0])
 			})
 	}
 	return command

@@ -43,6 +43,8 @@ type WriteOptions struct {
 	Manager string
 	DryRun  bool
 	If      Version
+	// Orphan has a delete leave the object's dependents.
+	Orphan bool
 }
 
 func (o WriteOptions) query() url.Values {
@@ -146,6 +148,9 @@ func (c *Cluster) Delete(ctx context.Context, key Key, options WriteOptions) (Re
 	body := metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
 		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	}
+	if options.Orphan {
+		body.PropagationPolicy = new(metav1.DeletePropagationOrphan)
 	}
 	if options.If != (Version{}) {
 		body.Preconditions = &metav1.Preconditions{UID: new(types.UID(options.If.UID)), ResourceVersion: &options.If.ResourceVersion}

@@ -17,7 +17,7 @@ func (c *Checked) send(
 	ctx context.Context, api API, live *ownership.Object, write planner.Write, options cluster.WriteOptions,
 ) (reply cluster.Reply, err error) {
 	key := c.target.Key
-	options.Manager = write.Manager
+	options.Manager, options.Orphan = write.Manager, write.Orphan
 	switch write.Verb {
 	case planner.VerbApply:
 		reply, err = api.Apply(ctx, key, write.Content, write.Force, options)

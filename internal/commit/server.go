@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/model"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
@@ -64,7 +66,7 @@ func (s *server) View(apiVersion string) (*ownership.Object, error) {
 	return raw.Object(key.Resource)
 }
 
-// DryRun sends no condition for an existing object, which would fail for ever on
+// DryRun sends no condition for a change to an existing object, which would fail for ever on
 // one whose status never rests. It checks afterwards what the server looked at.
 func (s *server) DryRun(write planner.Write) (*ownership.Object, error) {
 	a, replayed := s.answerTo(write)
@@ -89,11 +91,34 @@ func (s *server) answerTo(write planner.Write) (a answer, replayed bool) {
 	if s.live == nil {
 		options.If = cluster.Missing
 	}
-	reply, err := s.checked.send(s.ctx, s.api, s.live, write, options)
-	if write.Verb == planner.VerbDelete {
-		reply.Body = nil
+	if write.Verb == planner.VerbDelete && s.live != nil {
+		return answer{verb: write.Verb, err: s.dryRunDelete(write)}, false
 	}
+	reply, err := s.checked.send(s.ctx, s.api, s.live, write, options)
 	return answer{write.Verb, reply.Body, err}, false
+}
+
+// dryRunDelete does send a condition: a delete names no manager, so an admission policy
+// can tell ours from others only by that. If the object has moved, it asks about the new
+// state. The real delete finds out whether the move matters.
+func (s *server) dryRunDelete(write planner.Write) error {
+	const tries = 3
+	version := cluster.VersionOf(s.live.Content)
+	for range tries {
+		_, err := s.checked.send(s.ctx, s.api, s.live, write, cluster.WriteOptions{DryRun: true, If: version})
+		if !apierrors.IsConflict(err) || apierr.IsDenial(err) {
+			return err
+		}
+		current, readErr := s.api.Get(s.ctx, s.checked.target.Key)
+		if readErr != nil || current == nil {
+			return readErr
+		}
+		if current.Version() == version {
+			return err
+		}
+		version = current.Version()
+	}
+	return nil
 }
 
 // reread reports whether the object has moved in a way that matters, and if so

@@ -39,6 +39,8 @@ type Sources struct {
 	Stdin     io.Reader
 	// StdinName is the file name of what Stdin holds. The default is "stdin".
 	StdinName string
+	// Empty says what it means if a source gives no object.
+	Empty Emptiness
 }
 
 // Read returns the objects in the order of the input. Its error is a [yamlfile.Errors]
@@ -56,8 +58,10 @@ func Read(sources Sources) ([]Manifest, error) {
 	for _, f := range files {
 		manifests, problems = append(manifests, f.objects...), append(problems, f.problems...)
 	}
-	if len(manifests) == 0 && len(problems) == 0 {
+	if len(manifests) == 0 && len(problems) == 0 && sources.Empty != AllMayBeEmpty {
 		problems = append(problems, sources.nothingFound(files))
+	} else if sources.Empty == NoneMayBeEmpty {
+		problems = append(problems, sources.emptySources(files)...)
 	}
 	return manifests, problems.Err()
 }

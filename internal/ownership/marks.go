@@ -48,12 +48,8 @@ func (o *Object) Marks() []plan.Owner {
 		if value == "" {
 			return
 		}
-		mark := o.signed(owner(value), tree.Path("metadata", in, key))
-		copied := len(mark.Managers) > 0 && !slices.ContainsFunc(mark.Managers, func(name string) bool {
-			return !slices.Contains(copiers, name)
-		})
-		if !copied {
-			marks = append(marks, mark)
+		if !o.Copied(in, key) {
+			marks = append(marks, o.signed(owner(value), tree.Path("metadata", in, key)))
 		}
 	}
 	add("labels", SetLabel, func(id string) plan.Owner {

@@ -1,6 +1,7 @@
 package ownership_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -18,7 +19,7 @@ func TestANewDeployToolIsOneRow(t *testing.T) {
 	observe := func() []string {
 		owner, _ := object.Owner(ownership.Claim{Manager: "us"})
 		return []string{
-			string(ownership.Entry{Manager: "ship-7"}.Kind()), owner.Name, owner.Evidence, tools.KeepMark(object.Content),
+			string(ownership.Entry{Manager: "ship-7"}.Kind()), owner.Name, owner.Evidence, fmt.Sprint(tools.KeepMark(object.Content)),
 			tools.LikelyManager([]string{"ship", "helm"}),
 		}
 	}
@@ -27,9 +28,9 @@ func TestANewDeployToolIsOneRow(t *testing.T) {
 	tools.All = append(slices.Clone(table), tools.Tool{
 		Name: "ship", Managers: []string{"shipper", "ship-*"}, Drives: "helm",
 		Marks: []tools.Mark{{In: tools.Labels, Key: "ship.example/fleet", Unit: "fleet"}},
-		Keeps: []tools.Keep{{Key: "ship.example/options", Value: "anchor"}},
+		Keeps: []tools.Keep{{In: tools.Annotations, Key: "ship.example/options", Value: "anchor"}},
 	})
-	want := []string{string(plan.DeployTool), "ship", `marked it as part of fleet "blue"`, "ship.example/options: anchor", "shipper"}
+	want := []string{string(plan.DeployTool), "ship", `marked it as part of fleet "blue"`, "the annotation ship.example/options: anchor", "shipper"}
 	for i, got := range observe() {
 		if got != want[i] || before[i] == want[i] {
 			t.Errorf("got %q without the row and %q with it, want %q only with it", before[i], got, want[i])

@@ -24,6 +24,7 @@ type decider struct {
 	Decision
 
 	server     Server
+	around     Surroundings
 	manifest   tree.Map
 	inManifest *tree.Finder
 	live       *ownership.Object
@@ -57,6 +58,8 @@ type Apply struct {
 	Manifest tree.Map
 	Policy   Policy
 	Call     Call
+	// Around is asked before a recreate. It may be nil.
+	Around Surroundings
 }
 
 // Decide is part of [Goal].
@@ -92,7 +95,7 @@ func (a Apply) Decide(live *ownership.Object, server Server, now time.Time) Deci
 func newDecider(goal Apply, live *ownership.Object, server Server, now time.Time) *decider {
 	ref := ownership.RefOf(goal.Manifest)
 	d := &decider{
-		Policy: goal.Policy, server: server, live: live, now: now, call: goal.Call,
+		Policy: goal.Policy, server: server, around: goal.Around, live: live, now: now, call: goal.Call,
 		manifest: goal.Manifest, inManifest: tree.NewFinder(goal.Manifest),
 		kind: kinds.Of(ref.GroupVersionKind().GroupKind()).Under(goal.Manifest),
 	}

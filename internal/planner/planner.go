@@ -13,6 +13,8 @@
 //	Revert    revert.go    the edits that [FindDrift] finds are undone
 //	Hold      hold.go      some fields are left alone for a while
 //
+// Whichever goal deletes an object passes deletion.go, and taken.go says who has adopted one.
+//
 // An Apply to an existing object goes like this:
 //
 //	call.go         an operator's preconditions and finalizers
@@ -92,6 +94,8 @@ type Write struct {
 	Content tree.Map
 	Force   bool
 	Entries []ownership.Entry
+	// Orphan has a delete leave the object's dependents.
+	Orphan bool
 }
 
 // A Decision is a Step and the means to carry it out.
@@ -134,6 +138,8 @@ type Notes struct {
 	LeftSet bool
 	// CopiedLabel says more: a controller copied the label, so the user need not hear of it.
 	CopiedLabel bool
+	// Finalizers are those of an object that is to be removed.
+	Finalizers []string
 	// LeansOnModel says that the decision would be wrong if the schema of this
 	// custom kind had changed since it was fetched, and may be so.
 	LeansOnModel bool

@@ -71,11 +71,11 @@ func (r RemoveRecord) Decide(live *ownership.Object, server Server, _ time.Time)
 		return refused(refusal)
 	}
 	// Another run that has widened the record meanwhile may have added members.
-	if !r.Set.Read(live.Content).Equal(r.Emptied) {
+	if !r.Set.Read(live.Content).Without(r.Emptied).Empty() {
 		return unchanged()
 	}
 	decision := checkDelete(live, server)
-	if decision.Write != nil {
+	if decision.Step.Before != nil {
 		decision.Step.Reasons = []plan.Reason{{Rule: "set", Message: "is the record of the set, which has no members left"}}
 	}
 	return decision

@@ -1,9 +1,7 @@
 package planner
 
 import (
-	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,16 +16,13 @@ import (
 func (d *decider) recreate(t trial) {
 	failure := d.Step.Failure
 	decline := func(why string) { failure.Hints = append(failure.Hints, "it is not recreated: "+why) }
-	if data := d.kind.Data(d.live.Content); data != "" {
-		decline("it holds data, and deleting it would destroy " + data)
-		return
-	}
-	if names := finalizers(d.live.Content); names != nil {
-		decline("it has the finalizers " + strings.Join(names, ", ") + ", so it might never go")
-		return
-	}
 	fresh := draft{manifest: d.sendable()}
 	d.keepIgnored(&fresh, d.liveFields)
+	old := deletion{live: d.live, policy: d.Policy, around: d.around, replacement: fresh.manifest}
+	if objection := old.ownObjection(); objection != nil {
+		objection.decline(failure)
+		return
+	}
 	probe := d.withoutOwnAllocations(fresh.manifest)
 	if err := d.checkAsNew(fresh.manifest, probe); err != nil {
 		if d.Recreate {
@@ -35,12 +30,28 @@ func (d *decider) recreate(t trial) {
 		}
 		return
 	}
+	taker, taken := takenBy(d.live, d.Policy)
+	if taken {
+		decline("it now " + foreignRefusal(taker).Message)
+		failure.Remedies = foreignRefusal(taker).Remedies
+	}
 	if !d.Recreate {
 		failure.Hints = append(failure.Hints, "these fields cannot change while the object exists")
-		failure.Remedies = []plan.Remedy{{Flag: "recreate"}}
+		failure.Remedies = append(failure.Remedies, plan.Remedy{Flag: "recreate"})
+	}
+	if taken || !d.Recreate {
 		return
 	}
-	if _, err := d.dryRun(Write{Verb: VerbDelete}); err != nil {
+	cleared, err := old.lookAround()
+	if err != nil {
+		d.breakOff(err)
+		return
+	}
+	if cleared.objection != nil {
+		cleared.objection.decline(failure)
+		return
+	}
+	if _, err := d.dryRun(cleared.write); err != nil {
 		decline(d.scrub(err.Error()))
 		return
 	}
@@ -53,11 +64,11 @@ func (d *decider) recreate(t trial) {
 	if d.refuseConflicts(d.conflicts(t)) {
 		return
 	}
-	d.Step.Action, d.Write = plan.Recreate, &Write{Verb: VerbDelete}
+	d.Step.Action, d.Step.Dependents, d.Write = plan.Recreate, cleared.dependents, &cleared.write
 	d.Then = createAfterDelete(Write{Verb: VerbApply, Manager: d.Manager, Content: fresh.manifest}, Apply{Manifest: d.manifest, Policy: d.Policy})
 	d.Step.Reasons = slices.Concat(t.reasons, d.Step.Reasons, []plan.Reason{{
 		Rule: "recreate", Message: "deletes and creates it, because " + someOf(failure.Paths) + " cannot change",
-	}})
+	}}, cleared.reasons)
 	before, after := d.visible(d.live.Content), d.preview(after)
 	d.Expected = after
 	changes := d.compare(before, after)
@@ -77,10 +88,6 @@ func createAfterDelete(write Write, apply Apply) *FollowUp {
 	apply.Policy.Claims, apply.Policy.ForceConflicts = Claims{}, false
 	return &FollowUp{Goal: func(*ownership.Object) Goal { return createAgain{write, apply} }, Failure: createFailed}
 }
-
-const createFailed = "creating the new one failed"
-
-var errNameTaken = errors.New("another object of that name has been created in the meantime")
 
 func (c createAgain) Decide(live *ownership.Object, server Server, now time.Time) Decision {
 	if live == nil {

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
-	"github.com/fieldwarden/fieldwarden/internal/tools"
+	"github.com/fieldwarden/fieldwarden/internal/phrase"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -23,6 +25,12 @@ type Remove struct {
 	Member bool
 	// Staying are objects that must outlast the run. A namespace or CRD that holds one is kept.
 	Staying []plan.Ref
+	// Around tells of the object's dependents. It may be nil.
+	Around Surroundings
+	// Created, if set, is the object as a run created it. One that has been changed since
+	// is refused unless Force is set, and one that has been replaced is kept.
+	Created tree.Map
+	Force   bool
 }
 
 // Decide is part of [Goal].
@@ -33,47 +41,100 @@ func (r Remove) Decide(live *ownership.Object, server Server, _ time.Time) Decis
 	policy, rules := r.Rules.For(ownership.RefOf(live.Content), live.Content)
 	decision, spared := r.spare(live, policy)
 	if !spared {
-		decision = checkDelete(live, server)
+		decision = r.remove(live, policy, server)
 	}
-	decision.Notes.Rules = rules
+	decision.Notes.Rules, decision.Notes.Finalizers = rules, finalizers(live.Content)
 	return decision
+}
+
+// Spares reports whether an object stays whatever its dependents are.
+func (r Remove) Spares(live *ownership.Object) bool {
+	policy, _ := r.Rules.For(ownership.RefOf(live.Content), live.Content)
+	_, spared := r.spare(live, policy)
+	return spared
 }
 
 // spare returns the decision about an object that may not be deleted.
 func (r Remove) spare(live *ownership.Object, policy Policy) (decision Decision, spared bool) {
-	if r.Member {
-		if member, copiedByPerson := membership(live, policy); !member {
-			decision = kept("guard", "it is no member: its label of the set was not written by %q", policy.Manager)
-			decision.Notes = Notes{LeftSet: true, CopiedLabel: !copiedByPerson}
-			return decision, true
-		}
+	label, deployed := live.SetMembership()
+	// Whoever had the set before us labelled its members, and they are members still.
+	inherited := r.Member && label.Name == policy.Set && !label.Is(policy.Manager) && (deployed || appliedAlone(live, label))
+	if member, copiedByPerson := membership(live, policy); r.Member && !member && !inherited {
+		decision = kept("guard", "it is no member: its label of the set was not written by %q", policy.Manager)
+		decision.Notes = Notes{LeftSet: true, CopiedLabel: !copiedByPerson}
+		return decision, true
 	}
 	owner, ours := deletionGuard(live, policy)
-	terminating, keepMark := terminatingRefusal(live), tools.KeepMark(live.Content)
-	data, held := kindOf(live.Content).Data(live.Content), FirstHeld(live, r.Staying)
+	terminating, objection := terminatingRefusal(live), deletion{live: live, policy: policy}.ownObjection()
+	held, changed := FirstHeld(live, r.Staying), r.changesSinceCreated(live, policy)
 	switch {
 	case policy.Share:
 		decision = kept("share", "it is shared, not ours")
+	case r.Created != nil && uidOf(r.Created) != uidOf(live.Content):
+		decision = kept("guard", "it is not the object that the run created, but a later one of that name")
+	case inherited && !slices.ContainsFunc(slices.Concat(policy.AdoptFrom, policy.TakeOver), label.Is):
+		remedy := plan.Remedy{Flag: "adopt", Value: label.Managers[0]}
+		decision = kept("guard", "%q made it a member of the set; to delete it: %s", remedy.Value, remedy)
 	case !ours && r.Member:
-		decision = kept("guard", "it now %s", foreignRefusal(owner).Message)
+		decision = kept("guard", "it now %s; to delete it: %s", foreignRefusal(owner).Message, plan.Remedy{Flag: "adopt", Value: owner.Name})
 		decision.Notes.LeftSet = true
 	case !ours:
 		decision = refused(foreignRefusal(owner))
 	case terminating != nil:
 		decision = unchanged()
 		decision.Step.Warnings = []string{"it " + strings.Replace(terminating.Message, "is being", "is already being", 1)}
-	case policy.NeverPrune:
-		decision = kept("never-prune", "a rule of the policy says never to delete it")
-	case keepMark != "":
-		decision = kept("never-prune", "it has the annotation %s", keepMark)
-	case data != "" && !policy.DeleteData:
-		decision = kept("delete-data", "deleting it would destroy %s; to delete it: --delete-data", data)
+	case objection != nil:
+		decision = kept(objection.Rule, "%s", objection.Message)
+		// What can never go must not keep the set's record for ever.
+		decision.Notes.LeftSet = objection.Rule == permanentRule
 	case held != nil:
-		decision = kept("delete-data", "deleting it would destroy %s, which stays", held)
+		decision = kept("dependents", "deleting it would destroy %s, which stays", held)
+	case changed != "":
+		decision = refused(&plan.Refusal{
+			Reason: plan.Changed, Message: "has changed since the run created it: " + changed, Remedies: []plan.Remedy{{Flag: "force"}},
+		})
 	default:
 		return Decision{}, false
 	}
 	return decision, true
+}
+
+// appliedAlone reports whether a set's label was applied to an object that has no owner
+// and no sign of being a copy, as kubectl does under a manager's name of the user's choice.
+func appliedAlone(live *ownership.Object, label plan.Owner) bool {
+	return annotatedOwner(live.Content) == "" && !tree.Has(live.Content, ownerReferencesPath) &&
+		slices.ContainsFunc(live.Entries, func(entry ownership.Entry) bool { return entry.Applied() && label.Is(entry.Manager) })
+}
+
+// changesSinceCreated names the fields that people and deployers have changed in an
+// object since a run created it. What controllers add to a new object is no change.
+func (r Remove) changesSinceCreated(live *ownership.Object, policy Policy) string {
+	const shown = 5
+	if r.Created == nil || r.Force {
+		return ""
+	}
+	chosen := fieldpath.NewSet()
+	for _, entry := range live.Entries {
+		if entry.Manager == policy.Manager || entry.Kind() == plan.Person || deploys(entry) && entry.Kind() != plan.UnknownManager {
+			chosen = chosen.Union(kinds.DeployedFields(entry, live))
+		}
+	}
+	changed := tree.Filter(chosen, func(field fieldpath.Path) bool { return !tree.Same(r.Created, live.Content, field) })
+	return phrase.First(shown, ownership.PathStrings(tree.Paths(changed)))
+}
+
+// remove is the decision about an object that may go, as far as it alone is concerned.
+func (r Remove) remove(live *ownership.Object, policy Policy, server Server) Decision {
+	cleared, err := deletion{live: live, policy: policy, around: r.Around}.lookAround()
+	switch {
+	case err != nil:
+		return Failed(err, live.Content)
+	case cleared.objection != nil:
+		return kept(cleared.objection.Rule, "%s", cleared.objection.Message)
+	}
+	decision := checkDelete(live, server)
+	decision.Step.Dependents = cleared.dependents
+	return decision
 }
 
 func kept(rule, format string, args ...any) Decision {
@@ -83,10 +144,10 @@ func kept(rule, format string, args ...any) Decision {
 // checkDelete is the decision to delete an object, if the server accepts that as a dry run.
 func checkDelete(live *ownership.Object, server Server) Decision {
 	write := Write{Verb: VerbDelete}
-	if _, err := server.DryRun(write); err != nil && !apierrors.IsNotFound(err) {
-		return Failed(err, live.Content)
-	}
 	decision := Decision{Step: plan.Step{Action: plan.Delete}, Write: &write}
+	if _, err := server.DryRun(write); err != nil && !apierrors.IsNotFound(err) {
+		decision = Failed(err, live.Content)
+	}
 	decision.Step.Before, _ = Preview(nil, live)
 	return decision
 }
@@ -124,28 +185,4 @@ func membership(live *ownership.Object, policy Policy) (member, copiedByPerson b
 	named := slices.Concat([]string{policy.Manager}, policy.AdoptFrom, policy.TakeOver)
 	copiedByPerson = has(plan.ManagerOwner) && !has(plan.ControllerOwner)
 	return slices.ContainsFunc(named, label.Is) || len(live.Entries) == 0 && copiedByPerson, copiedByPerson
-}
-
-// deletionGuard is the guard, and stricter in one way: a tool or a controller
-// that adopts an object leaves our annotation on it, so a mark counts that its
-// writer has touched since our last write.
-func deletionGuard(live *ownership.Object, policy Policy) (owner plan.Owner, ours bool) {
-	owner, ours = live.Owner(ownership.Claim{Manager: policy.Manager, Set: policy.Set})
-	if !ours {
-		return owner, policy.Adopts(owner)
-	}
-	var written time.Time
-	for _, entry := range live.Entries {
-		if entry.Manager == policy.Manager && entry.Time.After(written) {
-			written = entry.Time
-		}
-	}
-	for _, mark := range live.Marks() {
-		adopter := mark.Type == plan.ToolOwner || mark.Type == plan.ControllerOwner
-		recent := !mark.Time.IsZero() && !mark.Time.Before(written)
-		if adopter && recent && !slices.Contains(mark.Managers, policy.Manager) && !policy.Adopts(mark) {
-			return mark, false
-		}
-	}
-	return owner, true
 }

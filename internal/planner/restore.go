@@ -33,10 +33,19 @@ type Restore struct {
 	Force bool
 	// HasStatus says that status is a subresource of the kind.
 	HasStatus bool
+	// Successors are put in the place of the objects that this one refers to by uid.
+	Successors Successors
+	// Policy and Around are asked before the live object is deleted. Around may be nil.
+	Policy Policy
+	Around Surroundings
 }
 
 // Decide is part of [Goal].
 func (r Restore) Decide(live *ownership.Object, server Server, _ time.Time) Decision {
+	r.Before, r.After = r.Successors.followObject(r.Before), r.Successors.follow(r.After)
+	if err := r.relabel(server); err != nil {
+		return Failed(err, r.Before.Content)
+	}
 	if live != nil {
 		if refusal := terminatingRefusal(live); refusal != nil {
 			return refused(refusal)
@@ -61,9 +70,29 @@ func (r Restore) Decide(live *ownership.Object, server Server, _ time.Time) Deci
 	return decision
 }
 
+// relabel moves the saved entries that name a removed API version to the object's own.
+// The server would drop every entry for one such.
+func (r Restore) relabel(server Server) error {
+	current := tree.Field[string](r.Before.Content, "apiVersion")
+	for i, entry := range r.Before.Entries {
+		if entry.APIVersion == current {
+			continue
+		}
+		served, err := server.Serves(entry.APIVersion)
+		if err != nil {
+			return err
+		}
+		if !served {
+			r.Before.Entries[i].APIVersion = current
+		}
+	}
+	return nil
+}
+
 func (r Restore) isRestored(live *ownership.Object) bool {
 	content := r.content(live)
-	return SameContent(r.Before.Content, live.Content) && sameOwners(r.owners(live, content), live.Entries) &&
+	return slices.Equal(ReferencedUIDs(content), ReferencedUIDs(live.Content)) &&
+		SameContent(r.Before.Content, live.Content) && sameOwners(r.owners(live, content), live.Entries) &&
 		annotatedOwner(live.Content) == annotatedOwner(content)
 }
 
@@ -88,6 +117,7 @@ func (r Restore) changeSince(live *ownership.Object) string {
 		}
 		return "has been deleted since it was saved"
 	}
+	live = r.Successors.followObject(live)
 	switch uid := uidOf(live.Content); {
 	case SameContent(r.Before.Content, live.Content):
 	case r.After == nil && uid == uidOf(r.Before.Content):
@@ -140,7 +170,7 @@ func (r Restore) content(live *ownership.Object) tree.Map {
 			tree.Set(content, place, v)
 		}
 	}
-	return content
+	return r.Successors.follow(content)
 }
 
 // owners returns the saved entries, but for what controllers have come to own.
@@ -201,8 +231,37 @@ func (r Restore) create(live *ownership.Object, server Server) Decision {
 	if live == nil {
 		return r.describe(plan.Create, write, nil)
 	}
+	return r.recreate(live, write, server)
+}
+
+// recreate deletes the live object to make way for a create, if any delete of it may be made.
+func (r Restore) recreate(live *ownership.Object, write Write, server Server) Decision {
+	r.Policy.Manager = r.Manager
+	old := deletion{live: live, policy: r.Policy, around: r.Around, replacement: write.Content}
+	if taker, taken := takenBy(live, r.Policy); taken && !r.Force {
+		refusal := foreignRefusal(taker)
+		refusal.Remedies = []plan.Remedy{{Flag: "force"}}
+		return refused(refusal)
+	}
+	cleared := clearance{objection: old.ownObjection()}
+	var err error
+	if cleared.objection == nil {
+		cleared, err = old.lookAround()
+	}
+	if cleared.objection != nil {
+		decision := Failed(Invalid("it cannot be changed back while it exists"))
+		cleared.objection.decline(decision.Step.Failure)
+		return decision
+	}
+	if err == nil {
+		_, err = server.DryRun(cleared.write)
+	}
+	if err != nil {
+		return Failed(err, write.Content, live.Content)
+	}
 	decision := r.describe(plan.Recreate, write, live)
-	decision.Write = &Write{Verb: VerbDelete}
+	decision.Write, decision.Step.Dependents = &cleared.write, cleared.dependents
+	decision.Step.Reasons = append(decision.Step.Reasons, cleared.reasons...)
 	decision.Then = &FollowUp{Goal: func(*ownership.Object) Goal { return createSaved{r, write} }, Failure: createFailed}
 	return decision
 }

@@ -18,7 +18,7 @@ func Problems(w io.Writer, style Style, run Run) {
 		switch refusal := steps[0].Refusal; {
 		case refusal == nil:
 			p.failed(steps)
-		case len(steps) > 1:
+		case len(steps) > 1 && aboutOwner(refusal):
 			p.refusedTogether(steps)
 		default:
 			p.refused(steps[0])
@@ -44,6 +44,8 @@ func groupProblems(steps []plan.Step) [][]plan.Step {
 		switch refusal, failure := step.Refusal, step.Failure; {
 		case refusal != nil && aboutOwner(refusal):
 			add(&refusals, step, refusal.Owner.Type, refusal.Owner.Name)
+		case refusal != nil && refusal.Reason == plan.OtherCluster:
+			add(&refusals, step, refusal.Reason) // The first stands for the whole backup.
 		case refusal != nil:
 			add(&refusals, step)
 		case failure != nil:

@@ -159,6 +159,7 @@ func notes(step plan.Step) (lines []string) {
 	for _, reason := range step.Reasons {
 		lines = append(lines, reason.Rule+": "+reason.Message)
 	}
+	lines = append(lines, dependentNotes(step.Dependents)...)
 	if step.WaitsFor != nil {
 		lines = append(lines, "not checked by the server yet: it needs "+step.WaitsFor.String())
 	}

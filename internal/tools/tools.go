@@ -51,8 +51,18 @@ type Mark struct {
 	TrackingID bool
 }
 
-// A Keep is an annotation whose value, a list with commas, holds a word.
-type Keep struct{ Key, Value string }
+// A Keep is a label or annotation whose value, a list with commas, holds a word.
+type Keep struct {
+	In         Place
+	Key, Value string
+}
+
+// String returns "the annotation KEY: VALUE".
+func (k Keep) String() string {
+	return "the " + strings.TrimSuffix(string(k.In), "s") + " " + k.Key + ": " + k.Value
+}
+
+const argoOptions = "argocd.argoproj.io/sync-options"
 
 // Helm is the name of the one tool whose records and hooks fieldwarden knows.
 const Helm = "helm"
@@ -73,7 +83,7 @@ var All = []Tool{
 		Marks: []Mark{{
 			In: Annotations, Key: "meta.helm.sh/release-name", NamespaceKey: "meta.helm.sh/release-namespace", Unit: "release",
 		}},
-		Keeps: []Keep{{"helm.sh/resource-policy", "keep"}},
+		Keeps: []Keep{{Annotations, "helm.sh/resource-policy", "keep"}},
 	},
 	{
 		Name: "flux", Managers: []string{"kustomize-controller"},
@@ -81,22 +91,29 @@ var All = []Tool{
 			In: Labels, Key: "kustomize.toolkit.fluxcd.io/name", NamespaceKey: "kustomize.toolkit.fluxcd.io/namespace",
 			Unit: "Kustomization",
 		}},
-		Keeps: []Keep{{"kustomize.toolkit.fluxcd.io/prune", "disabled"}},
+		Keeps: []Keep{
+			{Annotations, "kustomize.toolkit.fluxcd.io/prune", "disabled"}, {Labels, "kustomize.toolkit.fluxcd.io/prune", "disabled"},
+		},
 	},
 	{
 		Name: "argocd", Managers: []string{"argocd-controller", "argocd-application-controller"},
 		Marks: []Mark{{In: Annotations, Key: "argocd.argoproj.io/tracking-id", Unit: "Application", TrackingID: true}},
-		Keeps: []Keep{{"argocd.argoproj.io/sync-options", "Prune=false"}, {"argocd.argoproj.io/sync-options", "Delete=false"}},
+		Keeps: []Keep{
+			{Annotations, argoOptions, "Prune=false"}, {Annotations, argoOptions, "Prune=confirm"},
+			{Annotations, argoOptions, "Delete=false"}, {Annotations, argoOptions, "Delete=confirm"},
+		},
 	},
 	{
 		Name: "kapp", Managers: []string{"kapp"},
 		Marks: []Mark{{In: Labels, Key: "kapp.k14s.io/app", Unit: "app"}},
-		Keeps: []Keep{{"kapp.k14s.io/delete-strategy", "orphan"}},
+		Keeps: []Keep{{Annotations, "kapp.k14s.io/delete-strategy", "orphan"}},
 	},
 	{
 		Name:  "kpt",
 		Marks: []Mark{{In: Annotations, Key: "config.k8s.io/owning-inventory", Unit: "inventory"}},
-		Keeps: []Keep{{"cli-utils.sigs.k8s.io/on-remove", "keep"}},
+		Keeps: []Keep{
+			{Annotations, "cli-utils.sigs.k8s.io/on-remove", "keep"}, {Annotations, "client.lifecycle.config.k8s.io/deletion", "detach"},
+		},
 	},
 	{Name: "terraform", Managers: []string{"Terraform", "HashiCorp", "terraform-provider-*"}},
 	{Name: "pulumi", Managers: []string{"pulumi-kubernetes-*", "pulumi-resource-kubernetes"}},
@@ -159,17 +176,17 @@ func LikelyManager(marked []string) string {
 	return ""
 }
 
-// KeepMark returns, as "key: value", an annotation that tells a deploy tool never
-// to delete an object, or "" if the object has none.
-func KeepMark(content tree.Map) string {
+// KeepMark returns a label or annotation that tells a deploy tool not to delete an
+// object, or nil if the object has none.
+func KeepMark(content tree.Map) *Keep {
 	for _, tool := range All {
-		for _, keep := range tool.Keeps {
-			for word := range strings.SplitSeq(tree.Field[string](content, "metadata", "annotations", keep.Key), ",") {
+		for i, keep := range tool.Keeps {
+			for word := range strings.SplitSeq(tree.Field[string](content, "metadata", string(keep.In), keep.Key), ",") {
 				if strings.EqualFold(strings.TrimSpace(word), keep.Value) {
-					return keep.Key + ": " + keep.Value
+					return &tool.Keeps[i]
 				}
 			}
 		}
 	}
-	return ""
+	return nil
 }

@@ -31,7 +31,8 @@ func contentAndOwners(object *unstructured.Unstructured) map[string]any {
 func TestABackupRestoresValuesAndOwners(t *testing.T) {
 	install(t, "backup-after.json")
 	client, _ := newClient(t, fieldwarden.Options{FieldManager: manager, RecreateDir: t.TempDir()})
-	_, err := client.Restore(t.Context(), fieldwarden.RestoreOptions{}, stored+"run.backup")
+	// The sample was made on a server that is long gone.
+	_, err := client.Restore(t.Context(), fieldwarden.RestoreOptions{OtherCluster: true}, stored+"run.backup")
 	check(t, err)
 	for _, before := range sample(t, "backup-before.json") {
 		now := live(t, before)

@@ -20,7 +20,7 @@ var (
 		"internal/phrase", "internal/secret", "internal/tools", "internal/tree", "internal/helmrecord", "internal/deployer",
 	}
 	belowCommit = append(without(belowPlanner, "internal/applyset"), "internal/planner", "internal/cluster")
-	belowBatch  = slices.Concat(belowCommit, []string{"internal/commit", "internal/applyset", "internal/backup", "internal/ready", "internal/helmstore"})
+	belowBatch  = slices.Concat(belowCommit, []string{"internal/commit", "internal/applyset", "internal/backup", "internal/cascade", "internal/ready", "internal/helmstore"})
 	// forServers never holds the root package, batch, commit, planner or cluster.
 	forServers = []string{"internal/server/...", "internal/manifest", "internal/tree", "internal/yamlfile"}
 )
@@ -49,6 +49,7 @@ var mayImport = map[string][]string{
 	"internal/commit":  belowCommit,
 	"internal/planner": belowPlanner,
 
+	"internal/cascade": {"plan", "internal/kinds", "internal/ownership"},
 	"internal/backup":  {"plan", "internal/ownership", "internal/tree"},
 	"internal/ready":   {"internal/cluster", "internal/tree"},
 	"internal/cluster": {"plan", "internal/apierr", "internal/model", "internal/ownership", "internal/tree"},

@@ -98,6 +98,7 @@ func TestTheDocumentedVerbsAreEnoughAndNoneIsSpare(t *testing.T) {
 				granted := slices.DeleteFunc(slices.Clone(verbs), func(verb string) bool { return verb == without })
 				user := w.User(fmt.Sprintf(`{apiGroups: [apps], resources: [deployments], verbs: [%s]},
   {apiGroups: [""], resources: [secrets], resourceNames: [web], verbs: [get, patch, create]},
+  {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]},
   {apiGroups: [""], resources: [configmaps], verbs: [get, list]}`, strings.Join(append(granted, "none"), ", ")))
 				proxy := testproxy.Start(t, w.Server.Config(), func(x *testproxy.Exchange) {
 					if x.URL.Query().Has("fieldSelector") && slices.Contains(args, "--wait") {

@@ -10,4 +10,9 @@
 //
 // A history that fails is cut down and printed as YAML. Saved under testdata, it
 // is a regression test.
+//
+// The histories of cascade_test.go are of several objects that own each other, and run
+// beside the garbage collector:
+//
+//	go test ./internal/testing/proof/histories -timeout 0 -run NothingDisappears -from 0 -cascades 1000
 package histories

@@ -18,10 +18,11 @@ import (
 )
 
 var (
-	from    = flag.Int("from", 0, "the seed of the first history")
-	count   = flag.Int("histories", 120, "how many histories each test plays")
-	most    = flag.Int64("failures", 5, "stop after this many histories have failed")
-	shrinks = flag.Int("shrink", 1, "how many failing histories to cut down and print, for each rule")
+	from     = flag.Int("from", 0, "the seed of the first history")
+	count    = flag.Int("histories", 120, "how many histories each test plays")
+	cascades = flag.Int("cascades", 30, "how many histories to play beside the garbage collector")
+	most     = flag.Int64("failures", 5, "stop after this many histories have failed")
+	shrinks  = flag.Int("shrink", 1, "how many failing histories to cut down and print, for each rule")
 )
 
 const (

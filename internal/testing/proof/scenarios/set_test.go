@@ -77,7 +77,8 @@ func TestAPruneFindsMembersInOtherNamespacesWithoutClusterWideRights(t *testing.
 	second := worldOn(t, w.Server)
 	for _, namespace := range []*world{w, second} {
 		namespace.Apply("admin", namespace.parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role,
-			rules: [{apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, create, patch, delete]}]}`))
+			rules: [{apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, create, patch, delete]},
+				{apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list]}]}`))
 		namespace.Apply("admin", namespace.parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding,
 			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: app}, subjects: [{kind: User, name: limited}]}`))
 	}
