@@ -29,9 +29,11 @@ type Single struct {
 // One applies one object, with no set, order or wait. In a dry run, the result's Stored is
 // what the write would store.
 func One(ctx context.Context, c *cluster.Cluster, single Single) commit.Result {
-	api, t := c.Session(), newTasks([]Input{{Content: single.Manifest}})[0]
+	r := newRun(ctx, c, Options{})
+	defer r.abort(nil)
+	api, t := r.api, newTasks([]Input{{Content: single.Manifest}})[0]
 	if t.undecided() {
-		checked, err := t.checkSingle(ctx, api, single)
+		checked, err := t.checkSingle(r, single)
 		switch {
 		case err != nil:
 			t.fail(err)
@@ -50,12 +52,13 @@ func One(ctx context.Context, c *cluster.Cluster, single Single) commit.Result {
 	return t.Result
 }
 
-func (t *Task) checkSingle(ctx context.Context, api *cluster.Session, single Single) (checked commit.Checked, err error) {
+func (t *Task) checkSingle(r *run, single Single) (checked commit.Checked, err error) {
+	ctx, api := r.ctx, r.api
 	resource, err := api.Resource(ctx, t.Ref.GroupVersionKind())
 	if err != nil {
 		return checked, err
 	}
-	goal := planner.Apply{Policy: single.Policy, Call: single.Call}
+	goal := planner.Apply{Policy: single.Policy, Call: single.Call, Around: r.around}
 	if goal.Manifest, t.warnings, err = planner.Normalize(t.Manifest, resource.HasStatus); err != nil {
 		return checked, err
 	}
