@@ -279,3 +279,34 @@ func TestAPruneAndARestoreFollowAChangeOfVersion(t *testing.T) {
 		t.Errorf("the set records %s", w.recordedKinds())
 	}
 }
+
+func TestEndpointsAndTokensGoWithWhatTheyBelongTo(t *testing.T) {
+	w := newWorld(t)
+	web, robot := w.Parse("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}"), w.account("robot")
+	w.apply(w.client(options{}), web, robot)
+	w.Create("controller", w.Parse("{apiVersion: v1, kind: Endpoints, metadata: {name: web}}"))
+	w.Create("controller", w.Parsef(`{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: token,
+		annotations: {kubernetes.io/service-account.name: robot, kubernetes.io/service-account.uid: "%s"}}}`, w.Get(robot).GetUID()))
+	shown := lab.Must(w.client(options{}).Delete(t.Context(), fieldwarden.DeleteOptions{DryRun: true}, web, robot))(t)
+	for i, want := range []string{"Endpoints", "Secret"} {
+		if dependents := shown.Steps[i].Dependents; dependents == nil || !slices.Equal(dependents.Kinds, []plan.KindCount{{Kind: want, Count: 1}}) {
+			t.Errorf("the plan has %s", show(shown.Steps[i]))
+		}
+	}
+}
+
+// An admission policy has nothing else to tell our deletes by.
+func TestEveryDeleteCarriesPreconditionsEvenAsADryRun(t *testing.T) {
+	w := newWorld(t)
+	w.apply(w.client(pruning), w.member("app", "v"))
+	var conditional lab.Requests
+	proxy := w.Proxy(func(x *testproxy.Exchange) {
+		if x.Method == http.MethodDelete && strings.Contains(string(x.Body), `"resourceVersion"`) {
+			conditional.Add(x.Request)
+		}
+	})
+	lab.Must(w.clientOf(proxy.Config(), pruning).DeleteSet(t.Context(), fieldwarden.DeleteOptions{}))(t)
+	if deletes := conditional.Take(); len(deletes) != 4 {
+		t.Errorf("want a dry run and a delete of the member and of the parent; got %q", deletes)
+	}
+}
