@@ -41,7 +41,7 @@ func (c *Cluster) Catalog(ctx context.Context) (*Catalog, error) {
 		return nil, fmt.Errorf("setting up discovery: %w", err)
 	}
 	var catalog *Catalog
-	err = c.callClientGo(ctx, func(ctx context.Context) error {
+	discover := func(ctx context.Context) error {
 		groups, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, client)
 		failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 		if err != nil && !partial {
@@ -49,7 +49,11 @@ func (c *Cluster) Catalog(ctx context.Context) (*Catalog, error) {
 		}
 		catalog = newCatalog(groups, lists, failed)
 		return nil
-	})
+	}
+	// Discovery is two requests, and each has the right to one 401 for a token that has expired.
+	if err = c.callClientGo(ctx, discover); apierrors.IsUnauthorized(err) {
+		err = c.callClientGo(ctx, discover)
+	}
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		return nil, fmt.Errorf("discovering the server's kinds: %w", err)
 	}
