@@ -2,7 +2,8 @@ version: 2
 project_name: fieldwarden
 
 builds:
-  - main: ./cmd/fieldwarden
+  - id: fieldwarden
+    main: ./cmd/fieldwarden
     binary: fieldwarden
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
@@ -10,9 +11,20 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     mod_timestamp: "{{ .CommitTimestamp }}"
+  - id: fieldwarden-controller
+    main: ./cmd/fieldwarden-controller
+    binary: fieldwarden-controller
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: ["-s -w -X main.version=v{{ .Version }}"]
+    goos: [linux]
+    goarch: [amd64, arm64]
+    mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:
-  - name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+  - id: fieldwarden
+    ids: [fieldwarden]
+    name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
     formats: [tar.gz]
     format_overrides:
       - goos: windows
@@ -25,6 +37,11 @@ archives:
         strip_parent: true
         info:
           mode: 0755
+  - id: fieldwarden-controller
+    ids: [fieldwarden-controller]
+    name_template: "fieldwarden-controller_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    formats: [tar.gz]
+    files: [LICENSE]
 
 checksum:
   name_template: checksums.txt
@@ -32,6 +49,7 @@ checksum:
 # The manifest is written to dist/krew/fieldwarden.yaml, and attached to the release.
 krews:
   - name: fieldwarden
+    ids: [fieldwarden]
     skip_upload: true
     repository:
       owner: fieldwarden

@@ -1,12 +1,12 @@
 # The tests find or install etcd, kube-apiserver, kubectl and helm by themselves.
 
-MODULES   := . bench
+MODULES   := . bench deploy/controller/monitoring
 TESTFLAGS ?=
 TOOLS     := $(CURDIR)/.tools/bin
 
 .PHONY: build test lint bench compare demo clean
 
-## build: the three programs, in bin/
+## build: the programs, in bin/
 build:
 	go build -o bin/ ./cmd/...
 

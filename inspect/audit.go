@@ -101,11 +101,21 @@ func (a *liveAudit) visit(ctx context.Context, found scanned) {
 }
 
 func (a *liveAudit) auditObject(ctx context.Context, found scanned, wiped bool) {
-	kind := found.key.Resource.GroupVersionKind
-	troubled := a.tally.add(found.Object, plan.Source{}, facts{
-		wiped: wiped,
+	known := a.factsOf(ctx, a.scope.catalog, found.key.Resource.GroupVersionKind)
+	known.wiped = wiped
+	troubled := a.tally.add(found.Object, plan.Source{}, known)
+	if a.tally.options.Blames > 0 {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.audited = append(a.audited, audited[cluster.Key]{found.key.Ref(), troubled, found.key})
+	}
+}
+
+// factsOf returns what a server says of a kind.
+func (c *Client) factsOf(ctx context.Context, catalog *cluster.Catalog, kind schema.GroupVersionKind) facts {
+	return facts{
 		removal: func(apiVersion string) string {
-			if a.scope.catalog.Removed(schema.FromAPIVersionAndKind(apiVersion, kind.Kind)) {
+			if catalog.Removed(schema.FromAPIVersionAndKind(apiVersion, kind.Kind)) {
 				return "which the server no longer serves"
 			}
 			return ""
@@ -114,14 +124,9 @@ func (a *liveAudit) auditObject(ctx context.Context, found scanned, wiped bool) 
 			if isBuiltin(kind) {
 				return false
 			}
-			served, err := a.cluster.Model(ctx, kind)
+			served, err := c.cluster.Model(ctx, kind)
 			return err == nil && served.IsArm(field)
 		},
-	})
-	if a.tally.options.Blames > 0 {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.audited = append(a.audited, audited[cluster.Key]{found.key.Ref(), troubled, found.key})
 	}
 }
 

@@ -32,7 +32,7 @@ func newTally(options AuditOptions) *tally {
 
 // add audits one object, and reports whether it has findings.
 func (t *tally) add(object *ownership.Object, source plan.Source, known facts) bool {
-	findings := t.runRules(newSubject(object, known, t.options), source)
+	findings := t.runRules(rules, newSubject(object, known, t.options), source)
 	overlaps := overlapsOf(object)
 
 	t.mu.Lock()
@@ -61,7 +61,7 @@ func (t *tally) add(object *ownership.Object, source plan.Source, known facts) b
 	return len(findings) > 0
 }
 
-func (t *tally) runRules(s *subject, source plan.Source) (findings []Finding) {
+func (t *tally) runRules(rules []rule, s *subject, source plan.Source) (findings []Finding) {
 	for _, rule := range rules {
 		for _, p := range rule.find(s) {
 			finding := Finding{

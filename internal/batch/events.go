@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -56,42 +57,55 @@ func (r *Recorder) Record(ctx context.Context, manager string, object plan.Ref, 
 	if refusal.Reason != plan.Foreign {
 		return nil
 	}
-	event := refusalEvent(manager, object, version, refusal, time.Now())
-	if _, tried := r.tried.Get(event.Name); tried {
+	event := Event{
+		ID:   fmt.Sprint(manager, refusal.Owner.Name, time.Now().Truncate(eventPeriod).Unix()),
+		Type: corev1.EventTypeWarning, Reason: eventReason, Component: "fieldwarden",
+		Message: fmt.Sprintf("%q did not write to %s: it %s", manager, object, refusal.Message),
+	}
+	name := event.Name(version)
+	if _, tried := r.tried.Get(name); tried {
 		return nil
 	}
-	r.tried.Add(event.Name, nil)
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(event)
-	if err == nil {
-		key := cluster.Key{Resource: events, Namespace: event.Namespace}
-		_, err = r.cluster.Create(ctx, key, content, cluster.WriteOptions{Manager: manager})
-	}
-	if err != nil && !apierrors.IsAlreadyExists(err) {
+	r.tried.Add(name, nil)
+	if err := event.Create(ctx, r.cluster, manager, object, version); err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("the refusal was not recorded as an Event: %w", err)
 	}
 	return nil
 }
 
-func refusalEvent(manager string, object plan.Ref, version cluster.Version, refusal *plan.Refusal, now time.Time) *corev1.Event {
-	message := fmt.Sprintf("%q did not write to %s: it %s", manager, object, refusal.Message)
-	id := sha256.Sum256(fmt.Append(nil, version.UID, manager, refusal.Owner.Name, now.Truncate(eventPeriod).Unix()))
-	namespace := object.Namespace
-	if namespace == "" {
-		namespace = metav1.NamespaceDefault
-	}
-	return &corev1.Event{
+// An Event is something to tell about an object, once.
+type Event struct {
+	// ID says what the Event is about. The server refuses a second Event of one object with one ID.
+	ID                               string
+	Type, Reason, Message, Component string
+}
+
+// Name returns the name that the Event has on an object.
+func (e Event) Name(version cluster.Version) string {
+	sum := sha256.Sum256([]byte(version.UID + e.ID))
+	return fmt.Sprintf("fieldwarden.%x", sum[:10])
+}
+
+// Create sends the Event. If it has been recorded before, the error is AlreadyExists.
+func (e Event) Create(ctx context.Context, c *cluster.Cluster, manager string, object plan.Ref, version cluster.Version) error {
+	namespace, now := cmp.Or(object.Namespace, metav1.NamespaceDefault), metav1.Now()
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Event{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprintf("fieldwarden.%x", id[:10])},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: e.Name(version)},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: object.APIVersion, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name,
 			UID: types.UID(version.UID), ResourceVersion: version.ResourceVersion,
 		},
-		Type:           corev1.EventTypeWarning,
-		Reason:         eventReason,
-		Message:        strings.ToValidUTF8(message[:min(len(message), maxEventMessage)], ""),
-		Source:         corev1.EventSource{Component: "fieldwarden"},
-		FirstTimestamp: metav1.NewTime(now),
-		LastTimestamp:  metav1.NewTime(now),
+		Type:           e.Type,
+		Reason:         e.Reason,
+		Message:        strings.ToValidUTF8(e.Message[:min(len(e.Message), maxEventMessage)], ""),
+		Source:         corev1.EventSource{Component: e.Component},
+		FirstTimestamp: now,
+		LastTimestamp:  now,
 		Count:          1,
+	})
+	if err == nil {
+		_, err = c.Create(ctx, cluster.Key{Resource: events, Namespace: namespace}, content, cluster.WriteOptions{Manager: manager})
 	}
+	return err
 }

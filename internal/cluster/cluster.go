@@ -28,6 +28,9 @@ type Options struct {
 	Concurrency int
 	// CacheDir, if set, is a folder for schemas.
 	CacheDir string
+	// GetByList reads one object with a list, for a user who has no right to get. To grant get on
+	// every resource would also grant subresources such as nodes/proxy, which can run commands.
+	GetByList bool
 }
 
 // A Cluster is one API server, with what has been learned about its API. It is
@@ -38,6 +41,8 @@ type Cluster struct {
 	timeout time.Duration
 	rate    flowcontrol.RateLimiter // nil unless the caller's config asks for one
 	window  *window
+
+	getByList bool
 
 	resources memo[string, discovered] // by apiVersion
 	schemas   schemaCache
@@ -55,7 +60,7 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 		rate:    config.RateLimiter,
 		window:  newWindow(cmp.Or(options.Concurrency, defaultConcurrency)),
 	}
-	c.schemas.dir = options.CacheDir
+	c.schemas.dir, c.getByList = options.CacheDir, options.GetByList
 	if c.rate == nil && config.QPS > 0 {
 		c.rate = flowcontrol.NewTokenBucketRateLimiter(config.QPS, cmp.Or(config.Burst, rest.DefaultBurst))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -38,6 +39,9 @@ func (k Key) Ref() plan.Ref {
 
 // Get reads one object. It returns nil for one that does not exist.
 func (c *Cluster) Get(ctx context.Context, key Key) (Raw, error) {
+	if c.getByList {
+		return c.listOne(ctx, key)
+	}
 	reply, err := c.do(ctx, request{method: http.MethodGet, path: key.Resource.path(key.Namespace, key.Name)})
 	if apierrors.IsNotFound(err) {
 		c.forgetIfRemoved(key.Resource, err)
@@ -46,11 +50,29 @@ func (c *Cluster) Get(ctx context.Context, key Key) (Raw, error) {
 	return reply.Body, err
 }
 
+func (c *Cluster) listOne(ctx context.Context, key Key) (found Raw, err error) {
+	options := ListOptions{Namespace: key.Namespace, FieldSelector: fields.OneTermEqualSelector("metadata.name", key.Name).String()}
+	err = c.List(ctx, key.Resource, options, func(page Page) bool {
+		for _, item := range page.Items {
+			if _, name := item.Name(); name == key.Name { // An aggregated API may ignore the selector.
+				found = item
+			}
+		}
+		return found == nil
+	})
+	if apierrors.IsNotFound(err) {
+		c.forgetIfRemoved(key.Resource, err)
+		return nil, nil
+	}
+	return found, err
+}
+
 // ListOptions narrow a list.
 type ListOptions struct {
 	// Namespace is empty for all of them.
 	Namespace     string
 	LabelSelector string
+	FieldSelector string
 	// MetadataOnly asks for only each object's metadata, with managedFields.
 	MetadataOnly bool
 	// FirstPage is the size of the first page, if it should be smaller.
@@ -72,6 +94,9 @@ func (c *Cluster) List(ctx context.Context, resource Resource, options ListOptio
 	r.query.Set("limit", strconv.Itoa(min(cmp.Or(options.FirstPage, pageSize), pageSize)))
 	if options.LabelSelector != "" {
 		r.query.Set("labelSelector", options.LabelSelector)
+	}
+	if options.FieldSelector != "" {
+		r.query.Set("fieldSelector", options.FieldSelector)
 	}
 	if options.MetadataOnly {
 		r.accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"

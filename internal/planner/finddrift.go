@@ -25,6 +25,8 @@ type DriftRules struct {
 	// no values, and may list too much. If it lists nothing, neither would the whole object,
 	// unless Wanted is a file.
 	MetadataOnly bool
+	// Removed are fields that a watch saw leave the deployer's entry with no deploy. It may be nil.
+	Removed *fieldpath.Set
 }
 
 // Wanted is the manifest that an object was deployed from.
@@ -154,6 +156,7 @@ func (f *driftFinder) find(now time.Time) Drift {
 		f.compareFields(f.Wanted.Content, f.subject.Content, nil, f.Wanted.Shape)
 	}
 	f.findExtra()
+	f.findRemoved()
 	holds, err := holdsInForce(f.subject.Content, now)
 	for i := range f.fields {
 		field := &f.fields[i]
@@ -187,6 +190,18 @@ func (f *driftFinder) add(path fieldpath.Path, change plan.DriftChange, owner *r
 	// An added field that nobody owns may be admission's.
 	field.Counts = field.Cause != plan.ByScale && field.Cause != plan.ByUnknown && (owner != nil || change != plan.FieldAdded)
 	f.fields = append(f.fields, field)
+}
+
+// findRemoved lists the fields that were seen to go, where no manifest shows them.
+func (f *driftFinder) findRemoved() {
+	if f.Removed == nil || f.Wanted != nil {
+		return
+	}
+	for _, path := range roots(f.Removed) {
+		if !f.live.Has(path) && !isBookkeeping(path) && !f.kind.Keeps(path, f.subject.Content) {
+			f.add(path, plan.FieldRemoved, nil, nil)
+		}
+	}
 }
 
 // findExtra lists what people and unknown managers hold, and no manifest is known to set.

@@ -42,6 +42,10 @@ var mayImport = map[string][]string{
 	"inspect": slices.Concat(belowBatch, []string{".", "internal/batch", "internal/shell"}),
 	".":       slices.Concat(belowBatch, []string{"internal/batch", "internal/yamlfile"}),
 
+	"cmd/fieldwarden-controller":  {".", "internal/controller"},
+	"internal/controller":         slices.Concat(belowBatch, []string{".", "inspect", "internal/batch", "internal/controller/metrics"}),
+	"internal/controller/metrics": nil,
+
 	"protect":            {".", "plan", "internal/admission", "internal/ownership", "internal/tools"},
 	"internal/admission": {"plan", "internal/ownership", "internal/tools"},
 

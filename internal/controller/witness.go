@@ -1,0 +1,117 @@
+package controller
+
+import (
+	"time"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/fieldwarden/fieldwarden/internal/deployer"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/plan"
+)
+
+// sameDeploy is how long after an entry's time a second deploy could still leave that time as it
+// is. The server counts whole seconds, and the watch takes a moment.
+const sameDeploy = 1500 * time.Millisecond
+
+// A witness is what was seen to happen to an object's fields. One state cannot show whether a
+// person's field was added or was the deployer's before, nor that a field has been removed.
+// A witness never changes, and nil is one that has seen nothing.
+type witness struct {
+	// appeared are people's fields that were seen to come while the deployer's entry stayed whole.
+	appeared *fieldpath.Set
+	// lost are fields that were, or may have been, the deployer's since its last deploy. One that
+	// is removed and then typed in again has not appeared.
+	lost *fieldpath.Set
+	// vanished are those of the deployer's that nobody took over. While there are any, a new
+	// field may be one of them under another name.
+	vanished *fieldpath.Set
+	// removed are those of vanished that the deployer cannot have dropped itself.
+	removed *fieldpath.Set
+}
+
+func (w *witness) orEmpty() *witness {
+	if w == nil {
+		none := fieldpath.NewSet()
+		return &witness{none, none, none, none}
+	}
+	return w
+}
+
+// shares divides an object's fields by who holds them.
+type shares struct {
+	deployed, people, others, all *fieldpath.Set
+	// deployedAt is the time of the last deploy, and applied says that it was a server-side apply.
+	deployedAt time.Time
+	applied    bool
+}
+
+func sharesOf(subject *deployer.Subject, name string) shares {
+	none := fieldpath.NewSet()
+	s := shares{deployed: none, people: none, others: none}
+	for _, entry := range subject.Entries {
+		switch kind := subject.Holder(entry).Kind(); {
+		case entry.Subresource == "status":
+		case entry.Manager == name && entry.Subresource == "":
+			s.deployed = s.deployed.Union(entry.Fields)
+			if entry.Applied() || !s.applied && entry.Time.After(s.deployedAt) {
+				s.deployedAt, s.applied = entry.Time, entry.Applied()
+			}
+		case kind == plan.Person || kind == plan.KubectlApply:
+			s.people = s.people.Union(entry.Fields)
+		default:
+			s.others = s.others.Union(entry.Fields)
+		}
+	}
+	s.all = s.deployed.Union(s.people).Union(s.others)
+	return s
+}
+
+// A state is an object's metadata at one moment.
+type state struct {
+	*deployer.Subject
+	snapshot *snapshot
+}
+
+// after returns the witness that has also seen an object go from one state to the next. Changes
+// between the two may have been missed.
+func (w *witness) after(before, after state, now time.Time) *witness {
+	name := before.LikelyDeployer()
+	if name == "" || name != after.LikelyDeployer() {
+		return nil
+	}
+	w = w.orEmpty()
+	was, is := sharesOf(before.Subject, name), sharesOf(after.Subject, name)
+	next := (*witness)(nil).orEmpty()
+	onlyPeople := is.people.Difference(is.deployed).Difference(is.others)
+	next.appeared = w.appeared.Intersection(onlyPeople)
+	if !is.deployedAt.After(was.deployedAt) {
+		unowned := func(field fieldpath.Path) bool { return !tree.Touches(is.all, field) }
+		left := was.deployed.Difference(is.deployed)
+		// An apply that drops a value which was never stored, such as a null, changes no time either.
+		sameSpec := after.snapshot.generation != 0 && after.snapshot.generation == before.snapshot.generation
+		gone := tree.Filter(left, func(field fieldpath.Path) bool {
+			return unowned(field) && (!sameSpec || tree.Within(field, tree.Path("metadata")))
+		})
+		unexplained := was.people.Leaves().Difference(w.appeared).Difference(is.people)
+		next.lost = w.lost.Union(left).Union(unexplained).Difference(is.deployed)
+		next.vanished = w.vanished.Union(gone).Difference(is.deployed)
+		next.removed = tree.Filter(w.removed, unowned)
+		// An Update that only removes fields leaves its entry's time as it is.
+		if was.applied && now.Sub(was.deployedAt) > sameDeploy {
+			next.removed = next.removed.Union(gone)
+		}
+		switch {
+		case !next.vanished.Empty():
+			next.appeared = fieldpath.NewSet()
+		case left.Empty() && !was.deployed.Empty():
+			next.appeared = next.appeared.Union(tree.Filter(onlyPeople, func(field fieldpath.Path) bool {
+				return !tree.Touches(was.all, field) && !tree.Touches(next.lost, field) && !before.snapshot.hasKey(field)
+			}))
+		}
+	}
+	if next.appeared.Empty() && next.lost.Empty() {
+		return nil
+	}
+	return next
+}
