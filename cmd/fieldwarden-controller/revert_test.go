@@ -55,7 +55,7 @@ func TestWithNoSourceOnlyWhatWasSeenToAppearIsRemoved(t *testing.T) {
 	}
 }
 
-func TestAnAddedListItemIsRemoved(t *testing.T) {
+func TestAnAddedListItemIsRemovedAndAChangedValueThatHadNoOwnerIsNot(t *testing.T) {
 	s := newSite(t)
 	s.askForReverts()
 	s.start()
@@ -67,6 +67,13 @@ func TestAnAddedListItemIsRemoved(t *testing.T) {
 	s.awaitEvent("DriftReverted web", "env[name=DEBUG]")
 	if live := s.Get(web); !tree.Equal(live.Object["spec"], deployed.Object["spec"]) || len(live.GetManagedFields()) != 1 {
 		t.Errorf("it is not as it was deployed: %v", live.Object)
+	}
+	s.PatchAs(person, web, types.StrategicMergePatchType, `{spec: {strategy: {rollingUpdate: {maxSurge: 7}},
+		template: {spec: {containers: [{name: app, resources: {limits: {cpu: "2"}}}]}}}}`)
+	s.awaitEvent("DriftReverted web", "resources.limits.cpu")
+	s.wantEvents(1, "DriftDetected web", "edited .spec.strategy.rollingUpdate.maxSurge", "It stays")
+	if surge := tree.Field[int64](s.Get(web).Object, "spec", "strategy", "rollingUpdate", "maxSurge"); surge != 7 {
+		t.Errorf("maxSurge is %d", surge)
 	}
 }
 

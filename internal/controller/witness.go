@@ -106,7 +106,8 @@ func (w *witness) after(before, after state, now time.Time) *witness {
 			next.appeared = fieldpath.NewSet()
 		case left.Empty() && !was.deployed.Empty():
 			next.appeared = next.appeared.Union(tree.Filter(onlyPeople, func(field fieldpath.Path) bool {
-				return !tree.Touches(was.all, field) && !tree.Touches(next.lost, field) && !before.snapshot.hasKey(field)
+				return !tree.Touches(was.all, field) && !tree.Touches(next.lost, field) && !before.snapshot.hasKey(field) &&
+					!inOwnerlessParent(field, was, is)
 			}))
 		}
 	}
@@ -114,4 +115,14 @@ func (w *witness) after(before, after state, now time.Time) *witness {
 		return nil
 	}
 	return next
+}
+
+// inOwnerlessParent reports whether a value lies in an object or list item that was there with no
+// owner, as defaults and what admission injects are. The edit may then have changed the value.
+func inOwnerlessParent(field fieldpath.Path, was, is shares) bool {
+	last := len(field) - 1
+	if last == 0 || field[last].FieldName == nil || tree.Within(field, tree.Path("metadata")) {
+		return false
+	}
+	return !tree.Touches(was.all, field[:last]) && !is.people.Has(field[:last])
 }
