@@ -3,9 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -233,7 +233,14 @@ func (a *aggregate) testStuckWatcher(t *testing.T) {
 		AbsPath("/apis", redises.Group, redises.Version, "namespaces", ns, redises.Resource).Param("watch", "true").Param("resourceVersion", "0").
 		Timeout(time.Hour).Stream(t.Context()))(t)
 	defer func() { _ = stream.Close() }()
-	lab.Must(io.CopyN(io.Discard, stream, 1))(t)
+	// The client's window of 4 MiB takes three events, and the projector is then stuck in the fourth.
+	lab.Retry(t, "the projector has filled the client's window", func() error {
+		metrics := lab.Must(other.fetch(t, config, "/metrics").Raw())(t)
+		if !regexp.MustCompile(`(?m)^apiserver_watch_events_total\{.*\} [3-6]$`).Match(metrics) {
+			return errors.New("it has sent fewer than three events")
+		}
+		return nil
+	})
 	start := time.Now()
 	// Upstream alone would wait for a minute.
 	kill := time.AfterFunc(45*time.Second, func() { _ = other.projector.Process.Kill() })

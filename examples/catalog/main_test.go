@@ -89,13 +89,17 @@ func wantDefaults(t *testing.T, path string, schema apiextensionsv1.JSONSchemaPr
 	}
 }
 
-// contested finds a field that takes any number or boolean, and two values for it.
+// contested finds a field that takes any number, boolean or string, and two values for it.
 func contested(schema apiextensionsv1.JSONSchemaProps, path ...string) (_ []string, first, second any) {
 	switch schema.Type {
 	case "integer":
 		return path, int64(1), int64(2)
 	case "boolean":
 		return path, true, false
+	case "string":
+		if schema.Enum == nil && schema.Pattern == "" && schema.XValidations == nil {
+			return path, "a", "b"
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(schema.Properties)) {
 		if found, first, second := contested(schema.Properties[name], append(slices.Clip(path), name)...); found != nil {
