@@ -68,9 +68,7 @@ func newAPIServerCommand() *cobra.Command {
 	flags.StringSliceVar(&a.serviceRanges, "service-cluster-ip-range", nil, "the IPv4 `RANGE` of cluster IPs")
 	flags.StringSliceVar(&a.enabledPlugins, "enable-admission-plugins", nil, "admission `PLUGINS` to run; all that there are run by default")
 	flags.StringSliceVar(&a.options.DisabledPlugins, "disable-admission-plugins", nil, "admission `PLUGINS` to leave out")
-	// envtest reads the help, and passes this flag if it is there.
-	flags.IntVar(&a.insecurePort, "insecure-port", 0, "")
-	flags.Lookup("insecure-port").Hidden = true
+	flags.IntVar(&a.insecurePort, "insecure-port", 0, "must be 0")
 	return command
 }
 

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	_ "github.com/fieldwarden/fieldwarden/internal/server/quickhelp" // answers --help before the slow packages start
 )
 
 // standIns are the programs that envtest starts, by name.
