@@ -139,7 +139,7 @@ func TestABrokenWebhookHidesNoConflictOnANewerServer(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	var broken atomic.Bool
-	fake := fakecluster.Start(t)
+	fake := fakecluster.Start(t, fakecluster.WithObjects(w.Parse(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}`)))
 	client := w.connect(fake.Config(), "")
 	apply := func(options fieldwarden.Options, manifests ...*object) (*plan.Plan, error) {
 		as, err := client.With(options)
