@@ -200,9 +200,8 @@ func (w *widget) DeepCopyObject() runtime.Object {
 	return &clone
 }
 
-func TestARevertKeepsAFieldThatTheGoTypeLacks(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
+// installWidgets returns a scheme that has the Go type.
+func (w *world) installWidgets() *runtime.Scheme {
 	w.InstallCRD(w.Parse(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.$NS.test},
 		spec: {group: $NS.test, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true,
 		subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, properties: {
@@ -211,6 +210,43 @@ func TestARevertKeepsAFieldThatTheGoTypeLacks(t *testing.T) {
 	version, kinds := schema.GroupVersion{Group: w.Namespace + ".test", Version: "v1"}, runtime.NewScheme()
 	kinds.AddKnownTypeWithName(version.WithKind("Widget"), &widget{})
 	metav1.AddToGroupVersion(kinds, version)
+	return kinds
+}
+
+func TestAFinalizerChangesNothingElseWhateverTheGoTypeLacks(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	c := w.guard(lab.Must(client.New(w.config, client.Options{Scheme: w.installWidgets()}))(t))
+	for name, send := range map[string]func(client.Object) error{
+		"update": func(object client.Object) error { return c.Update(w.ctx, object) },
+		"merge":  func(object client.Object) error { return c.Patch(w.ctx, object, client.Merge) },
+	} {
+		theirs := w.Apply("a-user", w.Parsef(`{apiVersion: $NS.test/v1, kind: Widget, metadata: {name: %s}, spec: {newer: kept, color: ""}}`, name))
+		object := &widget{}
+		w.Must(c.Get(w.ctx, client.ObjectKeyFromObject(theirs), object))
+		object.Finalizers = []string{"shop.example/cleanup"}
+		w.Must(send(object))
+		live := w.Get(theirs)
+		if spec := fmt.Sprint(live.Object["spec"]); spec != "map[color: newer:kept]" || len(live.GetFinalizers()) != 1 {
+			t.Errorf("%s left the spec %s and the finalizers %q", name, spec, live.GetFinalizers())
+		}
+		if object.ResourceVersion != live.GetResourceVersion() {
+			t.Errorf("%s did not fill its argument", name)
+		}
+		object.Spec.Size = 1
+		w.wantRefusal(name+" of the spec", plan.Foreign, send(object))
+		object.Spec.Size, object.Finalizers = 0, nil
+		w.Must(c.Update(w.ctx, object))
+		if live := w.Get(theirs); len(live.GetFinalizers()) > 0 || live.GetGeneration() != 1 {
+			t.Errorf("the removal after %s left %v", name, live)
+		}
+	}
+}
+
+func TestARevertKeepsAFieldThatTheGoTypeLacks(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	kinds := w.installWidgets()
 	reader := lab.Must(client.New(w.Config(), client.Options{Scheme: kinds}))(t) // It stands for a cache that is never behind.
 	wrapped := lab.Must(client.New(w.config, client.Options{Scheme: kinds, Cache: &client.CacheOptions{Reader: reader}}))(t)
 	c := w.guardWith(wrapped, fieldwarden.Options{FieldManager: us, Revert: fieldwarden.RevertAll})

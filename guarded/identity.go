@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -20,6 +21,8 @@ import (
 type identity struct {
 	// parents holds the uids of the objects that we reconcile.
 	parents *lru.Cache
+	// readOutside holds the uids of the objects that were read outside a reconcile.
+	readOutside *lru.Cache
 	// reconciles holds the ids of the reconciles that have read their first object.
 	reconciles *lru.Cache
 	// managers holds the names under which we have created or applied.
@@ -28,19 +31,25 @@ type identity struct {
 
 func newIdentity() identity {
 	const concurrentReconciles = 1024
-	return identity{lru.New(remembered), lru.New(concurrentReconciles), lru.New(remembered)}
+	return identity{lru.New(remembered), lru.New(remembered), lru.New(concurrentReconciles), lru.New(remembered)}
 }
 
-// noteRead takes the first object that a reconcile reads for a parent. Outside a controller,
-// nothing tells the first from the rest.
+// noteRead takes the first object that a reconcile reads for a parent.
 func (i identity) noteRead(ctx context.Context, obj client.Object) {
-	if id := controller.ReconcileIDFromContext(ctx); id != "" {
-		if has(i.reconciles, id) {
-			return
-		}
+	switch id := controller.ReconcileIDFromContext(ctx); {
+	case id == "":
+		i.readOutside.Add(obj.GetUID(), nil)
+	case !has(i.reconciles, id):
 		i.reconciles.Add(id, nil)
+		i.parents.Add(obj.GetUID(), nil)
 	}
-	i.parents.Add(obj.GetUID(), nil)
+}
+
+// isParent reports whether we reconcile an object. Where no controller runs the reconciler, as in a
+// test, nothing tells the first read from the rest. A controller's reconcile does not count such
+// reads, because webhooks and watch handlers make them too.
+func (i identity) isParent(ctx context.Context, uid types.UID) bool {
+	return has(i.parents, uid) || controller.ReconcileIDFromContext(ctx) == "" && has(i.readOutside, uid)
 }
 
 // noteOwned learns from an object that we have created or applied.
@@ -70,7 +79,7 @@ func has(table *lru.Cache, key lru.Key) bool {
 }
 
 // isOurController reports whether the controller of a live object is one of our parents.
-func (c *guardedClient) isOurController(w plainWrite, current client.Object, live *ownership.Object) bool {
+func (c *guardedClient) isOurController(ctx context.Context, w plainWrite, current client.Object, live *ownership.Object) bool {
 	actual, given := metav1.GetControllerOfNoCopy(current), metav1.GetControllerOfNoCopy(w.argument)
 	if actual == nil || given != nil && given.UID != actual.UID {
 		return false
@@ -85,11 +94,11 @@ func (c *guardedClient) isOurController(w plainWrite, current client.Object, liv
 	if slices.ContainsFunc(writers, func(name string) bool { return ownership.Entry{Manager: name}.Kind() == plan.Controller }) {
 		return false
 	}
-	if has(c.identity.parents, actual.UID) {
+	if c.identity.isParent(ctx, actual.UID) {
 		return true
 	}
 	// The parent may have been read through another client. Then an update has to name it, this
-	// program has to know its kind, and the reference has to have been written under a default name.
+	// program has to know its kind, and the reference has to have been written under this program's own name.
 	return given != nil && !w.deletes && c.Scheme().Recognizes(schema.FromAPIVersionAndKind(actual.APIVersion, actual.Kind)) &&
-		(slices.Contains(writers, c.programName) || slices.Contains(writers, ownership.KubebuilderManager))
+		c.programName != ownership.KubebuilderManager && slices.Contains(writers, c.programName)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/guarded"
 	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -23,6 +25,8 @@ func TestOnlyTheFirstObjectThatAReconcileReadsIsItsParent(t *testing.T) {
 	parent, other := w.make("a-user", w.configMap("parent")), w.make("a-user", w.configMap("other"))
 	ours, theirs := w.make("manager", w.childOf(parent, w.configMap("ours"))), w.make("manager", w.childOf(other, w.configMap("theirs")))
 	builtIn := w.make("kube-controller-manager", w.childOf(parent, w.configMap("built-in")))
+
+	w.Must(c.Get(w.ctx, client.ObjectKeyFromObject(other), &corev1.ConfigMap{})) // as a webhook or a watch handler does
 
 	results := make(chan error, 3)
 	reconciler := reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -56,4 +60,29 @@ func TestTwoGuardedOperatorsNamedManagerKeepTheirChildrenApart(t *testing.T) {
 	w.wantRefusal("a delete", plan.Foreign, second.Delete(w.ctx, child))
 	w.wantUntouched(child)
 	w.Must(first.Delete(w.ctx, w.configMap("child")))
+}
+
+func TestTheNameManagerDoesNotMakeAnotherOperatorsChildOurs(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	other := w.make("a-user", w.configMap("other"))
+	theirs := w.make("manager", w.childOf(other, w.configMap("theirs", "a", "old")))
+	for _, program := range []string{"manager", "shop"} {
+		config := rest.CopyConfig(w.config)
+		config.UserAgent = program + "/v1"
+		c := lab.Must(guarded.NewClient(w.uncached(), config, fieldwarden.Options{FieldManager: us}))(t)
+		for _, write := range writes {
+			w.wantRefusal(write.name+" by "+program, plan.Foreign, write.send(w, c, theirs.DeepCopy()))
+		}
+		w.wantUntouched(theirs)
+
+		parent := w.make("a-user", w.configMap(program+"-parent"))
+		ours := w.make(program, w.childOf(parent, w.configMap(program+"-child", "a", "old")))
+		if program == "manager" { // Any other name shows by itself who wrote the child.
+			w.Must(c.Get(w.ctx, client.ObjectKeyFromObject(parent), parent))
+		}
+		ours.Data["a"] = "new"
+		w.Must(c.Update(w.ctx, ours))
+		w.wantData(ours.Name, "a", "new")
+	}
 }

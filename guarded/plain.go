@@ -2,10 +2,8 @@ package guarded
 
 import (
 	"context"
-	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
-	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
 // maxSends bounds how often a write is sent because the object changed after the guard saw it.
@@ -26,12 +23,15 @@ type plainWrite struct {
 	argument client.Object
 	// preconditions are the caller's own.
 	preconditions planner.Call
-	// whole says that the argument is the object as it is to be stored.
-	whole   bool
-	deletes bool
+	deletes       bool
 	// send makes the write as a manager, on the condition that the object is still as it was checked.
-	send func(checked client.Object, manager string) error
+	send sender
+	// sendFinalizers is send for the argument's finalizers alone. Only a write whose argument
+	// is the object as it is to be stored has it.
+	sendFinalizers sender
 }
+
+type sender func(checked client.Object, manager string) error
 
 func (c *guardedClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
 	given := (&client.UpdateOptions{}).ApplyOptions(opts).AsUpdateOptions()
@@ -42,7 +42,7 @@ func (c *guardedClient) Update(ctx context.Context, obj client.Object, opts ...c
 	obj.SetNamespace(call.object.Namespace)
 	own := obj.GetResourceVersion()
 	return c.write(ctx, plainWrite{
-		call: call, argument: obj, whole: true, preconditions: planner.Call{UID: string(obj.GetUID()), ResourceVersion: own},
+		call: call, argument: obj, preconditions: planner.Call{UID: string(obj.GetUID()), ResourceVersion: own},
 		send: func(checked client.Object, manager string) error {
 			obj.SetResourceVersion(checked.GetResourceVersion())
 			err := c.Client.Update(ctx, obj, withOption(opts, client.UpdateOption(client.FieldOwner(manager)))...)
@@ -50,6 +50,15 @@ func (c *guardedClient) Update(ctx context.Context, obj client.Object, opts ...c
 				obj.SetResourceVersion(own)
 			}
 			return err
+		},
+		sendFinalizers: func(checked client.Object, manager string) error {
+			checked.SetFinalizers(obj.GetFinalizers())
+			// To wait for this write would start a second informer, for unstructured objects.
+			more := []client.UpdateOption{client.FieldOwner(manager), client.DisableReadYourWritesConsistency}
+			if err := c.Client.Update(ctx, checked, withOption(opts, more...)...); err != nil {
+				return err
+			}
+			return argument{obj}.fillFrom(call, checked)
 		},
 	})
 }
@@ -83,16 +92,20 @@ func (c *guardedClient) Patch(ctx context.Context, obj client.Object, patch clie
 		}
 		return err
 	}
-	return c.write(ctx, plainWrite{
-		call: call, argument: obj, whole: patch == client.Merge, preconditions: planner.Call{ResourceVersion: parsed.resourceVersion()},
-		send: func(checked client.Object, manager string) error {
+	senderOf := func(parsed parsedPatch) sender {
+		return func(checked client.Object, manager string) error {
 			conditional, err := parsed.at(checked.GetResourceVersion())
 			if err != nil {
 				return err
 			}
 			return send(conditional, manager)
-		},
-	})
+		}
+	}
+	w := plainWrite{call: call, argument: obj, preconditions: planner.Call{ResourceVersion: parsed.resourceVersion()}, send: senderOf(parsed)}
+	if patch == client.Merge {
+		w.sendFinalizers = senderOf(finalizersPatch(obj))
+	}
+	return c.write(ctx, w)
 }
 
 // write reads the object from the server, asks the guard, and sends the write. If the object has
@@ -102,8 +115,8 @@ func (c *guardedClient) write(ctx context.Context, w plainWrite) (err error) {
 	tried := ""
 	for range maxSends {
 		current := w.newObject(&metav1.PartialObjectMetadata{})
-		if w.whole {
-			current = w.newObject(w.argument)
+		if w.sendFinalizers != nil {
+			current = w.newObject(&unstructured.Unstructured{})
 		}
 		if err := c.direct.Get(ctx, w.key(), current); err != nil {
 			return err
@@ -112,11 +125,11 @@ func (c *guardedClient) write(ctx context.Context, w plainWrite) (err error) {
 			break // The conflict had another cause.
 		}
 		tried = current.GetResourceVersion()
-		manager, refused := c.guard(ctx, w, current)
+		send, refused := c.guard(ctx, w, current)
 		if refused != nil {
 			return refused
 		}
-		if err = w.send(current, manager); !apierrors.IsConflict(err) {
+		if err = send(); !apierrors.IsConflict(err) {
 			break
 		}
 	}
@@ -130,35 +143,45 @@ func (c *guardedClient) write(ctx context.Context, w plainWrite) (err error) {
 	return err
 }
 
-// guard returns the manager that a write may be sent as, or the reason why it may not be sent.
-func (c *guardedClient) guard(ctx context.Context, w plainWrite, current client.Object) (manager string, err error) {
+// guard returns a function that sends a write, or the reason why it may not be sent.
+func (c *guardedClient) guard(ctx context.Context, w plainWrite, current client.Object) (send func() error, err error) {
 	current.GetObjectKind().SetGroupVersionKind(w.object.GroupVersionKind())
 	stored, err := contentOf(current)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if err := w.preconditions.Check(w.object, stored); err != nil {
-		return "", err
+		return nil, err
 	}
 	live, err := ownership.Read(&unstructured.Unstructured{Object: stored})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	content, err := contentOf(w.argument)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	policy, _ := w.rules.For(w.object, live.Content)
-	asked := planner.PlainWrite{Policy: policy, Content: content, Deletes: w.deletes, OurController: c.isOurController(w, current, live)}
+	asked := planner.PlainWrite{Policy: policy, Content: content, Deletes: w.deletes, OurController: c.isOurController(ctx, w, current, live)}
 	refusal := asked.Guard(live)
-	switch {
-	case refusal == nil && policy.Share, refusal != nil && w.whole && c.changesOnlyFinalizers(ctx, w, content, current, stored):
-		// Under this name, the zero values that a typed object adds are no claim on it.
-		return w.manager + ownership.SharedSuffix, nil
-	case refusal == nil, !w.named && c.passesUnderAnotherName(asked, live):
-		return w.manager, nil
+	as := func(manager string, send sender) func() error {
+		return func() error { return send(current, manager) }
 	}
-	return "", c.refuse(ctx, w.call, versionOf(current), refusal)
+	shared, whole := w.manager+ownership.SharedSuffix, w.sendFinalizers != nil
+	switch {
+	case refusal == nil && policy.Share:
+		return as(shared, w.send), nil
+	case refusal == nil:
+		return as(w.manager, w.send), nil
+	case whole && c.differInFinalizersAtMost(ctx, w.call, content, stored):
+		return as(shared, w.send), nil
+	case whole && c.differInFinalizersAtMost(ctx, w.call, content, w.throughGoType(current)):
+		// The argument lacks the fields that its Go type does not know, and has zero values of its own.
+		return as(shared, w.sendFinalizers), nil
+	case !w.named && c.passesUnderAnotherName(asked, live):
+		return as(w.manager, w.send), nil
+	}
+	return nil, c.refuse(ctx, w.call, versionOf(current), refusal)
 }
 
 // passesUnderAnotherName is for an operator that names its manager in each apply, which a delete cannot do.
@@ -167,23 +190,4 @@ func (c *guardedClient) passesUnderAnotherName(asked planner.PlainWrite, live *o
 		asked.Policy.Manager = name
 		return asked.Guard(live) == nil
 	})
-}
-
-// changesOnlyFinalizers compares an update with the live object.
-func (c *guardedClient) changesOnlyFinalizers(ctx context.Context, w plainWrite, wanted tree.Map, current client.Object, stored tree.Map) bool {
-	resource, err := c.cluster.Resource(ctx, w.object.GroupVersionKind())
-	rest := func(content tree.Map) tree.Map {
-		content, metadata := maps.Clone(content), maps.Clone(tree.Field[tree.Map](content, "metadata"))
-		ownership.DropServerSet(metadata)
-		delete(metadata, "finalizers")
-		content["apiVersion"], content["kind"], content["metadata"] = "", "", metadata
-		if resource.HasStatus {
-			delete(content, "status")
-		}
-		return content
-	}
-	// The server keeps its own entries if an update has none.
-	entries := w.argument.GetManagedFields()
-	return err == nil && tree.Equal(rest(wanted), rest(stored)) &&
-		(len(entries) == 0 || equality.Semantic.DeepEqual(entries, current.GetManagedFields()))
 }

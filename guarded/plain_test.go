@@ -117,7 +117,6 @@ func TestCreateOrUpdateReachesOnlyOurChildren(t *testing.T) {
 		return err
 	}
 	w.make("manager", w.childOf(parent, w.configMap("by-default-name", "a", "old")))
-	w.Must(reconcile("by-default-name"))
 	w.Must(c.Get(w.ctx, client.ObjectKeyFromObject(parent), parent))
 	w.make("an-old-name", w.childOf(parent, w.configMap("by-old-name", "a", "old")))
 	for _, name := range []string{"by-default-name", "by-old-name", "new"} {
