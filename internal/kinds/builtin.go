@@ -32,6 +32,13 @@ var atomicDefaults = []string{
 // built-in kind, is likely to be a default. Any other is taken for the work of admission.
 func DefaultedInAtomicValues(name string) bool { return slices.Contains(atomicDefaults, name) }
 
+// DefaultedFromZero reports whether a field is one that Go's types send even if it is not set, and
+// whose zero value the server replaces: a Service's targetPort, and the apiGroup of a roleRef.
+func DefaultedFromZero(field fieldpath.Path) bool {
+	name := field[len(field)-1].FieldName
+	return name != nil && (*name == "targetPort" || *name == "apiGroup")
+}
+
 // inEveryNamespace names the objects that the control plane of Kubernetes or OpenShift makes in a new namespace.
 var inEveryNamespace = map[schema.GroupKind][]string{
 	serviceAccount:      {"default", "builder", "deployer"},

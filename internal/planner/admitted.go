@@ -64,7 +64,7 @@ func means(want, got any, at fieldpath.Path, isDefault defaultTest) bool {
 		}
 		return len(items) == len(want)
 	}
-	return tree.Equal(want, got) || got == nil && isBlank(want) || sameQuantity(want, got)
+	return tree.Equal(want, got) || isBlank(want) && (got == nil || kinds.DefaultedFromZero(at)) || sameQuantity(want, got)
 }
 
 // quantity keeps from the parser the huge exponents that it is slow on.
@@ -138,7 +138,8 @@ func (d *decider) keepAdmitted(t trial) trial {
 func (d *decider) mayHaveBeenAltered() bool {
 	request, _ := d.fingerprint()
 	stamp := tree.Field[string](d.live.Content, "metadata", "annotations", ownership.AppliedAnnotation)
-	return strings.HasPrefix(stamp, ownership.AlteredPrefix) || request == d.requestDigest()
+	// The digest leaves out a Secret's values, so it does not show that the manifest has new ones.
+	return strings.HasPrefix(stamp, ownership.AlteredPrefix) || request == d.requestDigest() && d.secretIntact()
 }
 
 // newObject returns what the server would make of the manifest if the object did not
