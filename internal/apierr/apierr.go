@@ -70,7 +70,8 @@ var patterns = [messageCount]*regexp.Regexp{
 	AlreadyAllocated:       regexp.MustCompile(`already allocated`),
 	Immutable: regexp.MustCompile(`(?i)immutable|(may|can|must) ?not (be )?(change|modif|update)|updates? to .*forbidden|` +
 		`cannot be (set once created|cleared once set)`),
-	Taken:           regexp.MustCompile(`(?i)already (defined|exists|in use|used|taken|claimed)|in use by|duplicate [^e]|unique|conflicts with`),
+	Taken: regexp.MustCompile(`(?i)already (defined|exists|in use|used|taken|claimed|marked|has|uses|owned)|in use by|duplicate [^e]|` +
+		`unique|conflicts with|another \w+ (has|holds|uses|owns|claims)|(by|in) another|only one`),
 	LacksRights:     regexp.MustCompile(`User ".*" cannot \w+ resource|is attempting to grant RBAC permissions`),
 	NoParameters:    regexp.MustCompile(`no params found for policy binding`),
 	InvalidValue:    regexp.MustCompile(`^Invalid value`),

@@ -94,6 +94,7 @@ func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opti
 		r.openGates(set.withParent(all)...)
 		set.widen()
 		r.writeStages(tasks)
+		r.putBackHolders(tasks)
 		set.confirm(tasks)
 		r.awaitReady(tasks)
 		var own []*Task

@@ -58,6 +58,7 @@ func Restore(ctx context.Context, c *cluster.Cluster, file string, how RestoreOp
 		staying = append(staying, r.Set.Parent)
 	}
 	r.planRemovals(leaving, tasks, staying)
+	r.postponeContested(tasks, leaving)
 	endsSet := createdSet && !hasMembers && !slices.ContainsFunc(leaving, (*Task).spared)
 	if endsSet {
 		set.planRemoval()
@@ -71,6 +72,7 @@ func Restore(ctx context.Context, c *cluster.Cluster, file string, how RestoreOp
 			set.widen()
 		}
 		r.writeOwnersFirst(tasks, successors)
+		r.putBackHolders(tasks)
 		set.confirm(tasks)
 		r.awaitReady(tasks)
 		if r.troubled() {

@@ -21,8 +21,12 @@ func ApplyOrRollBack(ctx context.Context, c *cluster.Cluster, inputs []Input, op
 			return Report{Err: fmt.Errorf("starting the backup for a rollback: %w", err)}
 		}
 	}
+	// A run never adds to an earlier run's backup, and must not undo that run.
+	if info, err := os.Stat(options.Backup); err == nil && info.Size() > 0 {
+		return Apply(ctx, c, inputs, options)
+	}
 	report := Apply(ctx, c, inputs, options)
-	// The backup of a run that has written no object is empty, or is that of an earlier run.
+	// The backup of a run that has written no object is empty.
 	wrote := slices.ContainsFunc(report.Plan.Steps, func(step plan.Step) bool {
 		return step.Outcome != plan.NotWritten && (options.Set == nil || step.Object != options.Set.Parent || step.Action == plan.Create)
 	})

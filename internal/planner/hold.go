@@ -86,6 +86,10 @@ func (d *decider) honourHolds() {
 	default:
 		d.warn(err.Error())
 	}
+	if len(holds) > 0 {
+		// The holds themselves have to outlast a recreate, or the next apply would undo what they keep.
+		d.Ignore = slices.Concat(d.Ignore, []ownership.Path{ownership.PathOf(holdPath)})
+	}
 	for _, hold := range holds {
 		d.Ignore = slices.Concat(d.Ignore, hold.paths)
 		d.Absent = slices.DeleteFunc(slices.Clone(d.Absent), func(absent ownership.Path) bool {

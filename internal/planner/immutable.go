@@ -64,8 +64,9 @@ func (d *decider) isOthers(entry ownership.Entry) bool { return !d.isOurs(entry)
 // allocation is tried alone: one that it finds taken is one that the object may have.
 func (d *decider) checkAsNew(manifest, probe tree.Map) error {
 	err := d.tryCreate(probe)
-	if apierr.IsDenial(err) || apierrors.IsForbidden(err) {
+	if (apierr.IsDenial(err) || apierrors.IsForbidden(err)) && apierr.Taken.In(err.Error()) {
 		// Admission may count the old object as a rival for a host, or for being the default class.
+		// Only its words tell that from a ban on the value, which would outlast the delete.
 		if contested := kinds.Contested(probe, d.live.Content, err.Error()); contested != nil {
 			probe = kinds.Uncontested(probe, contested)
 			err = d.tryCreate(probe)

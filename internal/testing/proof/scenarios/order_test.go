@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -87,15 +89,17 @@ func TestADenialWaitsForItsNamespacesLabel(t *testing.T) {
 	w.Must(w.expect(client, w.batch(privileged, level("privileged")), "create! apply!"))
 }
 
+func shopIngress(name, more string) string {
+	return object("networking.k8s.io/v1", "Ingress", "metadata: {name: "+name+"}, spec: {rules: [{host: shop.example.com}], "+more+"}")
+}
+
 func TestAMemberThatHoldsAHostGoesFirst(t *testing.T) {
-	w := newWorld(t)
-	ingress := func(name, more string) string {
-		return object("networking.k8s.io/v1", "Ingress", "metadata: {name: "+name+"}, spec: {rules: [{host: shop.example.com}], "+more+"}")
-	}
+	w, ingress := newWorld(t), shopIngress
 	pruning := options{Set: "set", Prune: true}
 	w.apply(w.client(pruning), w.batch(ingress("old", ""))...)
 	w.enforce("ingresses", `paramKind: {apiVersion: networking.k8s.io/v1, kind: Ingress}, validations: [
-		{message: one Ingress a host, expression: "params == null || params.spec.rules[0].host != object.spec.rules[0].host"},
+		{message: one Ingress a host, expression:
+			"params == null || params.metadata.name == object.metadata.name || params.spec.rules[0].host != object.spec.rules[0].host"},
 		{message: no classes, expression: "!has(object.spec.ingressClassName)"}]`, "paramRef: {selector: {}, parameterNotFoundAction: Allow}")
 	w.awaitDenial(ingress("new", ""), "one Ingress a host")
 
@@ -111,11 +115,66 @@ func TestAMemberThatHoldsAHostGoesFirst(t *testing.T) {
 	}
 }
 
+func TestABannedValueCostsNoObject(t *testing.T) {
+	w := newWorld(t)
+	named := func(dir string) string { return pod("hostname: shop, " + app("workingDir: /"+dir)) }
+	client := w.client(options{Set: "set", Prune: true, Recreate: true})
+	w.apply(client, w.batch(shopIngress("old", ""), named("a"))...)
+	w.enforce("ingresses, pods", `validations: [{message: that name is banned, expression:
+		"has(object.spec.rules) ? object.spec.rules[0].host != 'shop.example.com' : object.spec.hostname != 'shop'"}]`, "")
+	w.awaitDenial(shopIngress("new", ""), "is banned")
+	_ = w.expect(client, w.batch(shopIngress("new", ""), named("a")), "fail unchanged delete")
+	_ = w.expect(client, w.batch(shopIngress("old", ""), named("b")), "unchanged fail")
+}
+
+func exposed(name string, port int) string {
+	return object("v1", "Service", fmt.Sprintf("metadata: {name: %s}, spec: {type: NodePort, ports: [{port: 1, nodePort: %d}]}", name, port))
+}
+
+func TestAMemberThatWentFirstComesBackIfItsSuccessorFails(t *testing.T) {
+	w := newWorld(t)
+	pruning := options{Set: "set", Prune: true, Recreate: true}
+	w.apply(w.client(pruning), w.batch(exposed("old", 30023))...)
+	config := lab.Intercept(w.Server.Config(), func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/new") && !strings.Contains(r.URL.RawQuery, "dryRun") {
+			return &http.Response{StatusCode: http.StatusBadRequest, Body: http.NoBody, Request: r}, nil
+		}
+		return next.RoundTrip(r)
+	})
+	client, err := fieldwarden.New(config, w.options(pruning))
+	w.Must(err)
+	result, err := client.Apply(t.Context(), w.batch(exposed("new", 30023))...)
+	if err == nil || !strings.Contains(show(result), "has been put back") {
+		t.Errorf("the plan is %s: %v", show(result), err)
+	}
+	w.Must(w.expect(client, w.batch(exposed("old", 30023)), "unchanged"))
+}
+
+func TestARestoreTakesANodePortBackFromItsSuccessor(t *testing.T) {
+	w := newWorld(t)
+	file, client := filepath.Join(t.TempDir(), "backup"), w.client(options{Set: "set", Prune: true})
+	w.apply(client, w.batch(exposed("old", 30024))...)
+	w.apply(w.client(options{Set: "set", Prune: true, Recreate: true, Backup: file}), w.batch(exposed("new", 30024))...)
+	_, err := client.Restore(t.Context(), fieldwarden.RestoreOptions{Prune: true}, file)
+	w.Must(err)
+	w.Must(w.expect(client, w.batch(exposed("old", 30024)), "unchanged"))
+}
+
+func TestARollbackNeverUndoesAnEarlierRun(t *testing.T) {
+	w := newWorld(t)
+	settings := options{Set: "set", Backup: filepath.Join(t.TempDir(), "backup")}
+	unready := w.batch(pod(app("")))
+	parent := w.apply(w.client(settings), unready...).Steps[1].Object
+	w.Delete(w.parse(object("v1", parent.Kind, "metadata: {name: "+parent.Name+"}")))
+	settings.RollbackOnFailure, settings.Wait, settings.Timeout = true, true, time.Second
+	result, err := w.client(settings).Apply(t.Context(), unready...)
+	if err == nil || result.Rollback != nil {
+		t.Errorf("the plan is %s: %v", show(result), err)
+	}
+}
+
 func TestANodePortMovesBetweenServices(t *testing.T) {
 	w := newWorld(t)
-	exposed := func(name string, port int) string {
-		return object("v1", "Service", fmt.Sprintf("metadata: {name: %s}, spec: {type: NodePort, ports: [{port: 1, nodePort: %d}]}", name, port))
-	}
 	client := w.client(options{Set: "set", Prune: true, Recreate: true})
 	w.apply(client, w.batch(exposed("a", 30021))...)
 	w.Must(w.expect(client, w.batch(exposed("b", 30021), exposed("a", 30022)), "create! apply!"))

@@ -115,3 +115,20 @@ func TestARecreatedObjectIsSavedFirst(t *testing.T) {
 		t.Errorf("with nowhere to save the object, the run gave %v", err)
 	}
 }
+
+func TestAHoldOutlastsARecreate(t *testing.T) {
+	w := newWorld(t)
+	settings := func(kind string) string {
+		return object("v1", "Secret", "type: example.com/"+kind+", data: {level: YQ==}")
+	}
+	client, live := w.client(options{Recreate: true}), w.parse(settings("a"))
+	w.apply(client, w.batch(settings("a"))...)
+	w.Patch("kubectl-edit", live, "{data: {level: Yg==}}")
+	w.Patch("fieldwarden-hold", live, `{metadata: {annotations: {fieldwarden.io/hold:
+		'{"version":1,"holds":[{"paths":[".data.level"],"until":"2999-01-01T00:00:00Z","reason":"hotfix"}]}'}}}`)
+	w.Must(w.expect(client, w.batch(settings("b")), "recreate!"))
+	w.apply(client, w.batch(settings("b"))...)
+	if now := w.Get(live); valuesAt(now, ".data.level") != `"Yg=="` || now.GetAnnotations()["fieldwarden.io/hold"] == "" {
+		t.Errorf("the hold is lost: %s", show(now))
+	}
+}
