@@ -160,6 +160,19 @@ func TestARestoreTakesANodePortBackFromItsSuccessor(t *testing.T) {
 	w.Must(w.expect(client, w.batch(exposed("old", 30024)), "unchanged"))
 }
 
+func TestARollbackGivesANodePortBack(t *testing.T) {
+	w := newWorld(t)
+	client, before := w.client(options{Set: "set", Prune: true}), w.batch(exposed("old", 30025), configMap("data: {a: old}"))
+	w.apply(client, before...)
+	risky := w.client(options{Set: "set", Prune: true, Recreate: true, RollbackOnFailure: true, Wait: true, Timeout: time.Second})
+	result, err := risky.Apply(t.Context(), w.batch(exposed("new", 30025), configMap("data: {a: new}"), pod(app("")))...)
+	if err == nil || result.Rollback == nil {
+		t.Fatalf("the plan is %s: %v", show(result), err)
+	}
+	// The set forgets the kind Pod only now, and has none to prune.
+	w.Must(w.expect(client, before, "unchanged unchanged apply!"))
+}
+
 func TestARollbackNeverUndoesAnEarlierRun(t *testing.T) {
 	w := newWorld(t)
 	settings := options{Set: "set", Backup: filepath.Join(t.TempDir(), "backup")}
