@@ -85,7 +85,7 @@ func entryOf(object *lab.Object, manager string) string {
 	return fields
 }
 
-// exception names the exception of docs/protect.md that covers an apply which passed, or is empty.
+// exception names the exception of docs/protect-reference.md that covers an apply which passed, or is empty.
 func exception(owner, applier, user string, before, after *lab.Object) string {
 	wasThere, isThere := entryOf(before, applier), entryOf(after, applier)
 	sameData := fmt.Sprint(before.Object["data"]) == fmt.Sprint(after.Object["data"])
