@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -136,6 +137,38 @@ func TestDocsKeepEachGuideShort(t *testing.T) {
 		guide := doctest.ReadPage(t, root, path.Join("docs", name))
 		if words := len(strings.Fields(guide.Text)); words > maxGuideWords {
 			t.Errorf("%s has %d words, and a guide may have %d. Move detail to a reference page", guide.Path, words, maxGuideWords)
+		}
+	}
+}
+
+var (
+	testName        = regexp.MustCompile(`\bTest[A-Z]\w+`)
+	testDeclaration = regexp.MustCompile(`(?m)^func (Test\w+)`)
+)
+
+// "go test -run" passes if no test has the name, so a renamed test would leave a promise unchecked.
+func TestDocsOfGuaranteesNameOnlyTestsThatExist(t *testing.T) {
+	declared := map[string]bool{}
+	for _, p := range ourPackages(t) {
+		folder, _ := short(p.ImportPath)
+		files, err := filepath.Glob(filepath.Join(root, folder, "*_test.go"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, file := range files {
+			source, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, declaration := range testDeclaration.FindAllSubmatch(source, -1) {
+				declared[string(declaration[1])] = true
+			}
+		}
+	}
+	guarantees := doctest.ReadPage(t, root, "docs/guarantees.md")
+	for _, name := range testName.FindAllString(guarantees.Text, -1) {
+		if !declared[name] {
+			t.Errorf("%s names %s, which does not exist", guarantees.Path, name)
 		}
 	}
 }
