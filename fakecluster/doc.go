@@ -45,6 +45,6 @@
 // # What is not here
 //
 // No container runs. Built-in kinds have their real merge schemas, but only the
-// commonest of their defaults and validation rules. docs/fakecluster.md in the
-// repository has the table.
+// commonest of their defaults and validation rules. The table is in
+// docs/fakecluster-reference.md in the repository.
 package fakecluster
