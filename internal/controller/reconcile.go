@@ -211,6 +211,8 @@ func (c *controller) outlook(found *finding, field planner.DriftField, e *edit) 
 		return ""
 	case !found.canRevert(field):
 		return " It stays as it is, because nothing says what was deployed there."
+	case !e.due(c.RevertAfter).After(time.Now()):
+		return " It is due to be reverted now."
 	}
 	return fmt.Sprintf(` It will be reverted at %s, unless "fieldwarden hold" keeps it.`, e.due(c.RevertAfter).UTC().Format(time.RFC3339))
 }
