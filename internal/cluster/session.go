@@ -116,8 +116,8 @@ func (s *Session) awaitFirstModel(ctx context.Context, kind schema.GroupVersionK
 func (s *Session) ModelChanged(ctx context.Context, resource Resource, used *model.Model, disproved bool) bool {
 	kind := resource.GroupVersionKind
 	s.refreshed.Do(s.Refresh)
-	if current, err := s.Model(ctx, kind); err != nil || current != used {
-		return err == nil
+	if current, err := s.Model(ctx, kind); err != nil || current != used || !used.Custom() {
+		return err == nil && current != used
 	}
 	_, _, _ = s.compared.get(ctx, kind, func() (struct{}, error) {
 		version, err := s.definition(ctx, resource)
