@@ -71,10 +71,13 @@ func (c *Cluster) Apply(ctx context.Context, key Key, content tree.Map, force bo
 	if force {
 		query.Set("force", "true")
 	}
-	// Strict validation would parse the body a second time, only to look for
-	// repeated keys, which a map cannot hold. An apply rejects unknown fields
-	// in any case.
+	// An apply rejects unknown fields in any case. The dry run leaves the server to its
+	// default, which warns of the rest. For that it parses the body a second time, which
+	// the write of the same content need not pay for again.
 	query.Del("fieldValidation")
+	if !options.DryRun {
+		query.Set("fieldValidation", metav1.FieldValidationIgnore)
+	}
 	return c.write(ctx, request{
 		method: http.MethodPatch, path: key.Resource.path(key.Namespace, key.Name),
 		query: query, contentType: string(types.ApplyYAMLPatchType),

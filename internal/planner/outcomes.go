@@ -82,25 +82,44 @@ func (d *decider) relabelOlder(t trial, f *draft) string {
 	return "relabels the entries of " + someOf(old) + ", which the object no longer fits"
 }
 
-// ownerlessSiblings calls visit for each sibling that nobody owns of each
-// string that the merge adds, changes or drops.
-func (d *decider) ownerlessSiblings(t trial, visit func(changed, sibling fieldpath.Path, v any)) {
+// ownerlessSiblings calls visit once for each field that nobody owns beside a string that
+// the merge adds, changes or drops. It passes the strings that change there.
+func (d *decider) ownerlessSiblings(t trial, visit func(changed *changedStrings, sibling fieldpath.Path, v any)) {
 	owned := allFields(t.base.Entries).Union(d.ours(t.merged))
-	base, merged := tree.NewFinder(t.base.Content), tree.NewFinder(t.merged.Content)
+	base, merged, result := tree.NewFinder(t.base.Content), tree.NewFinder(t.merged.Content), tree.NewFinder(t.result.Content)
+	var parents []*changedStrings
+	byPath := map[string]*changedStrings{}
 	for _, change := range d.compare(t.base.Content, t.merged.Content) {
-		_, wasString := base.Value(change.path).(string)
+		old, wasString := base.Value(change.path).(string)
 		_, isString := merged.Value(change.path).(string)
 		parent := change.path[:len(change.path)-1]
 		if !wasString && !isString || tree.Within(parent, tree.Path("metadata")) {
 			continue
 		}
-		siblings, _ := base.Value(parent).(tree.Map)
+		changed := byPath[parent.String()]
+		if changed == nil {
+			changed = &changedStrings{parent: parent, cameBack: map[string]bool{}}
+			byPath[parent.String()], parents = changed, append(parents, changed)
+		}
+		if stored, ok := result.Value(change.path).(string); ok && wasString && stored == old {
+			changed.cameBack[old] = true
+		}
+	}
+	for _, changed := range parents {
+		siblings, _ := base.Value(changed.parent).(tree.Map)
 		for name, v := range siblings {
-			if sibling := tree.Join(parent, fieldpath.FieldNameElement(name)); !tree.Touches(owned, sibling) && !d.spares(sibling) {
-				visit(change.path, sibling, v)
+			if sibling := tree.Join(changed.parent, fieldpath.FieldNameElement(name)); !tree.Touches(owned, sibling) && !d.spares(sibling) {
+				visit(changed, sibling, v)
 			}
 		}
 	}
+}
+
+// changedStrings are those of one object or map that a merge changes.
+type changedStrings struct {
+	parent fieldpath.Path
+	// cameBack holds the old values that the server has put back.
+	cameBack map[string]bool
 }
 
 // dropAliases fixes a field that the server mirrors into another and copies
@@ -110,9 +129,9 @@ func (d *decider) dropAliases(t trial, f *draft) string {
 	if t.err != nil {
 		return ""
 	}
-	aliases, base, result := fieldpath.NewSet(), tree.NewFinder(t.base.Content), tree.NewFinder(t.result.Content)
-	d.ownerlessSiblings(t, func(changed, sibling fieldpath.Path, v any) {
-		if old := base.Value(changed); tree.Equal(v, old) && tree.Equal(old, result.Value(changed)) {
+	aliases := fieldpath.NewSet()
+	d.ownerlessSiblings(t, func(changed *changedStrings, sibling fieldpath.Path, v any) {
+		if text, ok := v.(string); ok && changed.cameBack[text] {
 			aliases.Insert(sibling)
 		}
 	})
@@ -153,7 +172,7 @@ func (d *decider) dropOutlivedDefaults(t trial, f *draft) string {
 		return ""
 	}
 	arms := fieldpath.NewSet()
-	d.ownerlessSiblings(t, func(_, sibling fieldpath.Path, v any) {
+	d.ownerlessSiblings(t, func(_ *changedStrings, sibling fieldpath.Path, v any) {
 		if arm, _ := v.(tree.Map); len(arm) > 0 && tree.Has(t.result.Content, sibling) {
 			parts := tree.Below(d.liveFields, sibling...)
 			if parts != nil && under(sibling, parts).Difference(d.sortOwnerless().defaults).Empty() {
