@@ -4,11 +4,17 @@ MODULES   := . bench deploy/controller/monitoring
 TESTFLAGS ?=
 TOOLS     := $(CURDIR)/.tools/bin
 
-.PHONY: build test lint bench compare demo clean
+.PHONY: build check test lint bench compare demo clean
 
 ## build: the programs, in bin/
 build:
 	go build -o bin/ ./cmd/...
+
+## check: the quick loop: go vet, and the tests that need no real API server and no browser
+check:
+	go vet ./...
+	go test $(TESTFLAGS) $$(go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | \
+		grep -v -e internal/testing/testserver -e internal/testing/lab -e '/internal/render ' | cut -d ' ' -f 1)
 
 ## test: every test, on a real API server; TESTFLAGS=-race adds the race detector
 test:

@@ -13,7 +13,7 @@ import (
 func (a *app) applyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply (-f FILE | -k DIR)",
-		Short: "Make the cluster hold some manifests, and respect who owns what",
+		Short: "Apply manifests, and stop at objects that belong to someone else",
 		Long: `Make the cluster hold the objects of some manifests, by server-side apply.
 
 Every write is checked by a dry run first. If an object is somebody else's, a

@@ -32,7 +32,7 @@ type auditing struct {
 func (a *app) auditCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "audit [TYPE[,TYPE] | TYPE/NAME... | -f FILE]",
-		Short: "Find the ownership problems that will bite, and how to fix each",
+		Short: "Find ownership problems that will break a deploy, and how to fix each",
 		Long: `Scan a namespace, some kinds or the whole cluster for faults of ownership:
 wedges in waiting, edits by hand, two deployers on one object, entries of API
 versions that are gone, and damaged records. Each finding has a severity, a

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,10 +14,17 @@ func (a *app) usage(command *cobra.Command) string {
 	const width = 100
 	var b strings.Builder
 	if command.HasAvailableSubCommands() {
-		fmt.Fprintf(&b, "Usage:\n  %s COMMAND\n\nCommands:\n", command.CommandPath())
-		for _, sub := range command.Commands() {
-			if sub.IsAvailableCommand() {
-				fmt.Fprintf(&b, "  %-11s %s\n", sub.Name(), sub.Short)
+		fmt.Fprintf(&b, "Usage:\n  %s COMMAND\n", command.CommandPath())
+		rest := &cobra.Group{Title: "Commands"}
+		if len(command.Groups()) > 0 {
+			rest.Title = "Other commands"
+		}
+		for _, group := range append(slices.Clip(command.Groups()), rest) {
+			fmt.Fprintf(&b, "\n%s:\n", group.Title)
+			for _, sub := range command.Commands() {
+				if sub.IsAvailableCommand() && sub.GroupID == group.ID {
+					fmt.Fprintf(&b, "  %-11s %s\n", sub.Name(), sub.Short)
+				}
 			}
 		}
 	} else {

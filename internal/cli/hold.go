@@ -12,7 +12,7 @@ import (
 func (a *app) holdCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "hold TYPE/NAME [PATH...] (--for DURATION --reason TEXT | --release)",
-		Short: "Keep a hotfix for a while",
+		Short: "Keep a hotfix from being reverted for a while",
 		Long: `Keep some fields as they are for a while. "apply" and "revert" leave them alone,
 and "drift" lists them apart. When the hold expires, they are drift again.
 With no PATH, it holds the edits that "drift" finds on the object now.

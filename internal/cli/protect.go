@@ -24,7 +24,7 @@ import (
 func (a *app) protectCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "protect COMMAND",
-		Short: "Put the guard in the API server, for every client",
+		Short: "Make the API server refuse writes to another owner's objects",
 		Long: `Install an admission policy that keeps other managers and people from changing
 an object that has an owner. It covers the objects of fieldwarden, Flux, Argo CD
 and Helm, with no change to a pipeline. It needs Kubernetes 1.30, and no pod.`,

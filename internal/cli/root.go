@@ -34,23 +34,20 @@ type app struct {
 	connection
 }
 
-// commands lists the commands.
-func (a *app) commands() []*cobra.Command {
-	return []*cobra.Command{
-		a.applyCommand(),
-		a.deleteCommand(),
-		a.diffCommand(),
-		a.driftCommand(),
-		a.revertCommand(),
-		a.holdCommand(),
-		a.blameCommand(),
-		a.auditCommand(),
-		a.transferCommand(),
-		a.repairCommand(),
-		a.restoreCommand(),
-		a.protectCommand(),
-		a.versionCommand(),
+// addCommands adds each command under a heading of the help, from the smallest step to the largest.
+func (a *app) addCommands(root *cobra.Command) {
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
 	}
+	group("See who changed what", a.driftCommand(), a.blameCommand(), a.auditCommand())
+	group("Undo and fix", a.revertCommand(), a.holdCommand(), a.transferCommand(), a.repairCommand())
+	group("Prevent", a.protectCommand())
+	group("Deploy", a.applyCommand(), a.diffCommand(), a.deleteCommand(), a.restoreCommand())
+	root.AddCommand(a.versionCommand())
 }
 
 // Main runs the program with the process's arguments and streams, and returns
@@ -97,10 +94,10 @@ func interruptible() (context.Context, func()) {
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   programName,
-		Short: "Apply Kubernetes manifests without trampling on anybody's fields",
-		Long: `fieldwarden applies Kubernetes manifests and respects who owns what. It stops at
-objects that are somebody else's, shows and undoes edits made by hand, and takes
-fields over from another tool in one write.
+		Short: "See, undo and prevent changes to Kubernetes objects that their owner did not make",
+		Long: `fieldwarden shows who owns each field of a Kubernetes object, undoes edits made by
+hand, and stops one tool from overwriting another's objects. It works beside Helm,
+Flux and Argo CD, and can also deploy manifests itself.
 
 Exit codes: 0 done, or nothing to report; 1 diff or drift found changes, or audit
 found problems; 2 an error; 3 refused because of ownership.`,
@@ -119,7 +116,7 @@ found problems; 2 an error; 3 refused because of ownership.`,
 	root.Flags().Bool("version", false, "print the version") // Declared here so that it does not take -v.
 	root.SetFlagErrorFunc(flagError)
 	a.addConnectionFlags(root.PersistentFlags())
-	root.AddCommand(a.commands()...)
+	a.addCommands(root)
 	a.completeConnection(root)
 	root.AddCommand(a.completionCommand(), a.optionsCommand())
 	root.SetUsageFunc(func(command *cobra.Command) error {
