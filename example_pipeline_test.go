@@ -52,13 +52,18 @@ func ExampleClient_Restore() {
 		log.Fatal(err)
 	}
 	file := filepath.Join(folder, "before.backup")
-	client, err := fieldwarden.New(localCluster("wiki"), fieldwarden.Options{FieldManager: "pipeline", Namespace: "wiki", Backup: file})
+	client, err := fieldwarden.New(localCluster("wiki"), fieldwarden.Options{FieldManager: "pipeline", Namespace: "wiki"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// A backup is for one run.
+	saving, err := client.With(fieldwarden.Options{FieldManager: "pipeline", Namespace: "wiki", Backup: file})
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer func() { _ = os.RemoveAll(folder) }()
 	printSteps(client.Apply(ctx, settings(map[string]string{"mode": "safe"})))
-	printSteps(client.Delete(ctx, fieldwarden.DeleteOptions{}, settings(nil)))
+	printSteps(saving.Delete(ctx, fieldwarden.DeleteOptions{}, settings(nil)))
 	printSteps(client.Restore(ctx, fieldwarden.RestoreOptions{}, file))
 	// Output:
 	// create ConfigMap/wiki/settings
