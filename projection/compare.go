@@ -91,9 +91,14 @@ func Compare(ctx context.Context, cluster *rest.Config, kinds []Kind) (Compariso
 	return result, err
 }
 
+// presentAPI reads the views from whichever server the cluster has for them now.
+func (s *viewStorage) presentAPI() *backingClient {
+	return &backingClient{rest: s.client.rest, resource: s.kind.GroupVersion().WithResource(s.resource.Resource)}
+}
+
 // compareKind also tells lost the uids that the cluster serves now.
 func (c *Comparison) compareKind(ctx context.Context, s *viewStorage, lost lostOwners) error {
-	present := &backingClient{rest: s.client.rest, resource: s.kind.GroupVersion().WithResource(s.resource.Resource)}
+	present := s.presentAPI()
 	now := map[objectID]*unstructured.Unstructured{}
 	err := present.each(ctx, func(view *unstructured.Unstructured) {
 		now[objectID{view.GetNamespace(), view.GetName()}], lost.known[view.GetUID()] = view, true

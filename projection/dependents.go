@@ -1,6 +1,7 @@
 package projection
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -85,8 +86,8 @@ type lostOwners struct {
 	served map[objectID]servedView
 	// known has each uid that may stand for an object that exists: those of the backing objects, and those derived from them.
 	known map[types.UID]bool
-	// unwritten says that a view has never been written through a projection, so that another API may have served it.
-	unwritten bool
+	// written says that one of the views has been written through a projection, so the switch to it is past.
+	written bool
 }
 
 type servedView struct {
@@ -106,7 +107,7 @@ func (v *survey) lostOwners(s *viewStorage) (lostOwners, error) {
 		if s.selects(object) {
 			name, _ := s.viewName(object)
 			lost.served[objectID{object.GetNamespace(), name}] = servedView{s.viewUID(uid), object.GetCreationTimestamp().Time}
-			lost.unwritten = lost.unwritten || object.GetAnnotations() == nil
+			lost.written = lost.written || object.GetAnnotations() != nil
 		}
 	}
 	return lost, nil
@@ -144,15 +145,58 @@ func (v *survey) refusal(ctx context.Context, s *viewStorage) error {
 			"%s names %s (%d objects in all). %s. To list them, run fieldwarden-projector --check --kubeconfig FILE",
 			dependents[0].Ref, dependents[0].Owner, len(dependents), s.backing.uidAdvice())
 	}
-	if at := slices.IndexFunc(all.gaps, apierrors.IsForbidden); at >= 0 && lost.unwritten && !s.backing.SameUID {
-		return fmt.Errorf("it has objects from before the projection, and the projector may not look for their dependents: %w. "+
-			"Give it the role fieldwarden-projector-dependents. %s", all.gaps[at], s.backing.uidAdvice())
+	if len(all.gaps) == 0 {
+		return nil
 	}
-	if len(all.gaps) > 0 {
-		klog.FromContext(ctx).Info("Some resources could not be searched for dependents",
-			"view", s.resource.String(), "count", len(all.gaps), "first", all.gaps[0])
+	if err := s.unsearchedRisk(ctx, lost, all.gaps); err != nil {
+		return err
+	}
+	klog.FromContext(ctx).Info("Some resources were not searched for dependents, but nothing shows that a uid would change",
+		"view", s.resource.String(), "count", len(all.gaps), "first", all.gaps[0])
+	return nil
+}
+
+// unsearchedRisk says why a kind must wait for a whole search for dependents. It need not if its views keep their uids.
+func (s *viewStorage) unsearchedRisk(ctx context.Context, lost lostOwners, gaps []error) error {
+	const roleAdvice = "To let it search, apply deploy/projector/switch-rbac.yaml until the rollout is over"
+	changed, err := s.changedUID(ctx, lost)
+	changed = cmp.Or(changed, s.gate.changedUID) // The server that showed it may have stopped since.
+	fromBefore := len(lost.served) > 0 && !lost.written && !s.backing.SameUID
+	switch {
+	case changed != nil:
+		s.gate.changedUID = changed
+		s.gate.holdsRollout.Store(!fromBefore)
+		return fmt.Errorf("%s would lose the uid that it has now, and the projector could not search for dependents: %w. %s. %s",
+			changed, gaps[0], s.backing.uidAdvice(), roleAdvice)
+	case err == nil || !slices.ContainsFunc(gaps, apierrors.IsForbidden):
+		return nil
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("the projector cannot tell whether its views keep their uids. Give it the right to list them: %w", err)
+	case fromBefore:
+		return fmt.Errorf("its objects are from before the projection, and the projector may not search for their dependents. %s. %s",
+			s.backing.uidAdvice(), roleAdvice)
 	}
 	return nil
+}
+
+// changedUID returns a view that the cluster serves now, from an older replica or another API, and whose uid would be lost.
+// One page is enough to show how that server makes its uids.
+func (s *viewStorage) changedUID(ctx context.Context, lost lostOwners) (*Ref, error) {
+	ctx, cancel := context.WithTimeout(ctx, censusTimeout)
+	defer cancel()
+	page, err := s.presentAPI().list(ctx, "", metav1.ListOptions{Limit: pageSize})
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range page.Items {
+		now := &unstructured.Unstructured{Object: item}
+		then, exists := lost.served[objectID{now.GetNamespace(), now.GetName()}]
+		// A view that is neither served nor known was made after the backing objects were listed.
+		if then.uid != now.GetUID() && (exists || lost.known[now.GetUID()]) {
+			return &Ref{Resource: s.resource, Namespace: now.GetNamespace(), Name: now.GetName()}, nil
+		}
+	}
+	return nil, nil
 }
 
 func (b Backing) uidAdvice() string {

@@ -31,6 +31,10 @@ const (
 // fault of one backing resource must not take every replica, and so every kind, out of service.
 type gate struct {
 	open, checked atomic.Bool
+	// changedUID is a view that was seen with a uid which it would lose. Only the gatekeeper's checks use it.
+	changedUID *Ref
+	// holdsRollout keeps even a server that keeps going unready. Once the old replicas were gone, a new one would see no risk.
+	holdsRollout atomic.Bool
 }
 
 // gatekeeper opens the gates of a server's kinds.
@@ -76,7 +80,7 @@ func (g *gatekeeper) check(ctx context.Context, closed []*viewStorage) {
 // readiness stops a rollout whose file or RBAC is wrong. /readyz withholds the reason, so the log has it.
 func (g *gatekeeper) readiness(s *viewStorage) healthz.HealthChecker {
 	return healthz.NamedCheck("backing-"+s.resource.String(), func(*http.Request) error {
-		servesOthers := g.keepGoing && s.gate.checked.Load() &&
+		servesOthers := g.keepGoing && s.gate.checked.Load() && !s.gate.holdsRollout.Load() &&
 			slices.ContainsFunc(g.storages, func(other *viewStorage) bool { return other.gate.open.Load() })
 		if s.gate.open.Load() || servesOthers {
 			return nil

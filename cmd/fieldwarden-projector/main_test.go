@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -43,6 +44,7 @@ func TestBehindARealServer(t *testing.T) {
 	t.Run("admission", a.testAdmission)
 	t.Run("the manifests are valid", a.testManifests)
 	t.Run("a replica that is not ready says why", a.testNotReady)
+	t.Run("a replica that would change the uids is not ready", a.testChangedUIDs)
 	t.Run("with --keep-going the good kinds are served", a.testKeepGoing)
 	t.Run("a watcher that never reads does not hold up a shutdown", a.testStuckWatcher)
 	t.Run("an informer and the owners outlast a restart", a.testRestart)
@@ -195,6 +197,35 @@ func (a *aggregate) testNotReady(t *testing.T) {
 	}
 }
 
+func (a *aggregate) testChangedUIDs(t *testing.T) {
+	answer, _ := a.TryKubectl("", "auth", "can-i", "list", "secrets", "--as", "system:serviceaccount:fieldwarden:fieldwarden-projector")
+	if strings.Contains(answer, "yes") {
+		t.Error("the shipped RBAC lets the projector list Secrets")
+	}
+	check(t, a.applyAs(a.Namespace(t), "a", redis("db", 1)))
+	other := &aggregate{Server: a.Server, dir: a.dir, port: freePort(t)}
+	text := string(lab.Must(os.ReadFile(example + "projection.yaml"))(t))
+	_, kind, _ := strings.Cut(text, "kinds:\n")
+	text = strings.Replace(text, "    namePrefix:", "    sameUID: true\n    namePrefix:", 1) +
+		strings.NewReplacer("Redis", "Cache", "redises", "caches", "redis-", "cache-").Replace(kind)
+	check(t, os.WriteFile(a.path("same.yaml"), []byte(text), 0o600))
+	lab.Must(a.TryKubectl(`apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: views}
+rules: [{apiGroups: [apps.cozystack.io], resources: [caches], verbs: [list]}]`, "create", "-f", "-"))(t)
+	a.Kubectl(t, "create", "clusterrolebinding", "views", "--clusterrole=views", "--serviceaccount=fieldwarden:fieldwarden-projector")
+	defer a.Kubectl(t, "delete", "clusterrolebinding", "views")
+	other.launchProjector(t, a.path("same.yaml"), "--keep-going")
+	defer other.stopProjector(t)
+	other.awaitLog(t, "would lose the uid that it has now")
+	lab.Retry(t, "the other kind is served", func() error {
+		return other.fetch(t, other.direct(a.Config().BearerToken), "/apis/"+redises.GroupVersion().String()+"/caches").Error()
+	})
+	if other.fetch(t, other.direct(""), "/readyz").Error() == nil {
+		t.Error("it is ready")
+	}
+}
+
 func (a *aggregate) testKeepGoing(t *testing.T) {
 	text := string(lab.Must(os.ReadFile(example + "projection.yaml"))(t))
 	_, kind, _ := strings.Cut(text, "kinds:\n")
@@ -247,6 +278,10 @@ func (a *aggregate) testStuckWatcher(t *testing.T) {
 	defer kill.Stop()
 	other.stopProjector(t)
 	t.Logf("the shutdown took %v", time.Since(start))
+	// A watch that was not stuck is ended in good order.
+	if _, err := io.Copy(io.Discard, stream); err == nil {
+		t.Error("the watch was not cut off, so the projector was never stuck in it")
+	}
 }
 
 func (a *aggregate) testRestart(t *testing.T) {

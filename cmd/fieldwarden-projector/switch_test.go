@@ -22,6 +22,8 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
+const switchRole = "../../deploy/projector/switch-rbac.yaml"
+
 // startPlatform puts a hand-written API behind the APIService.
 func (a *aggregate) startPlatform(t *testing.T) {
 	server := httptest.NewUnstartedServer(lab.Must(platform.NewHandler(a.Config(), platform.Options{ForgetOwners: true}))(t))
@@ -105,13 +107,16 @@ func TestARunningPlatformSwitchesToTheProjector(t *testing.T) {
 	wantWords(t, a.runCheck(t, right, 0), "Objects compared: 3. Differences: 0. Dependents that would be collected: 0.")
 
 	a.launchProjector(t, naive)
-	a.awaitLog(t, "set backing.sameUID: true")
+	a.awaitLog(t, "set backing.sameUID: true. To let it search, apply deploy/projector/switch-rbac.yaml")
+	a.Kubectl(t, "apply", "-f", switchRole)
+	a.awaitLog(t, "so the garbage collector would delete them")
 	_, err := dynamic.NewForConfigOrDie(a.direct(a.Config().BearerToken)).Resource(redises).Namespace(ns).Get(t.Context(), "db", metav1.GetOptions{})
 	if !apierrors.IsServiceUnavailable(err) || a.fetch(t, a.direct(""), "/readyz").Error() == nil {
 		t.Errorf("a projector that would change the uids is ready, or answers with %v", err)
 	}
 	a.stopProjector(t)
 
+	a.Kubectl(t, "delete", "-f", switchRole)
 	a.launchProjector(t, right)
 	a.awaitReady(t)
 	a.register(t, a.port)

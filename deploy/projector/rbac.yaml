@@ -49,21 +49,3 @@ metadata: {name: fieldwarden-projector-admission}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fieldwarden-projector-admission}
 subjects:
 - {kind: ServiceAccount, name: fieldwarden-projector, namespace: fieldwarden}
----
-# Before it serves a kind, the projector looks for objects that the garbage collector would delete because
-# a view's uid changes. Any resource may hold one. It asks only for metadata, but RBAC cannot say that, so
-# this role can read Secrets too. docs/switching.md says when you can remove it.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: fieldwarden-projector-dependents}
-rules:
-- apiGroups: ["*"]
-  resources: ["*"]
-  verbs: [list]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: fieldwarden-projector-dependents}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fieldwarden-projector-dependents}
-subjects:
-- {kind: ServiceAccount, name: fieldwarden-projector, namespace: fieldwarden}

@@ -6,6 +6,10 @@ rules:
 - apiGroups: [helm.toolkit.fluxcd.io]
   resources: [helmreleases]
   verbs: [get, list, watch, create, update, delete]
+# A new replica checks that the views would keep the uids that they have now.
+- apiGroups: [apps.cozystack.io]
+  resources: [redises]
+  verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
