@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/rest"
 
 	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
@@ -253,25 +254,20 @@ func (a *aggregate) testStuckWatcher(t *testing.T) {
 	other := &aggregate{Server: a.Server, dir: a.dir, port: freePort(t)}
 	other.startProjector(t)
 	config := other.direct(a.Config().BearerToken)
-	// Together these are more than the buffers between the projector and a client hold.
-	for i := range 6 {
-		view := lab.Parse(t, redis(fmt.Sprint("big", i), 1))
-		view.Object["spec"] = map[string]any{"replicas": int64(1), "size": strings.Repeat("x", 1<<20)}
-		lab.Must(dynamic.NewForConfigOrDie(config).Resource(redises).Namespace(ns).Create(t.Context(), view, metav1.CreateOptions{}))(t)
-	}
+	const window = 64 << 10
+	view := lab.Parse(t, redis("big", 1))
+	view.Object["spec"] = map[string]any{"replicas": int64(1), "size": strings.Repeat("x", 4*window)}
+	lab.Must(dynamic.NewForConfigOrDie(config).Resource(redises).Namespace(ns).Create(t.Context(), view, metav1.CreateOptions{}))(t)
 	defer a.Kubectl(t, "delete", "-n", ns, "hr", "--all")
-	stream := lab.Must(discovery.NewDiscoveryClientForConfigOrDie(config).RESTClient().Get().
-		AbsPath("/apis", redises.Group, redises.Version, "namespaces", ns, redises.Resource).Param("watch", "true").Param("resourceVersion", "0").
-		Timeout(time.Hour).Stream(t.Context()))(t)
+	watcher := &rest.Config{Host: config.Host, BearerToken: config.BearerToken, Timeout: time.Hour, Transport: &http.Transport{
+		TLSClientConfig: lab.Must(rest.TLSConfigFor(config))(t), ForceAttemptHTTP2: true,
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: window},
+	}}
+	stream := lab.Must(discovery.NewDiscoveryClientForConfigOrDie(watcher).RESTClient().Get().
+		AbsPath("/apis", redises.Group, redises.Version, "namespaces", ns, redises.Resource).Param("watch", "true").Stream(t.Context()))(t)
 	defer func() { _ = stream.Close() }()
-	// The client's window of 4 MiB takes three events, and the projector is then stuck in the fourth.
-	lab.Retry(t, "the projector has filled the client's window", func() error {
-		metrics := lab.Must(other.fetch(t, config, "/metrics").Raw())(t)
-		if !regexp.MustCompile(`(?m)^apiserver_watch_events_total\{.*\} [3-6]$`).Match(metrics) {
-			return errors.New("it has sent fewer than three events")
-		}
-		return nil
-	})
+	// The first event is larger than the client's window, so a projector that has begun to send it is stuck.
+	lab.Must(io.CopyN(io.Discard, stream, 1))(t)
 	start := time.Now()
 	// Upstream alone would wait for a minute.
 	kill := time.AfterFunc(45*time.Second, func() { _ = other.projector.Process.Kill() })
