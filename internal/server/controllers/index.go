@@ -76,13 +76,10 @@ func (x *index) latest(o *object) *object {
 // update takes in the changes since the last call, and tells of each: writes in their order, then deletions.
 // It returns a channel that closes at the next change.
 func (x *index) update(tell func(before, after *object)) <-chan struct{} {
-	writes, changed := x.db.AllWrites()
+	now := x.db.Since(x.writes)
 	var written, deleted []*object
-	for prefix, count := range writes {
-		if count == x.writes[prefix] {
-			continue
-		}
-		known, stored := x.tables[prefix], x.db.Revisions(prefix)
+	for prefix, stored := range now.Revisions {
+		known := x.tables[prefix]
 		for key, o := range known {
 			if stored[key] == 0 {
 				deleted = append(deleted, o)
@@ -97,7 +94,7 @@ func (x *index) update(tell func(before, after *object)) <-chan struct{} {
 			}
 		}
 	}
-	x.writes = writes
+	x.writes = now.Writes
 	for _, o := range slices.SortedFunc(slices.Values(written), byRevision) {
 		before := x.tables[o.prefix][o.key]
 		if before != nil {
@@ -114,7 +111,7 @@ func (x *index) update(tell func(before, after *object)) <-chan struct{} {
 		x.remove(o)
 		tell(o, nil)
 	}
-	return changed
+	return now.Changed
 }
 
 func byRevision(a, b *object) int {

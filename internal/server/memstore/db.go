@@ -89,11 +89,28 @@ func (db *DB) Writes(prefix string) int64 {
 	return db.writes[prefix]
 }
 
-// AllWrites returns [DB.Writes] for each prefix, and a channel that closes at the next change.
-func (db *DB) AllWrites() (map[string]int64, <-chan struct{}) {
+// A Snapshot is the state of a DB at one moment, as far as it has changed since an earlier one.
+type Snapshot struct {
+	// Writes holds [DB.Writes] for each prefix.
+	Writes map[string]int64
+	// Revisions holds [DB.Revisions] for each prefix that has changed.
+	Revisions map[string]map[string]int64
+	// Changed closes at the next change.
+	Changed <-chan struct{}
+}
+
+// Since returns what has changed since a snapshot had these Writes. It reads all prefixes under one
+// lock, so it never shows a delete without the writes that came before it.
+func (db *DB) Since(writes map[string]int64) Snapshot {
 	db.mu.RLock()
 	defer db.mu.RUnlock()
-	return maps.Clone(db.writes), db.changed
+	now := Snapshot{Writes: maps.Clone(db.writes), Revisions: map[string]map[string]int64{}, Changed: db.changed}
+	for prefix, count := range db.writes {
+		if count != writes[prefix] {
+			now.Revisions[prefix] = db.revisions(prefix)
+		}
+	}
+	return now
 }
 
 // Data returns a stored object as it is encoded, or nil. The caller must not change it.
@@ -113,6 +130,10 @@ func (db *DB) Count(prefix string) int {
 func (db *DB) Revisions(prefix string) map[string]int64 {
 	db.mu.RLock()
 	defer db.mu.RUnlock()
+	return db.revisions(prefix)
+}
+
+func (db *DB) revisions(prefix string) map[string]int64 {
 	revisions := make(map[string]int64, len(db.tables[prefix]))
 	for key, e := range db.tables[prefix] {
 		revisions[key] = e.revision
