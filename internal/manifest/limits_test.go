@@ -74,8 +74,13 @@ func TestInputPastALimitIsRefusedUnderACap(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var err error
-			// io.ReadAll holds an endless stream twice for a moment: in blocks, and joined.
-			underCap(768<<20, time.Minute, func() { _, err = Read(Sources{Paths: []string{"-"}, Stdin: c.input}) })
+			memory := uint64(512 << 20)
+			if _, never := c.input.(endless); never {
+				// io.ReadAll holds a stream twice for a moment, in blocks and joined. Under the
+				// race detector, it allocates each of those twice.
+				memory = 1536 << 20
+			}
+			underCap(memory, time.Minute, func() { _, err = Read(Sources{Paths: []string{"-"}, Stdin: c.input}) })
 			if !errors.Is(err, yamlfile.ErrLimit) || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("error = %.200v, want %s", err, c.want)
 			}

@@ -32,7 +32,9 @@ func isImpure(object types.Object) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(impurePackages, func(folder string) bool { return within(object.Pkg().Path(), folder) })
+	path := object.Pkg().Path()
+	// netip only parses and compares addresses.
+	return path != "net/netip" && slices.ContainsFunc(impurePackages, func(folder string) bool { return within(path, folder) })
 }
 
 // impureUses lists each place where a package uses the clock or the outside world.
