@@ -33,7 +33,7 @@ func (d *decider) recreate(t trial) {
 	taker, taken := takenBy(d.live, d.Policy)
 	if taken {
 		decline("it now " + foreignRefusal(taker).Message)
-		failure.Remedies = foreignRefusal(taker).Remedies
+		failure.Remedies = adoptAll(taker, d.live, d.Policy)
 	}
 	if !d.Recreate {
 		failure.Hints = append(failure.Hints, "these fields cannot change while the object exists")

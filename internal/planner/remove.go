@@ -76,10 +76,15 @@ func (r Remove) spare(live *ownership.Object, policy Policy) (decision Decision,
 		remedy := plan.Remedy{Flag: "adopt", Value: label.Managers[0]}
 		decision = kept("guard", "%q made it a member of the set; to delete it: %s", remedy.Value, remedy)
 	case !ours && r.Member:
-		decision = kept("guard", "it now %s; to delete it: %s", foreignRefusal(owner).Message, plan.Remedy{Flag: "adopt", Value: owner.Name})
+		var flags []string
+		for _, remedy := range adoptAll(owner, live, policy) {
+			flags = append(flags, remedy.String())
+		}
+		decision = kept("guard", "it now %s; to delete it: %s", foreignRefusal(owner).Message, strings.Join(flags, " "))
 		decision.Notes.LeftSet = true
 	case !ours:
 		decision = refused(foreignRefusal(owner))
+		decision.Step.Refusal.Remedies = adoptAll(owner, live, policy)
 	case terminating != nil:
 		decision = unchanged()
 		decision.Step.Warnings = []string{"it " + strings.Replace(terminating.Message, "is being", "is already being", 1)}

@@ -55,6 +55,16 @@ func takenBy(live *ownership.Object, policy Policy) (taker plan.Owner, taken boo
 	return plan.Owner{}, false
 }
 
+// adoptAll returns the consents that let us delete an object: that for its first owner, and
+// one for each other deployer that has taken it.
+func adoptAll(first plan.Owner, live *ownership.Object, policy Policy) (remedies []plan.Remedy) {
+	for owner, more := first, true; more; owner, more = takenBy(live, policy) {
+		remedies = append(remedies, plan.Remedy{Flag: "adopt", Value: owner.Name})
+		policy.AdoptFrom = append(slices.Clip(policy.AdoptFrom), owner.Name)
+	}
+	return remedies
+}
+
 // deploys reports whether an entry may be that of somebody who deploys the object. An
 // unknown manager that applies may be another pipeline. One that updates is a controller.
 func deploys(entry ownership.Entry) bool {
