@@ -180,7 +180,7 @@ func (b Backing) validate() field.ErrorList {
 	}
 	if prefix != "" {
 		check("keyPrefix", b.KeyPrefix, content.IsLabelKey(prefix.backingKey("a")))
-		if strings.HasPrefix(owners.Annotation, b.KeyPrefix) || strings.HasPrefix(stateAnnotation, b.KeyPrefix) {
+		if slices.ContainsFunc([]string{owners.Annotation, stateAnnotation}, func(key string) bool { return strings.HasPrefix(key, b.KeyPrefix) }) {
 			check("keyPrefix", b.KeyPrefix, []string{"would let users write the projection's own annotations"})
 		}
 	}

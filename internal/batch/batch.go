@@ -63,7 +63,7 @@ type Options struct {
 func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Options) Report {
 	r := newRun(ctx, c, options)
 	defer r.abort(nil)
-	if len(inputs) == 0 && !(options.Prune && options.AllowEmpty) {
+	if len(inputs) == 0 && (!options.Prune || !options.AllowEmpty) {
 		r.abort(errors.New("there are no objects to apply"))
 	}
 	tasks, unselected := r.selectTasks(newTasks(inputs))

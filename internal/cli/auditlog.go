@@ -31,7 +31,7 @@ func (a *app) readAuditLog(ctx context.Context, file string, read func(io.Reader
 		if err != nil {
 			return nil, err
 		}
-		defer log.Close()
+		defer func() { _ = log.Close() }()
 		return read(log)
 	})
 	if err != nil {

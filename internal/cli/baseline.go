@@ -24,7 +24,7 @@ func (f *fleet) readBaseline(command, key string, report any) error {
 	if err != nil {
 		return fmt.Errorf("reading the baseline: %w", err)
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	decoded := transform.NewReader(file, unicode.BOMOverride(encoding.UTF8Validator))
 	text, err := io.ReadAll(io.LimitReader(decoded, longestBaseline+1))
 	var keys map[string]json.RawMessage

@@ -56,7 +56,7 @@ func (a *app) report(r result) error {
 	switch {
 	case printErr != nil:
 		return fmt.Errorf("printing the result: %w\n%s", printErr, render.Summary(run))
-	case len(run.Errors) > 0 || run.Plan.Rollback != nil || slices.ContainsFunc(run.Steps, func(step plan.Step) bool { return step.Failure != nil }):
+	case len(run.Errors) > 0 || run.Rollback != nil || slices.ContainsFunc(run.Steps, func(step plan.Step) bool { return step.Failure != nil }):
 		return exitError
 	case run.Troubled():
 		return exitRefused

@@ -7,10 +7,10 @@ import (
 
 // Rollback writes what was undone after a run had failed, and what could not be.
 func Rollback(w io.Writer, style Style, run Run) {
-	if run.Plan.Rollback == nil {
+	if run.Rollback == nil {
 		return
 	}
-	rollback := Run{Plan: run.Plan.Rollback}
+	rollback := Run{Plan: run.Rollback}
 	fmt.Fprintf(w, "\n%s\n", style.Bold("Rolling back:"))
 	Outcomes(w, style, rollback)
 	Problems(w, style, rollback)
