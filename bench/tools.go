@@ -54,10 +54,10 @@ const (
 func allTools() []*tool {
 	return []*tool{
 		{name: us, title: "fieldwarden", source: "../cmd/fieldwarden", apply: []string{"apply"}, diff: []string{"diff"}},
-		{name: baseline, title: "baseline", apply: []string{"apply"}, diff: []string{"diff"}},
 		{name: kubectl, title: "kubectl", apply: []string{"apply", "--server-side"}, diff: []string{"diff", "--server-side"}},
 		{name: flux, title: "Flux ssa", source: "flux", diff: []string{"-diff"}},
 		{name: helm, title: "Helm", apply: []string{"upgrade", "--install", "--qps=100000", "--burst-limit=100000"}},
+		{name: baseline, title: "baseline", apply: []string{"apply"}, diff: []string{"diff"}},
 	}
 }
 
