@@ -48,10 +48,21 @@ func TestDeletingACRDCollectsWhatItsObjectsOwned(t *testing.T) {
 	awaitGone(t, c, dependent)
 }
 
+func TestAForegroundDeleteReachesWhatDoesNotBlockIt(t *testing.T) {
+	t.Parallel()
+	top, middle, bottom := pod("top"), pod("middle"), pod("bottom")
+	top.UID, middle.UID, middle.Finalizers = "top", "middle", []string{heldBy}
+	must(t, controllerutil.SetControllerReference(top, middle, widgetScheme()))
+	must(t, controllerutil.SetOwnerReference(middle, bottom, widgetScheme()))
+	c := fakecluster.Start(t, fakecluster.WithControllers(), fakecluster.WithObjects(top, middle, bottom)).Client()
+	must(t, c.Delete(t.Context(), top, client.PropagationPolicy(metav1.DeletePropagationForeground)))
+	awaitGone(t, c, bottom)
+}
+
 func TestADeletedNamespaceWaitsForItsFinalizersAndGoes(t *testing.T) {
 	t.Parallel()
 	ctx, held, plain := t.Context(), widget("held"), pod("plain")
-	held.Finalizers = []string{heldBy}
+	held.Finalizers, plain.Finalizers = []string{heldBy}, []string{metav1.FinalizerOrphanDependents}
 	c := fakecluster.Start(t, fakecluster.WithControllers(), fakecluster.WithScheme(widgetScheme()), fakecluster.WithObjects(held, plain)).Client()
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "default"}}
 	must(t, c.Delete(ctx, account))

@@ -7,6 +7,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -157,12 +158,13 @@ func (c client) at(o *object) (dynamic.ResourceInterface, error) {
 	return c.Resource(resource).Namespace(o.Namespace), nil
 }
 
-// delete deletes an object, unless it has changed since it was seen.
+// delete deletes an object, and never another of the same name.
 func (c client) delete(ctx context.Context, o *object, options metav1.DeleteOptions) error {
 	resource, err := c.at(o)
 	if err != nil {
 		return err
 	}
-	options.Preconditions = &metav1.Preconditions{UID: &o.UID, ResourceVersion: &o.ResourceVersion}
+	options.Preconditions = cmp.Or(options.Preconditions, &metav1.Preconditions{})
+	options.Preconditions.UID = &o.UID
 	return resource.Delete(ctx, o.Name, options)
 }

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+
+	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 )
 
 const (
@@ -156,7 +158,8 @@ func (c *collector) collect(ctx context.Context, o *object) error {
 	case slices.Contains(o.Finalizers, foreground):
 		policy = metav1.DeletePropagationForeground
 	}
-	return c.client.delete(ctx, o, metav1.DeleteOptions{PropagationPolicy: &policy})
+	unchanged := &metav1.Preconditions{ResourceVersion: &o.ResourceVersion} // or else it may have a new owner
+	return c.client.delete(ctx, o, metav1.DeleteOptions{PropagationPolicy: &policy, Preconditions: unchanged})
 }
 
 var errOwnerOutOfReach = errors.New("a cluster-scoped object cannot have an owner in a namespace")
@@ -177,6 +180,11 @@ func (c *collector) findOwner(ctx context.Context, dependent *object, ref metav1
 		if namespace == "" {
 			return nil, errOwnerOutOfReach
 		}
+	}
+	// The real collector's workers run side by side, so an object sees its owners as they were before this round.
+	if known := c.index.byUID[ref.UID]; known != nil && known.Name == ref.Name && known.Namespace == namespace &&
+		known.prefix == crdserver.KeyPrefix(mapping.Resource.GroupResource()) {
+		return known, nil
 	}
 	owner, err := c.client.Resource(mapping.Resource).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && owner.GetUID() != ref.UID {

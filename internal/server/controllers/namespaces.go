@@ -82,7 +82,8 @@ func (n *namespaces) empty(ctx context.Context, name string) error {
 	}
 	var errs []error
 	for _, o := range content {
-		// A delete in the background also ends one in the foreground that is under way.
+		// A delete in the background also ends one in the foreground that is under way. It carries no
+		// resourceVersion: upstream's handler refuses any if the delete removes the last finalizer.
 		if o.deleting() && !o.waitsOn(foreground) && !o.waitsOn(orphan) {
 			continue
 		}
