@@ -95,7 +95,7 @@ func (a Apply) Decide(live *ownership.Object, server Server, now time.Time) Deci
 func newDecider(goal Apply, live *ownership.Object, server Server, now time.Time) *decider {
 	ref := ownership.RefOf(goal.Manifest)
 	d := &decider{
-		Policy: goal.Policy, server: server, around: goal.Around, live: live, now: now, call: goal.Call,
+		Policy: goal.Policy.forMember(live), server: server, around: goal.Around, live: live, now: now, call: goal.Call,
 		manifest: goal.Manifest, inManifest: tree.NewFinder(goal.Manifest),
 		kind: kinds.Of(ref.GroupVersionKind().GroupKind()).Under(goal.Manifest),
 	}

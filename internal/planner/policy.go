@@ -81,3 +81,15 @@ func (r Rules) For(object plan.Ref, content tree.Map) (policy Policy, selecting 
 	}
 	return policy, selecting
 }
+
+// forMember widens a take-over of "kubectl" for a member of the set. In a set's parent, that is
+// the name of the tool, but its client-side apply writes the members under another name.
+func (p Policy) forMember(live *ownership.Object) Policy {
+	if live == nil || p.Set == "" || !slices.Contains(p.TakeOver, "kubectl") {
+		return p
+	}
+	if label, _ := live.SetMembership(); label.Name == p.Set && label.Is(ownership.ClientSideApply) {
+		p.TakeOver = append(slices.Clip(p.TakeOver), ownership.ClientSideApply)
+	}
+	return p
+}

@@ -39,6 +39,7 @@ func (r Remove) Decide(live *ownership.Object, server Server, _ time.Time) Decis
 		return unchanged()
 	}
 	policy, rules := r.Rules.For(ownership.RefOf(live.Content), live.Content)
+	policy = policy.forMember(live)
 	decision, spared := r.spare(live, policy)
 	if !spared {
 		decision = r.remove(live, policy, server)
@@ -50,7 +51,7 @@ func (r Remove) Decide(live *ownership.Object, server Server, _ time.Time) Decis
 // Spares reports whether an object stays whatever its dependents are.
 func (r Remove) Spares(live *ownership.Object) bool {
 	policy, _ := r.Rules.For(ownership.RefOf(live.Content), live.Content)
-	_, spared := r.spare(live, policy)
+	_, spared := r.spare(live, policy.forMember(live))
 	return spared
 }
 
