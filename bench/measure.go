@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -33,7 +34,8 @@ func stopwatch(path string, args []string) error {
 	cmd := exec.Command(path, args...)
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
 	start := time.Now()
-	if err := cmd.Run(); err != nil {
+	// drift exits 1 when it has found some.
+	if err := cmd.Run(); err != nil && (!slices.Contains(args, "drift") || cmd.ProcessState.ExitCode() != 1) {
 		return err
 	}
 	return json.NewEncoder(os.Stdout).Encode(sample{Time: time.Since(start), Memory: peakMemory(cmd.ProcessState)})
