@@ -160,10 +160,17 @@ type unlessMoved struct {
 
 func (u unlessMoved) Decide(live *ownership.Object, server planner.Server, now time.Time) planner.Decision {
 	uid := tree.Path("metadata", "uid")
-	if live == nil || !tree.Same(live.Content, u.judged.Content, uid) || !sameEntries(live, u.judged) {
+	if live == nil || !tree.Same(live.Content, u.judged.Content, uid) || !sameEntries(live, u.judged) || u.wasRewritten(live) {
 		return planner.Decision{Step: plan.Step{Action: plan.Unchanged}}
 	}
 	return u.Revert.Decide(live, server, now)
+}
+
+// wasRewritten catches a deploy and an edit that follow each other within a second. They can leave
+// the values, the entries and their times as they were, so that only the resourceVersion shows them.
+func (u unlessMoved) wasRewritten(live *ownership.Object) bool {
+	return !tree.Same(live.Content, u.judged.Content, tree.Path("metadata", "resourceVersion")) &&
+		tree.Equal(live.Content["status"], u.judged.Content["status"])
 }
 
 // A budget caps the reverts of any sixty seconds. A token bucket would let twice as many through.
