@@ -115,7 +115,7 @@ func parsePaths(texts []string) ([]ownership.Path, error) {
 }
 
 func (f filter) blame(object *ownership.Object, shape model.Shape) *Blame {
-	blame := &Blame{Object: refOf(object.Content), Managers: managersOf(object.Entries), Fields: []Field{}}
+	blame := &Blame{Object: ownership.RefOf(object.Content), Managers: managersOf(object.Entries), Fields: []Field{}}
 	guessed, _ := meta.UnsafeGuessKindToResource(blame.Object.GroupVersionKind())
 	blame.Stored = Stored{guessed.Resource, createdAt(object.Content)}
 	masked := secret.Mask(object.Content)

@@ -73,7 +73,7 @@ func readDump(saved []fieldwarden.Manifest, selection Selection) (*dump, error) 
 			problems = append(problems, fmt.Errorf("%s: %w", where, err))
 			continue
 		}
-		d.selected = append(d.selected, dumped{object, m, refOf(object.Content)})
+		d.selected = append(d.selected, dumped{object, m, ownership.RefOf(object.Content)})
 	}
 	return d, errors.Join(problems...)
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
-	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -119,15 +118,6 @@ func (s *scope) add(kind cluster.Served, name string) {
 	includes := func(a, b target) bool { return a.GroupKind() == b.GroupKind() && (a.name == "" || a.name == b.name) }
 	if !slices.ContainsFunc(s.targets, func(t target) bool { return includes(t, added) }) {
 		s.targets = append(slices.DeleteFunc(s.targets, func(t target) bool { return includes(added, t) }), added)
-	}
-}
-
-func refOf(content tree.Map) plan.Ref {
-	return plan.Ref{
-		APIVersion: tree.Field[string](content, "apiVersion"),
-		Kind:       tree.Field[string](content, "kind"),
-		Namespace:  tree.Field[string](content, "metadata", "namespace"),
-		Name:       tree.Field[string](content, "metadata", "name"),
 	}
 }
 

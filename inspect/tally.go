@@ -65,7 +65,7 @@ func (t *tally) runRules(rules []rule, s *subject, source plan.Source) (findings
 	for _, rule := range rules {
 		for _, p := range rule.find(s) {
 			finding := Finding{
-				Rule: rule.name, Severity: rule.severity, Object: refOf(s.Content), Source: source,
+				Rule: rule.name, Severity: rule.severity, Object: ownership.RefOf(s.Content), Source: source,
 				Message: p.message, Deployer: s.Deployer, Paths: ownership.PathStrings(p.fields),
 			}
 			finding.AlsoMoves = ownership.PathStrings(s.alsoMoved(p))

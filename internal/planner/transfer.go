@@ -16,10 +16,6 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// transferManager names the writes of a Transfer or a Relabel. They change no value,
-// so it never gets an entry.
-const transferManager = ownership.TransferManager
-
 var errGone = errors.New("it has been deleted in the meantime")
 
 // Transfer is the goal that some fields have another owner. It changes no value.
@@ -108,7 +104,7 @@ func (e *ownerEdit) check(server Server) Decision {
 	if len(e.step.Reasons) == 0 {
 		return Decision{Step: plan.Step{Action: plan.Unchanged, Warnings: e.step.Warnings}}
 	}
-	write := Write{Verb: VerbRewrite, Manager: transferManager, Content: e.content, Entries: e.entries}
+	write := Write{Verb: VerbRewrite, Manager: ownership.TransferManager, Content: e.content, Entries: e.entries}
 	answer, err := server.DryRun(write)
 	if err == nil {
 		err = e.verify(answer, "nothing was written, because the server would have")

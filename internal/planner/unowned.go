@@ -15,7 +15,7 @@ const defaultProbes = 64
 // unowned returns the fields that nobody owns, apart from the server's.
 func (e *ownerEdit) unowned(server Server) (*fieldpath.Set, error) {
 	if len(e.entries) > 0 {
-		return unownedFields(&ownership.Object{Content: e.live.Content, Entries: e.entries}, transferManager, server)
+		return unownedFields(&ownership.Object{Content: e.live.Content, Entries: e.entries}, ownership.TransferManager, server)
 	}
 	// With no entries, the required fields lack an owner too, so not all that is
 	// to be handed over could be removed.
@@ -48,7 +48,7 @@ func (e *ownerEdit) defaultsAmong(server Server, fields []fieldpath.Path, conten
 		for _, field := range group {
 			tree.Prune(without, field)
 		}
-		result, err := server.DryRun(Write{Verb: VerbRewrite, Manager: transferManager, Content: without})
+		result, err := server.DryRun(Write{Verb: VerbRewrite, Manager: ownership.TransferManager, Content: without})
 		switch half := len(group) / 2; {
 		case err == nil:
 			back := tree.NewFinder(result.Content)
