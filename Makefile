@@ -4,6 +4,10 @@ MODULES   := . bench deploy/controller/monitoring
 TESTFLAGS ?=
 TOOLS     := $(CURDIR)/.tools/bin
 
+# The linter's cache holds findings with their paths. Shared between checkouts, it reports
+# findings from another checkout's files, and misses their nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
+
 .PHONY: build check test lint bench compare demo clean
 
 ## build: the programs, in bin/
