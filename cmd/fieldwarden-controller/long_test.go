@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -13,8 +14,13 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/metadata"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
@@ -84,11 +90,11 @@ func BenchmarkSync(b *testing.B) {
 			s := &site{s.In(b), s.token, s.client}
 			var bare, synced []time.Duration
 			var peak float64
-			for range 3 {
+			for range 5 {
 				bare = append(bare, s.timeBareLists())
 				began := time.Now()
 				p := s.start("--namespace-selector=")
-				synced, peak = append(synced, time.Since(began)), max(peak, p.peakMiB())
+				synced, peak = append(synced, p.syncedAt().Sub(began)), max(peak, p.peakMiB())
 				p.kill()
 			}
 			b.Logf("bare lists took %v, and the controller %v", bare, synced)
@@ -123,23 +129,30 @@ func median(times []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
-// fill deploys ConfigMaps with ten keys of their own, so that no two share an entry.
+// fill adds ConfigMaps with ten keys of their own, so that no two share an entry. Only the first is
+// applied. The others are copies of it that go straight into etcd, encoded as the server stores them.
 func (s *site) fill(from, to int) {
-	var writers errgroup.Group
-	writers.SetLimit(16)
-	for i := from; i < to; i++ {
-		object := s.Parsef(`{apiVersion: v1, kind: ConfigMap, metadata: {name: app-%d, %s}}`, i, fluxLabels)
-		data := map[string]any{}
-		for key := range 10 {
-			data[fmt.Sprintf("setting-%d-%d", i, key)] = "value"
-		}
-		object.Object["data"] = data
-		writers.Go(func() error {
-			_, err := s.TryApply(object, metav1.ApplyOptions{FieldManager: flux})
-			return err
-		})
+	const placeholder = "-number"
+	var data []string
+	for key := range 10 {
+		data = append(data, fmt.Sprintf("setting%s-%d: value", placeholder, key))
 	}
-	s.Must(writers.Wait())
+	applied := s.Apply(flux, s.Parsef(`{apiVersion: v1, kind: ConfigMap, metadata: {name: app%s, %s}, data: {%s}}`,
+		placeholder, fluxLabels, strings.Join(data, ", ")))
+	s.Delete(applied)
+	template := string(lab.Must(applied.MarshalJSON())(s))
+	encoder := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
+	var object corev1.ConfigMap
+	for i := from; i < to; i++ {
+		object = corev1.ConfigMap{}
+		s.Must(json.Unmarshal([]byte(strings.ReplaceAll(template, placeholder, "-"+strconv.Itoa(i))), &object))
+		object.UID, object.ResourceVersion = uuid.NewUUID(), ""
+		s.Server.Store(s, "configmaps", s.Namespace, object.Name, lab.Must(runtime.Encode(encoder, &object))(s))
+	}
+	s.Eventually("the server's cache has the last of them", func() bool {
+		_, err := s.client.CoreV1().ConfigMaps(s.Namespace).Get(s.Context(), object.Name, metav1.GetOptions{ResourceVersion: "0"})
+		return err == nil
+	})
 }
 
 // timeBareLists lists the metadata of the same kinds, as many at once and in pages of the same size.
@@ -165,6 +178,11 @@ func (s *site) timeBareLists() time.Duration {
 	}
 	s.Must(lists.Wait())
 	return time.Since(began)
+}
+
+func (p *program) syncedAt() time.Time {
+	found := regexp.MustCompile(`"time":"([^"]+)"[^\n]*"Synced"`).FindStringSubmatch(p.logged())
+	return lab.Must(time.Parse(time.RFC3339, found[1]))(p.site)
 }
 
 func (p *program) peakMiB() float64 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -104,11 +105,23 @@ func (*kindWatch) IsWatchListSemanticsUnSupported() bool { return true }
 // list always asks for the latest state: an older one would seem to undo what has been seen.
 func (w *kindWatch) list(ctx context.Context) (version string, err error) {
 	gone, listed := w.store.names(w.resource), map[string]bool{}
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := w.page(ctx, options)
-		if err != nil {
-			return "", err
+	// The next page is fetched while this one is taken in.
+	pages := make(chan *metav1.PartialObjectMetadataList)
+	var fetching errgroup.Group
+	fetching.Go(func() error {
+		defer close(pages)
+		for options := (metav1.ListOptions{Limit: pageSize}); ; {
+			page, err := w.page(ctx, options)
+			if err != nil {
+				return err
+			}
+			pages <- page
+			if options.Continue = page.Continue; options.Continue == "" {
+				return nil
+			}
 		}
+	})
+	for page := range pages {
 		for i := range page.Items {
 			meta := &page.Items[i].ObjectMeta
 			w.observe(w.ctx, w.resource, meta)
@@ -117,10 +130,10 @@ func (w *kindWatch) list(ctx context.Context) (version string, err error) {
 				listed[meta.Name] = true
 			}
 		}
-		version, options.Continue = page.ResourceVersion, page.Continue
-		if options.Continue == "" {
-			break
-		}
+		version = page.ResourceVersion
+	}
+	if err := fetching.Wait(); err != nil {
+		return "", err
 	}
 	w.store.forget(w.resource, slices.Collect(maps.Keys(gone))...)
 	if w.isNamespace() {

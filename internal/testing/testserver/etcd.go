@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Store writes the JSON of a built-in object straight to etcd. Unlike a create, this keeps the
+// Store writes the JSON or protobuf of a built-in object straight to etcd. Unlike a create, this keeps the
 // object's uid, generation, timestamps and status. resource is a plural, such as "configmaps".
 func (s *Server) Store(t testing.TB, resource, namespace, name string, object []byte) {
 	t.Helper()
