@@ -41,7 +41,10 @@ archives:
     ids: [fieldwarden-controller]
     name_template: "fieldwarden-controller_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
     formats: [tar.gz]
-    files: [LICENSE]
+    files:
+      - LICENSE
+      - src: deploy/controller/Dockerfile
+        strip_parent: true
 
 checksum:
   name_template: checksums.txt

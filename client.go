@@ -31,7 +31,7 @@ type Client struct {
 	apply operation
 }
 
-// compiled hands a Client's rules to the package guarded.
+// compiled hands a Client's rules to the package guarded and to fieldwarden-controller.
 type compiled = batch.Compiled
 
 // New returns a Client. It checks the options and makes no request.

@@ -75,10 +75,6 @@ func (r rule) amend(policy *planner.Policy) {
 	}
 }
 
-// CompileRules gives fieldwarden-controller the rules of a policy as the planner takes them. Its
-// result is internal to this module. Other programs use [Options].Rules.
-func CompileRules(rules []Rule) (planner.Rules, error) { return Options{Rules: rules}.rules() }
-
 // rules checks and compiles the consents. The options act as a first rule that selects every object.
 func (o Options) rules() (planner.Rules, error) {
 	var first Rule

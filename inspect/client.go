@@ -36,6 +36,7 @@ type Progress struct {
 // A Client reads and fixes the ownership of live objects. It is safe for
 // concurrent use.
 type Client struct {
+	judges
 	cluster  *cluster.Cluster
 	progress func(Progress)
 }
@@ -46,7 +47,7 @@ func New(config *rest.Config, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{cluster: connection, progress: options.Progress}
+	c := &Client{judges: newJudge, cluster: connection, progress: options.Progress}
 	if c.progress == nil {
 		c.progress = func(Progress) {}
 	}

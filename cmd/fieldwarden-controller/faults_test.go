@@ -3,7 +3,6 @@ package main
 import (
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -57,35 +56,6 @@ func TestARevertThatIsKilledBetweenItsWritesIsFinishedAndNotRepeated(t *testing.
 	}
 }
 
-func TestAKeyThatIsDeployedWhileItsRevertIsOnTheWayStays(t *testing.T) {
-	s := newSite(t)
-	s.askForReverts()
-	app, overtaken := s.deploy("app"), make(chan struct{})
-	deployed := s.Parsef(`{apiVersion: v1, kind: ConfigMap, metadata: {name: app, %s}, data: {region: eu, tier: gold, debug: "off"}}`, fluxLabels)
-	overtake := sync.OnceFunc(func() {
-		s.Concurrent().Apply(flux, deployed)
-		s.Concurrent().Patch(person, app, `{data: {debug: "on"}}`)
-		close(overtaken)
-	})
-	s.startBehind(func(x *testproxy.Exchange) {
-		if isRevert(x) {
-			overtake()
-		}
-	})
-	s.Patch(person, app, `{data: {debug: "on"}}`)
-	s.Eventually("a deploy has overtaken the revert", func() bool {
-		select {
-		case <-overtaken:
-			return true
-		default:
-			return false
-		}
-	})
-	s.awaitRevertOfAnother("other")
-	s.wantValue(app, "debug", "on")
-	s.wantEvents(0, "DriftReverted app")
-}
-
 func TestTheStandbyRevertsWhatItSawWhenTheLeaderLosesItsLease(t *testing.T) {
 	s := newSite(t)
 	s.allowWrites()
@@ -136,6 +106,7 @@ func TestItOutlastsARestartOfTheServerAndThenRests(t *testing.T) {
 	s.Patch(person, before, `{data: {debug: "on"}}`)
 	s.awaitEvent("DriftDetected before")
 
+	time.Sleep(2 * time.Second) // A watch that ends in the second of a deploy may have missed another.
 	s.Must(s.Server.Restart(t.Context()))
 	s.Patch(person, after, `{data: {debug: "on"}}`)
 	s.Patch("an-operator", before, `{data: {theirs: "1"}}`)

@@ -17,9 +17,9 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -29,6 +29,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/controller/metrics"
+	"github.com/fieldwarden/fieldwarden/internal/judge"
 )
 
 // Name is the program's, and that of its Events' source.
@@ -52,13 +53,13 @@ type controller struct {
 	config   *rest.Config
 	cluster  *cluster.Cluster
 	metadata metadata.Interface
-	judge    inspect.Judge
+	judge    judge.Judge
 	policy   *policy
 	store    *store
 	metrics  *metrics.Metrics
 	budget   *budget
 	// recorded holds the names of the latest Events, to spare the server repeats that it would refuse.
-	recorded *lru.Cache
+	recorded *cache.LRUExpireCache
 
 	catalog atomic.Pointer[cluster.Catalog]
 	// kindsChanged asks for a new discovery.
@@ -100,7 +101,7 @@ func newController(config *rest.Config, options Options) (c *controller, err err
 	config.QPS, config.UserAgent, config.WarningHandlerWithContext = -1, Name, rest.NoWarnings{}
 	c = &controller{
 		Options: options, config: config, store: newStore(options.Namespaces),
-		budget: &budget{perMinute: options.MaxRevertsPerMinute}, recorded: lru.New(rememberedEvents),
+		budget: &budget{perMinute: options.MaxRevertsPerMinute}, recorded: cache.NewLRUExpireCache(rememberedEvents),
 		kindsChanged: make(chan struct{}, 1), listing: make(chan struct{}, listsAtOnce),
 	}
 	if c.policy, err = newPolicy(options.Rules); err != nil {
@@ -112,7 +113,11 @@ func newController(config *rest.Config, options Options) (c *controller, err err
 	if c.metadata, err = metadata.NewForConfig(config); err != nil {
 		return nil, fmt.Errorf("setting up the connection: %w", err)
 	}
-	c.judge, c.metrics = inspect.Judge{Cluster: c.cluster}, metrics.New(c.store.state)
+	inspector, err := inspect.New(config, inspect.Options{})
+	if err != nil {
+		return nil, err
+	}
+	c.judge, c.metrics = judge.Of(inspector, c.cluster), metrics.New(c.store.state)
 	// A counter has to be scraped at zero for its first increase to show.
 	for _, reason := range reasons {
 		c.metrics.Events.WithLabelValues(reason)

@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/batch"
+	"github.com/fieldwarden/fieldwarden/internal/judge"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
@@ -34,6 +35,8 @@ var reasons = []string{reasonDetected, reasonReverted, reasonBackedOff, reasonFa
 
 const (
 	rememberedEvents = 4096
+	// eventLife is how long the server keeps an Event by default. After that, the same finding is news again.
+	eventLife = time.Hour
 	// mostUnsent bounds what waits for one object while the server takes no Events.
 	mostUnsent = 200
 	// briefValue and wholeValue are how much of a value is shown when it is found, and when it is gone.
@@ -48,11 +51,8 @@ func warning(reason, message string, about ...string) batch.Event {
 	}
 }
 
-func wedged(finding inspect.Finding) batch.Event {
-	about := []string{finding.Rule}
-	for _, manager := range finding.Managers {
-		about = append(about, manager.Name)
-	}
+func wedged(finding judge.Finding) batch.Event {
+	about := append([]string{finding.Rule}, finding.Managers...)
 	slices.Sort(about)
 	return warning(reasonWedged, finding.Message+". To fix it: "+finding.Fix, about...)
 }
@@ -128,6 +128,6 @@ func (c *controller) record(ctx context.Context, t *task, event batch.Event) err
 	case !apierrors.IsAlreadyExists(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return errors.Join(fmt.Errorf("recording the Event %s: %s", event.Reason, event.Message), err)
 	}
-	c.recorded.Add(name, nil)
+	c.recorded.Add(name, nil, eventLife)
 	return nil
 }

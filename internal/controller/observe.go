@@ -14,7 +14,7 @@ import (
 )
 
 // observe takes in an object's metadata. The calls for one kind do not overlap.
-func (c *controller) observe(ctx context.Context, resource cluster.Resource, meta *metav1.ObjectMeta) {
+func (c *controller) observe(ctx context.Context, resource cluster.Resource, meta *metav1.ObjectMeta, seen sighting) {
 	if resource.GroupKind() == kinds.Namespace {
 		c.store.setNamespace(meta.Name, meta.Labels)
 	}
@@ -27,16 +27,20 @@ func (c *controller) observe(ctx context.Context, resource cluster.Resource, met
 		return
 	}
 	next := &record{snapshot: snapshotOf(meta)}
+	next.ownersSince = next.Version
 	switch {
-	case last != nil && last.sameOwners(next.snapshot):
+	case last != nil && last.sameOwners(next.snapshot) && (!seen.afterGap || last.witness == nil):
 		same := *last
 		same.snapshot = next.snapshot
+		if seen.afterGap {
+			same.ownersSince = next.Version
+		}
 		// A second edit within a second changes no entry, and not every kind has a generation.
 		c.store.put(key, &same, nil, next.generation != 0 && next.generation == last.generation)
 	case next.terminating, last == nil && next.plain(resource.GroupVersion().String(), c.policy.people):
 		c.store.put(key, next, nil, false)
 	default:
-		news, err := c.assess(ctx, key, meta, last, next)
+		news, err := c.assess(ctx, key, meta, last, next, seen)
 		if err != nil {
 			c.Log.Error(err, "An object's owners cannot be read", "object", key.Ref().String())
 		}
@@ -45,7 +49,9 @@ func (c *controller) observe(ctx context.Context, resource cluster.Resource, met
 }
 
 // assess fills a new record in, and returns what is to be told of the step from the last one, which may be nil.
-func (c *controller) assess(ctx context.Context, key cluster.Key, meta *metav1.ObjectMeta, last, next *record) (news []batch.Event, err error) {
+func (c *controller) assess(
+	ctx context.Context, key cluster.Key, meta *metav1.ObjectMeta, last, next *record, seen sighting,
+) (news []batch.Event, err error) {
 	object, err := next.objectWith(key, meta)
 	if err != nil {
 		return nil, err
@@ -66,7 +72,7 @@ func (c *controller) assess(ctx context.Context, key cluster.Key, meta *metav1.O
 			hints.Deployers = []string{last.deployer}
 		}
 		before := deployer.Find(earlier, hints)
-		next.witness = last.witness.after(state{before, last.snapshot}, state{subject, next.snapshot}, now)
+		next.witness = last.witness.after(state{before, last.snapshot}, state{subject, next.snapshot}, seen)
 		next.takings, news = takingsAfter(last.takings, earlier, object, now)
 		news = append(news, ownerChange(before, subject)...)
 	}

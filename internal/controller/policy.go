@@ -1,12 +1,13 @@
 package controller
 
 import (
-	"errors"
+	"cmp"
 	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden"
+	"github.com/fieldwarden/fieldwarden/internal/batch"
 	"github.com/fieldwarden/fieldwarden/internal/deployer"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
@@ -28,15 +29,23 @@ type policy struct {
 }
 
 func newPolicy(rules []fieldwarden.Rule) (*policy, error) {
-	all, err := fieldwarden.CompileRules(rules)
-	byKind, errByKind := fieldwarden.CompileRules(slices.DeleteFunc(slices.Clone(rules), func(rule fieldwarden.Rule) bool {
+	all, err := compile(rules)
+	byKind, errByKind := compile(slices.DeleteFunc(slices.Clone(rules), func(rule fieldwarden.Rule) bool {
 		return rule.Match.Kind == ""
 	}))
 	p := &policy{rules: all, byKind: byKind}
 	for _, rule := range rules {
 		p.people = append(p.people, rule.Person...)
 	}
-	return p, errors.Join(err, errByKind)
+	return p, cmp.Or(err, errByKind)
+}
+
+func compile(rules []fieldwarden.Rule) (planner.Rules, error) {
+	checked, err := new(fieldwarden.Client).With(fieldwarden.Options{FieldManager: Name, Rules: rules})
+	if err != nil {
+		return planner.Rules{}, err
+	}
+	return batch.RulesOf(checked), nil
 }
 
 // terms are what the policy says of one object.

@@ -2,6 +2,8 @@ package controller
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,11 +13,10 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/deployer"
+	"github.com/fieldwarden/fieldwarden/internal/judge"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
-	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -26,13 +27,16 @@ const (
 	mostEpisodes = 5
 	// editLife is how long an edit is remembered after it has gone, in case it comes back.
 	editLife = 24 * time.Hour
+	// mostEnded bounds how many such edits are remembered of one object.
+	mostEnded = 100
 )
 
 // An edit is the history of one field that drifts.
 type edit struct {
 	// since is when the field was first seen with this value. It is zero while it does not drift.
 	since time.Time
-	value any
+	// value is a digest, since the value itself may be large, or a Secret's.
+	value [sha256.Size]byte
 	// removed says that no entry shows the drift.
 	removed  bool
 	reported bool
@@ -50,7 +54,7 @@ func (e *edit) end(now time.Time) {
 
 // A finding is an object that was read whole, with its drift.
 type finding struct {
-	inspect.Judged
+	judge.Comparison
 	raw   cluster.Raw
 	terms terms
 	drift planner.Drift
@@ -89,12 +93,17 @@ func (c *controller) reconcile(ctx context.Context, key cluster.Key) (reconcile.
 	return reconcile.Result{RequeueAfter: next.remaining()}, nil
 }
 
+// recordWedges tells of each wedge once, however long it lasts.
 func (c *controller) recordWedges(ctx context.Context, t *task) error {
 	for _, event := range t.wedges {
+		if slices.Contains(t.toldWedges, event) {
+			continue
+		}
 		if err := c.record(ctx, t, event); err != nil {
 			return err
 		}
 	}
+	t.toldWedges = t.wedges
 	return nil
 }
 
@@ -130,11 +139,11 @@ func (c *controller) read(ctx context.Context, t *task) (*finding, error) {
 		return nil, err
 	}
 	found := &finding{raw: raw, terms: c.policy.of(live, t.labelled), witness: (*witness)(nil).orEmpty()}
-	if found.Judged, err = c.judge.Compare(ctx, t.key, raw, found.terms.hints); err != nil || found.Live == nil {
+	if found.Comparison, err = c.judge.Compare(ctx, t.key, raw, found.terms.hints); err != nil || found.Live == nil {
 		return &finding{}, err
 	}
 	// An upgrade between the reading of the object and of the release would look like an edit.
-	if found.Basis == inspect.FromHelm || found.Key != t.key {
+	if found.FromHelm || found.Key != t.key {
 		if found.raw, err = c.cluster.Get(ctx, found.Key); found.raw == nil || err != nil {
 			return &finding{}, err
 		}
@@ -169,8 +178,9 @@ func (c *controller) report(t *task, found *finding, next *alarm) {
 		if e == nil || e.since.IsZero() && now.Sub(e.ended) > editLife {
 			e = &edit{}
 		}
-		if e.since.IsZero() || !tree.Equal(e.value, field.Live) {
-			e.since, e.value = now, field.Live
+		encoded, _ := json.Marshal(field.Live) // It was decoded from JSON.
+		if value := sha256.Sum256(encoded); e.since.IsZero() || e.value != value {
+			e.since, e.value = now, value
 		}
 		t.edits[path], drifting[path], e.removed = e, true, field.Change == plan.FieldRemoved || field.Owner == nil
 		if field.Hold != nil {
@@ -182,14 +192,7 @@ func (c *controller) report(t *task, found *finding, next *alarm) {
 			e.reported, fresh = true, append(fresh, field)
 		}
 	}
-	for path, e := range t.edits {
-		switch {
-		case !e.since.IsZero() && !drifting[path]:
-			e.end(now)
-		case e.since.IsZero() && now.Sub(e.ended) > editLife:
-			delete(t.edits, path)
-		}
-	}
+	t.endEdits(drifting, now)
 	c.store.setDrift(t.dossier, drifted, held)
 	for i, field := range fresh[:min(len(fresh), mostReported)] {
 		message := describeDrift(found, field) + c.outlook(found, field, t.edits[pathOf(field)])
@@ -201,6 +204,26 @@ func (c *controller) report(t *task, found *finding, next *alarm) {
 			episode = int(now.Truncate(time.Hour).Unix())
 		}
 		t.unsent = append(t.unsent, warning(reasonDetected, message, pathOf(field), editorOf(field), strconv.Itoa(episode)))
+	}
+}
+
+// endEdits ends the edits that no longer drift, and forgets the oldest of those that have ended.
+func (d *dossier) endEdits(drifting map[string]bool, now time.Time) {
+	var ended []string
+	for path, e := range d.edits {
+		if drifting[path] {
+			continue
+		}
+		if !e.since.IsZero() {
+			e.end(now)
+		}
+		ended = append(ended, path)
+	}
+	slices.SortFunc(ended, func(a, b string) int { return d.edits[b].ended.Compare(d.edits[a].ended) })
+	for i, path := range ended {
+		if i >= mostEnded || now.Sub(d.edits[path].ended) > editLife {
+			delete(d.edits, path)
+		}
 	}
 }
 

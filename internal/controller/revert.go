@@ -94,12 +94,15 @@ func (c *controller) revert(ctx context.Context, t *task, found *finding, next *
 	if len(due) == 0 && !finish {
 		return nil
 	}
-	goal := planner.Revert{Hints: found.terms.hints, Rules: planner.DriftRules{Wanted: found.Wanted}, Seen: &planner.Drift{Fields: due}}
+	goal := &watchedRevert{
+		Revert: planner.Revert{Hints: found.terms.hints, Rules: planner.DriftRules{Wanted: found.Wanted}, Seen: &planner.Drift{Fields: due}},
+		judged: found.Live, undisturbed: func(version string) (bool, error) { return c.undisturbed(ctx, t, version) },
+	}
 	for _, field := range due {
 		goal.Paths = append(goal.Paths, ownership.PathOf(field.Path))
 	}
 	api := c.cluster.Session()
-	checked := commit.Check(ctx, api, commit.Target{Key: found.Key, Goal: unlessMoved{goal, found.Live}}, found.raw)
+	checked := commit.Check(ctx, api, commit.Target{Key: found.Key, Goal: goal}, found.raw)
 	result := checked.Result
 	if result.Step.Action.Writes() && result.Cause == nil {
 		if retry, allowed := c.budget.take(time.Now()); !allowed {
@@ -124,20 +127,38 @@ func (c *controller) revert(ctx context.Context, t *task, found *finding, next *
 	if result.Cause != nil && !commit.EndsRun(ctx, result.Cause) {
 		c.noteFailure(t, result.Cause)
 	}
-	return result.Cause
+	if goal.lapsed {
+		next.set(time.Now().Add(firstRetry))
+	}
+	return cmp.Or(result.Cause, goal.behind)
 }
 
 func (c *controller) noteReverted(t *task, found *finding, due []planner.DriftField, result commit.Result) {
-	c.metrics.Reverts.WithLabelValues(resultReverted).Inc()
-	t.unfinishedSince = time.Time{}
-	stored, unknown := result.Stored.Object(found.Key.Resource) // The server's answer may have been lost.
+	// If the server's answer was lost, only the state that was read afterwards shows what has gone.
+	after, answered := result.Stored, result.Stored != nil
+	if !answered {
+		after = result.Seen
+	}
+	stored, err := after.Object(found.Key.Resource)
+	if err != nil {
+		return // It has been deleted.
+	}
+	written := answered
 	for _, field := range due {
 		e := t.edits[pathOf(field)]
-		e.reverts, e.revertedAt, e.since = e.reverts+1, time.Now(), time.Now()
-		if unknown != nil || !tree.Same(found.Live.Content, stored.Content, field.Path) {
-			e.end(time.Now())
-			t.unsent = append(t.unsent, reverted(found, field))
+		gone := !tree.Same(found.Live.Content, stored.Content, field.Path) &&
+			(answered || tree.Has(stored.Content, field.Path) == (field.Wanted != nil))
+		if gone || answered {
+			e.reverts, e.revertedAt, e.since = e.reverts+1, time.Now(), time.Now()
 		}
+		if gone {
+			e.end(time.Now())
+			t.unsent, written = append(t.unsent, reverted(found, field)), true
+		}
+	}
+	if written {
+		c.metrics.Reverts.WithLabelValues(resultReverted).Inc()
+		t.unfinishedSince = time.Time{}
 	}
 }
 
@@ -149,28 +170,6 @@ func (c *controller) noteFailure(t *task, cause error) {
 		message += ". The right to write is in the ClusterRole " + Name + "-revert, which has to be bound."
 	}
 	t.unsent = append(t.unsent, warning(reasonFailed, message, string(apierrors.ReasonForError(cause))))
-}
-
-// unlessMoved is a revert that lapses when anybody has written to the object, but for status. What
-// the watch has seen, and the policy, held for the state before. The watch brings the new one.
-type unlessMoved struct {
-	planner.Revert
-	judged *ownership.Object
-}
-
-func (u unlessMoved) Decide(live *ownership.Object, server planner.Server, now time.Time) planner.Decision {
-	uid := tree.Path("metadata", "uid")
-	if live == nil || !tree.Same(live.Content, u.judged.Content, uid) || !sameEntries(live, u.judged) || u.wasRewritten(live) {
-		return planner.Decision{Step: plan.Step{Action: plan.Unchanged}}
-	}
-	return u.Revert.Decide(live, server, now)
-}
-
-// wasRewritten catches a deploy and an edit that follow each other within a second. They can leave
-// the values, the entries and their times as they were, so that only the resourceVersion shows them.
-func (u unlessMoved) wasRewritten(live *ownership.Object) bool {
-	return !tree.Same(live.Content, u.judged.Content, tree.Path("metadata", "resourceVersion")) &&
-		tree.Equal(live.Content["status"], u.judged.Content["status"])
 }
 
 // A budget caps the reverts of any sixty seconds. A token bucket would let twice as many through.

@@ -24,9 +24,11 @@ type objectName struct{ namespace, name string }
 // A record is what the watch knows of an object. It is replaced, and never changed.
 type record struct {
 	*snapshot
-	deployer string
-	witness  *witness
-	takings  []taking
+	// ownersSince is the version from which the watch has shown every state, each with these owners.
+	ownersSince cluster.Version
+	deployer    string
+	witness     *witness
+	takings     []taking
 	// suspect says that the object has to be read whole.
 	suspect bool
 	wedges  []batch.Event
@@ -43,7 +45,8 @@ type dossier struct {
 	// The rest belongs to the one worker that has the object.
 	edits map[string]*edit
 	// unsent are Events of the worker's that the server has not taken yet.
-	unsent []batch.Event
+	unsent     []batch.Event
+	toldWedges []batch.Event
 	// unfinishedSince is when a revert was first seen to lack its second write.
 	unfinishedSince time.Time
 }
@@ -145,6 +148,16 @@ func (s *store) previous(key cluster.Key) (last *record, keep bool) {
 	defer s.mu.Unlock()
 	kind := s.kinds[key.Resource]
 	return kind.objects[objectName{key.Namespace, key.Name}], !s.skips(kind, key.Namespace)
+}
+
+// latest returns nil for an object that is gone, or is no longer ours.
+func (s *store) latest(key cluster.Key) *record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if kind := s.kinds[key.Resource]; kind != nil {
+		return kind.objects[objectName{key.Namespace, key.Name}]
+	}
+	return nil
 }
 
 func (s *store) skips(kind *kindRecords, namespace string) bool {

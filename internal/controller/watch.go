@@ -28,6 +28,9 @@ const (
 	// slowPage is how long a page may keep other kinds from being listed.
 	slowPage = 2 * time.Second
 
+	// A watch that ends within shortestStream may have been refused as too old, and proves nothing.
+	shortestStream = time.Second
+
 	firstPause = 250 * time.Millisecond
 	// longestPause is between two tries of a kind that fails. One that we have never been
 	// allowed to watch is asked for ever more rarely, up to longestForbidden.
@@ -49,6 +52,8 @@ type kindWatch struct {
 	settled func()
 	// opened says that a watch has opened since the last list, and allowed that one ever has.
 	opened, allowed bool
+	// watchedUntil is the time up to which every change is known to have been taken in.
+	watchedUntil time.Time
 }
 
 // watchKind follows a kind until the context ends, whatever goes wrong.
@@ -104,7 +109,7 @@ func (*kindWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 // list always asks for the latest state: an older one would seem to undo what has been seen.
 func (w *kindWatch) list(ctx context.Context) (version string, err error) {
-	gone, listed := w.store.names(w.resource), map[string]bool{}
+	gone, listed, began := w.store.names(w.resource), map[string]bool{}, time.Now()
 	// The next page is fetched while this one is taken in.
 	pages := make(chan *metav1.PartialObjectMetadataList)
 	var fetching errgroup.Group
@@ -124,7 +129,7 @@ func (w *kindWatch) list(ctx context.Context) (version string, err error) {
 	for page := range pages {
 		for i := range page.Items {
 			meta := &page.Items[i].ObjectMeta
-			w.observe(w.ctx, w.resource, meta)
+			w.observe(w.ctx, w.resource, meta, sighting{afterGap: true, watchedUntil: w.watchedUntil})
 			delete(gone, objectName{meta.Namespace, meta.Name})
 			if w.isNamespace() {
 				listed[meta.Name] = true
@@ -135,6 +140,7 @@ func (w *kindWatch) list(ctx context.Context) (version string, err error) {
 	if err := fetching.Wait(); err != nil {
 		return "", err
 	}
+	w.watchedUntil = began
 	w.store.forget(w.resource, slices.Collect(maps.Keys(gone))...)
 	if w.isNamespace() {
 		w.store.keepNamespaces(func(name string) bool { return listed[name] })
@@ -172,7 +178,23 @@ func (w *kindWatch) watch(ctx context.Context, options metav1.ListOptions) (watc
 	w.opened, w.allowed = true, true
 	w.store.setState(w.resource, stateWatching)
 	w.settled()
-	return events, nil
+	opened := time.Now()
+	return stream{events, func() {
+		if time.Since(opened) > shortestStream {
+			w.watchedUntil = time.Now()
+		}
+	}}, nil
+}
+
+// A stream is a watch that says when the Reflector is done with it.
+type stream struct {
+	watch.Interface
+	ended func()
+}
+
+func (s stream) Stop() {
+	s.Interface.Stop()
+	s.ended()
 }
 
 func (w *kindWatch) fail(err error) {
@@ -206,7 +228,7 @@ func (*kindWatch) Resync() error               { return nil }
 
 func (w *kindWatch) Update(item any) error {
 	object, _ := item.(*metav1.PartialObjectMetadata)
-	w.observe(w.ctx, w.resource, &object.ObjectMeta)
+	w.observe(w.ctx, w.resource, &object.ObjectMeta, sighting{watchedUntil: time.Now()})
 	w.noteChange()
 	return nil
 }

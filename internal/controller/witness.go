@@ -73,9 +73,16 @@ type state struct {
 	snapshot *snapshot
 }
 
-// after returns the witness that has also seen an object go from one state to the next. Changes
-// between the two may have been missed.
-func (w *witness) after(before, after state, now time.Time) *witness {
+// A sighting says how a state came to be seen.
+type sighting struct {
+	// afterGap says that it comes from a list, so that states before it may have been missed.
+	afterGap bool
+	// watchedUntil is the time up to which none was missed.
+	watchedUntil time.Time
+}
+
+// after returns the witness that has also seen an object go from one state to the next.
+func (w *witness) after(before, after state, seen sighting) *witness {
 	name := before.LikelyDeployer()
 	if name == "" || name != after.LikelyDeployer() {
 		return nil
@@ -85,7 +92,8 @@ func (w *witness) after(before, after state, now time.Time) *witness {
 	next := (*witness)(nil).orEmpty()
 	onlyPeople := is.people.Difference(is.deployed).Difference(is.others)
 	next.appeared = w.appeared.Intersection(onlyPeople)
-	if !is.deployedAt.After(was.deployedAt) {
+	redeployed, settled := is.deployedAt.After(was.deployedAt), seen.watchedUntil.Sub(was.deployedAt) > sameDeploy
+	if !redeployed {
 		unowned := func(field fieldpath.Path) bool { return !tree.Touches(is.all, field) }
 		left := was.deployed.Difference(is.deployed)
 		// An apply that drops a value which was never stored, such as a null, changes no time either.
@@ -98,7 +106,7 @@ func (w *witness) after(before, after state, now time.Time) *witness {
 		next.vanished = w.vanished.Union(gone).Difference(is.deployed)
 		next.removed = tree.Filter(w.removed, unowned)
 		// An Update that only removes fields leaves its entry's time as it is.
-		if was.applied && now.Sub(was.deployedAt) > sameDeploy {
+		if was.applied && settled {
 			next.removed = next.removed.Union(gone)
 		}
 		switch {
@@ -110,6 +118,10 @@ func (w *witness) after(before, after state, now time.Time) *witness {
 					!inOwnerlessParent(field, was, is)
 			}))
 		}
+	}
+	// A deploy that was missed may have set any of the fields, before a person changed it.
+	if seen.afterGap && (redeployed || !settled) {
+		next.appeared = fieldpath.NewSet()
 	}
 	if next.appeared.Empty() && next.lost.Empty() {
 		return nil

@@ -39,11 +39,12 @@ var mayImport = map[string][]string{
 
 	"load":    {".", "plan", "internal/manifest", "internal/yamlfile"},
 	"guarded": slices.Concat(belowBatch, []string{".", "internal/batch"}),
-	"inspect": slices.Concat(belowBatch, []string{".", "internal/batch", "internal/shell"}),
+	"inspect": slices.Concat(belowBatch, []string{".", "internal/batch", "internal/judge", "internal/shell"}),
 	".":       slices.Concat(belowBatch, []string{"internal/batch", "internal/yamlfile"}),
 
 	"cmd/fieldwarden-controller":  {".", "internal/controller"},
-	"internal/controller":         slices.Concat(belowBatch, []string{".", "inspect", "internal/batch", "internal/controller/metrics"}),
+	"internal/controller":         slices.Concat(belowBatch, []string{".", "inspect", "internal/batch", "internal/controller/metrics", "internal/judge"}),
+	"internal/judge":              belowCommit,
 	"internal/controller/metrics": nil,
 
 	"protect":            {".", "plan", "internal/admission", "internal/ownership", "internal/tools"},
