@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,13 +20,9 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/batch"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/commit"
-	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
-
-// cacheTimeout bounds the wait for an informer, which never starts if the role may not list and watch.
-const cacheTimeout = 5 * time.Second
 
 // An apply is one server-side apply, however it was asked for.
 type apply struct {
@@ -118,13 +112,16 @@ func (c *guardedClient) apply(ctx context.Context, a apply, given *metav1.PatchO
 	a.force = given.Force != nil && *given.Force
 	single := a.single()
 	single.RecreateDir = c.options.RecreateDir
+	if single.Policy.User, err = c.userFor(ctx, a.manager); err != nil {
+		return err
+	}
 	request := sha256.Sum256(fmt.Appendf(nil, "%s %v %v %s", a.object.APIVersion, single.Policy, single.Call, a.encoded))
 	defer c.lock(a.object)()
 
 	cached, usable := c.readCache(ctx, a)
 	single.FromCache = usable && !single.Policy.Verify
 	if single.FromCache && cached != nil {
-		switch last, known := c.memory.recall(a.call, question{versionOf(cached), request}); {
+		switch last, known := c.memory.recall(a.call, request, cached, single.Call.ResourceVersion != ""); {
 		case !known:
 			if single.Cached, err = json.Marshal(cached); err != nil {
 				return err
@@ -138,7 +135,7 @@ func (c *guardedClient) apply(ctx context.Context, a apply, given *metav1.PatchO
 		}
 	}
 	result := batch.One(cluster.Via(ctx, c.patcher(a)), c.cluster, single)
-	c.remember(a, request, result)
+	c.remember(a, request, cached, result)
 	return c.finish(ctx, a, result)
 }
 
@@ -153,26 +150,6 @@ func (a apply) single() batch.Single {
 	return batch.Single{Manifest: a.manifest.Object, Policy: policy, DryRun: a.dryRun, Call: planner.Call{
 		UID: preconditions.UID, ResourceVersion: preconditions.ResourceVersion, Finalizers: true, Typed: a.typed,
 	}}
-}
-
-// readCache returns the wrapped client's copy of the object, which is nil if it has none.
-// After any other error, such as that of a cache which has not started, the server is asked.
-func (c *guardedClient) readCache(ctx context.Context, a apply) (cached client.Object, usable bool) {
-	if a.object.Name == "" {
-		return nil, false
-	}
-	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
-	defer cancel()
-	cached = a.newObject(a.like)
-	if err := c.Client.Get(ctx, a.key(), cached); err != nil {
-		return nil, apierrors.IsNotFound(err) && !c.memory.isBehind(a.object, "")
-	}
-	cached.GetObjectKind().SetGroupVersionKind(a.object.GroupVersionKind())
-	// A hold ends with no write, so the same copy may call for another answer later.
-	_, held := cached.GetAnnotations()[ownership.HoldAnnotation]
-	// So may one that a webhook has changed, once that webhook is gone.
-	altered := strings.HasPrefix(cached.GetAnnotations()[ownership.AppliedAnnotation], ownership.AlteredPrefix)
-	return cached, !held && !altered && !c.memory.isBehind(a.object, cached.GetResourceVersion())
 }
 
 // patcher sends an apply's real writes through the wrapped client, so that all it does to a write still happens.
@@ -192,14 +169,18 @@ func (c *guardedClient) patcher(a apply) cluster.Patcher {
 }
 
 // remember keeps what lets the same apply be answered with no request.
-func (c *guardedClient) remember(a apply, request [sha256.Size]byte, result commit.Result) {
+func (c *guardedClient) remember(a apply, request digest, cached client.Object, result commit.Result) {
 	seen, stored := result.Seen.Version(), result.Stored.Version()
 	switch {
 	case result.Step.Outcome == plan.Unknown || result.Step.Outcome == plan.Written && result.Stopped():
 		c.memory.deleted(a.object, seen.ResourceVersion) // Whatever is there now, it is not what was seen.
 	case result.Step.Failure != nil:
 	case !result.Step.Action.Writes():
-		c.memory.decided(a.call, verdict{question: question{seen, request}, refusal: result.Step.Refusal})
+		answer := verdict{question: question{seen, request}, refusal: result.Step.Refusal}
+		if cached != nil && versionOf(cached) == seen {
+			answer.besideStatus = digestBesideStatus(cached)
+		}
+		c.memory.decided(a.call, answer)
 	case !a.dryRun && result.Stored != nil:
 		c.memory.wrote(a.object, stored.ResourceVersion)
 		c.memory.decided(a.call, verdict{question: question{stored, request}, unsure: stored == seen})

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -84,6 +85,23 @@ func TestRequestsForOneObject(t *testing.T) {
 	}
 }
 
+func TestAfterAMoveFromPlainAppliesAChangeOfStatusCostsNothingAndAnEditIsSeen(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	c := w.guard(w.neverBehind())
+	apply := func() error { return c.Patch(w.ctx, w.deployment("app", "app:1"), applyPatch, client.ForceOwnership) }
+	key := w.Parse(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: app}}`)
+	w.Must(w.admin.Patch(w.ctx, w.deployment("app", "app:1"), applyPatch, client.FieldOwner(us)))
+	w.Must(apply())
+	w.Patch("a-controller", key, `{status: {replicas: 1}}`, "status")
+	w.costs("a change of status", 0, apply)
+	w.Patch("kubectl-label", key, `{metadata: {labels: {app: edited}}}`)
+	w.Must(apply())
+	if label := w.Get(key).GetLabels()["app"]; label != "app" {
+		t.Errorf("the label is still %q", label)
+	}
+}
+
 func TestARefusalThatRepeatsCostsNoRequestAndHasOneEvent(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -107,6 +125,47 @@ func TestARefusalThatRepeatsCostsNoRequestAndHasOneEvent(t *testing.T) {
 	if n := len(events.Items); n < 1 || n > 2 || events.Items[0].InvolvedObject.UID != theirs.UID {
 		t.Errorf("the Events are %v", events.Items)
 	}
+}
+
+func TestACacheThatMayNotListIsWaitedForOnceAndUsedWhenItHasSynced(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.config = w.User(`{apiGroups: [""], resources: [configmaps], verbs: [get, create, patch]}`)
+	user := w.config.Impersonate.UserName
+	informers := lab.Must(cache.New(w.config, cache.Options{
+		DefaultNamespaces:        map[string]cache.Config{w.Namespace: {}},
+		DefaultWatchErrorHandler: func(context.Context, *toolscache.Reflector, error) {},
+	}))(t)
+	go func() { _ = informers.Start(w.ctx) }()
+	informers.WaitForCacheSync(w.ctx)
+	w.config = w.requests.Record(w.config)
+	counting := &waitCounter{Reader: informers}
+	c := w.guard(w.readingFrom(counting))
+	apply := func(value string) error { return c.Patch(w.ctx, w.configMap("app", "a", value), applyPatch) }
+	for _, value := range []string{"1", "2", "2", "3"} {
+		w.Must(apply(value))
+		w.wantData("app", "a", value)
+	}
+	if counting.waits != 1 {
+		t.Errorf("it gave the cache time in %d applies, want 1", counting.waits)
+	}
+	w.Create("lab", w.Parsef(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: more},
+		roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: %s}]}`, user))
+	w.awaitCache(w.readingFrom(informers), w.configMap("app"))
+	w.costs("no change", 0, func() error { return apply("3") })
+}
+
+// A waitCounter counts the reads that may wait.
+type waitCounter struct {
+	client.Reader
+	waits int
+}
+
+func (c *waitCounter) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	if ctx.Err() == nil {
+		c.waits++
+	}
+	return c.Reader.Get(ctx, key, obj, opts...)
 }
 
 // A frozenCache holds one state of one ConfigMap, or none.

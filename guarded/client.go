@@ -6,7 +6,10 @@ import (
 	"errors"
 	"maps"
 	"strings"
+	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,7 +42,12 @@ type guardedClient struct {
 	settings settingsByScope
 	memory   memory
 	identity identity
-	events   *batch.Recorder
+	subjects subjects
+	// roles holds a role for each kindInNamespace, and stalled the kinds whose cache has not answered.
+	roles, stalled *cache.LRUExpireCache
+	// user is who the server takes us for, once that was needed.
+	user   atomic.Pointer[string]
+	events *batch.Recorder
 	// locks keeps our own workers from spoiling each other's conditional writes to one object.
 	locks keymutex.KeyMutex
 }
@@ -64,6 +72,7 @@ func NewClient(wrapped client.Client, config *rest.Config, options fieldwarden.O
 	options.KeepOwnUpdates = true
 	c := &guardedClient{
 		Client: wrapped, options: options, memory: newMemory(), identity: newIdentity(), locks: keymutex.NewHashed(lockCount),
+		subjects: newSubjects(), roles: cache.NewLRUExpireCache(remembered), stalled: cache.NewLRUExpireCache(remembered),
 	}
 	c.programName, _, _ = strings.Cut(config.UserAgent, "/")
 
@@ -83,11 +92,25 @@ func NewClient(wrapped client.Client, config *rest.Config, options fieldwarden.O
 }
 
 func (c *guardedClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	err := c.Client.Get(ctx, key, obj, opts...)
-	if err == nil {
-		c.identity.noteRead(ctx, obj)
+	if err := c.Client.Get(ctx, key, obj, opts...); err != nil {
+		return err
 	}
-	return err
+	c.identity.noteHandedOut(obj)
+	if kind, err := c.GroupVersionKindFor(obj); err == nil {
+		c.subjects.noteRead(ctx, subject{kind.GroupKind(), obj.GetUID()}, metav1.GetControllerOfNoCopy(obj))
+	}
+	return nil
+}
+
+func (c *guardedClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	if err := c.Client.List(ctx, list, opts...); err != nil {
+		return err
+	}
+	if kind, err := c.GroupVersionKindFor(list); err == nil {
+		kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+		c.subjects.noteRead(ctx, subject{kind: kind.GroupKind()}, nil)
+	}
+	return nil
 }
 
 // Create needs no guard, because it fails if the object exists. It only sees to it that the
@@ -104,10 +127,11 @@ func (c *guardedClient) Create(ctx context.Context, obj client.Object, opts ...c
 		return err
 	}
 	if needsOwnerAnnotation(obj, content, call.manager) {
-		annotations := map[string]string{}
-		maps.Copy(annotations, obj.GetAnnotations())
-		annotations[ownership.OwnerAnnotation] = call.manager
-		obj.SetAnnotations(annotations)
+		user, err := c.userFor(ctx, call.manager)
+		if err != nil {
+			return err
+		}
+		markAsOurs(obj, call.manager, user)
 	}
 	if err := c.Client.Create(ctx, obj, withOption(opts, client.CreateOption(client.FieldOwner(call.manager)))...); err != nil {
 		return err

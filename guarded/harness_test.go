@@ -114,7 +114,7 @@ func (w *world) make(manager string, object *corev1.ConfigMap) *corev1.ConfigMap
 	return object
 }
 
-func (w *world) childOf(parent, child *corev1.ConfigMap) *corev1.ConfigMap {
+func (w *world) childOf(parent client.Object, child *corev1.ConfigMap) *corev1.ConfigMap {
 	w.Must(controllerutil.SetControllerReference(parent, child, scheme.Scheme))
 	return child
 }

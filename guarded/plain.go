@@ -44,6 +44,14 @@ func (c *guardedClient) Update(ctx context.Context, obj client.Object, opts ...c
 	return c.write(ctx, plainWrite{
 		call: call, argument: obj, preconditions: planner.Call{UID: string(obj.GetUID()), ResourceVersion: own},
 		send: func(checked client.Object, manager string) error {
+			// Under the name "manager", only the annotations say whose an object is, and an update may have dropped them.
+			if manager == ownership.KubebuilderManager && metav1.GetControllerOfNoCopy(obj) == nil {
+				user, err := c.userFor(ctx, manager)
+				if err != nil {
+					return err
+				}
+				markAsOurs(obj, manager, user)
+			}
 			obj.SetResourceVersion(checked.GetResourceVersion())
 			err := c.Client.Update(ctx, obj, withOption(opts, client.UpdateOption(client.FieldOwner(manager)))...)
 			if err != nil {
@@ -162,7 +170,10 @@ func (c *guardedClient) guard(ctx context.Context, w plainWrite, current client.
 		return nil, err
 	}
 	policy, _ := w.rules.For(w.object, live.Content)
-	asked := planner.PlainWrite{Policy: policy, Content: content, Deletes: w.deletes, OurController: c.isOurController(ctx, w, current, live)}
+	asked := planner.PlainWrite{Policy: policy, Content: content, Deletes: w.deletes}
+	if err := c.identify(ctx, w, current, live, &asked); err != nil {
+		return nil, err
+	}
 	refusal := asked.Guard(live)
 	as := func(manager string, send sender) func() error {
 		return func() error { return send(current, manager) }
@@ -182,6 +193,20 @@ func (c *guardedClient) guard(ctx context.Context, w plainWrite, current client.
 		return as(w.manager, w.send), nil
 	}
 	return nil, c.refuse(ctx, w.call, versionOf(current), refusal)
+}
+
+// identify fills in what says who is asking, beyond the manager's name.
+func (c *guardedClient) identify(
+	ctx context.Context, w plainWrite, current client.Object, live *ownership.Object, asked *planner.PlainWrite,
+) (err error) {
+	if asked.Policy.Share && !w.deletes {
+		return nil
+	}
+	if asked.Policy.User, err = c.userFor(ctx, current.GetAnnotations()[ownership.OwnerAnnotation]); err != nil {
+		return err
+	}
+	asked.OurController, err = c.isOurController(ctx, w, current, live)
+	return err
 }
 
 // passesUnderAnotherName is for an operator that names its manager in each apply, which a delete cannot do.

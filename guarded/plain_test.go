@@ -117,11 +117,12 @@ func TestCreateOrUpdateReachesOnlyOurChildren(t *testing.T) {
 		return err
 	}
 	w.make("manager", w.childOf(parent, w.configMap("by-default-name", "a", "old")))
-	w.Must(c.Get(w.ctx, client.ObjectKeyFromObject(parent), parent))
 	w.make("an-old-name", w.childOf(parent, w.configMap("by-old-name", "a", "old")))
 	for _, name := range []string{"by-default-name", "by-old-name", "new"} {
 		w.Must(reconcile(name))
 		w.wantData(name, "a", "new")
+	}
+	for _, name := range []string{"by-default-name", "by-old-name", "new"} {
 		w.Must(c.Delete(w.ctx, w.configMap(name)))
 	}
 	theirs := w.make("a-user", w.configMap("theirs", "a", "old"))

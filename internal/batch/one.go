@@ -7,10 +7,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/fieldwarden/fieldwarden/internal/apierr"
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/commit"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
+	"github.com/fieldwarden/fieldwarden/plan"
 )
 
 // A Single is an operator's apply of one object.
@@ -45,11 +47,21 @@ func One(ctx context.Context, c *cluster.Cluster, single Single) commit.Result {
 			t.Result = commit.Write(ctx, api, checked, &journal{recreateDir: single.RecreateDir})
 		}
 	}
+	// Only a dry run can show why the server rejects a write, and what would fix that.
+	if t.Notes.Foreseen && t.Step.Outcome == plan.NotWritten && isRejection(t.Cause) {
+		single.FromCache = false
+		return One(ctx, c, single)
+	}
 	if t.Cause != nil && !t.Stopped() {
 		t.fail(t.Cause)
 	}
 	t.Step.Object, t.Step.Warnings = t.Ref, slices.Concat(t.warnings, t.Step.Warnings)
 	return t.Result
+}
+
+func isRejection(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsConflict(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) ||
+		apierr.IsMergeError(err)
 }
 
 func (t *Task) checkSingle(r *run, single Single) (checked commit.Checked, err error) {

@@ -10,7 +10,7 @@ import (
 )
 
 // CheckCached is [Check] from a cache's copy of the object, which is nil if the cache has none.
-// A dry run shows whether the copy is stale, and the write is conditional on its version.
+// The write is conditional on the copy's version, so a stale one only costs requests.
 // If ok is false, the copy was not enough, and the caller has to read the object.
 func CheckCached(ctx context.Context, api API, key cluster.Key, goal planner.Apply, cached cluster.Raw) (c Checked, ok bool) {
 	c = Checked{Result: Result{Seen: cached}, target: Target{key, goal}}

@@ -12,6 +12,8 @@ import (
 // A Claim describes the deployer that asks whether an object is its own.
 type Claim struct {
 	Manager string
+	// User is what the claimant writes into the [UserAnnotation], if anything.
+	User string
 	// Set is the id of the deployer's ApplySet, if it has one.
 	Set string
 	// Manifest is the content that it means to apply, if any.
@@ -56,7 +58,7 @@ func (o *Object) Owner(claim Claim) (owner plan.Owner, ours bool) {
 		first(func(m plan.Owner) bool { return m.Type == plan.ControllerOwner }):
 		return owner, false
 	case first(func(m plan.Owner) bool { return m.Type == plan.ManagerOwner }):
-		return owner, owner.Name == claim.Manager
+		return o.managerMark(owner, claim)
 	case first(func(m plan.Owner) bool {
 		return m.Type != plan.SetOwner && !slices.ContainsFunc(m.Managers, isClaimant)
 	}):

@@ -34,6 +34,7 @@ func (e Entry) InterruptedRewriteOf() (manager string, ok bool) {
 var ourAnnotations = fieldpath.NewSet(
 	tree.Path("metadata", "annotations", OwnerAnnotation),
 	tree.Path("metadata", "annotations", AppliedAnnotation),
+	tree.Path("metadata", "annotations", UserAnnotation),
 )
 
 // IsOurAnnotation reports whether a field is one that fieldwarden adds to the objects that it applies.

@@ -19,22 +19,26 @@ import (
 //
 // For any other, sure is false, and the caller has to read the object and decide again.
 func (a Apply) DecideFromCache(cached *ownership.Object, server Server, now time.Time) (decision Decision, sure bool) {
+	d := newDecider(a, cached, onlyApplies{server}, now)
+	d.mayForesee = true
 	if cached != nil {
 		// Our digest proves that the copy has our fields and all that nobody owns. It leaves out
 		// ignored and held values, which an apply would send back as the copy has them.
-		d := newDecider(a, cached, server, now)
 		if a.Policy.Verify || d.Share || len(d.Ignore) > 0 || tree.Has(cached.Content, holdPath) || !d.stateIntact() {
 			return Decision{}, false
 		}
 	}
-	decision = a.Decide(cached, onlyApplies{server}, now)
+	decision = a.decide(d)
 	switch decision.Step.Action {
 	case plan.Create:
 		sure = true
 	case plan.Unchanged:
-		sure = !decision.Notes.LeansOnModel
+		sure = !decision.Notes.LeansOnModel && !decision.Notes.Foreseen
 	case plan.Apply:
 		sure = !decision.Notes.LeansOnModel && !decision.Write.Force
+		if decision.Notes.Foreseen {
+			decision.Then = restampAfter(a, *decision.Write)
+		}
 	}
 	return decision, sure
 }

@@ -31,6 +31,8 @@ type decider struct {
 	kind       kinds.Kind
 	now        time.Time
 	call       Call
+	// mayForesee lets the local merge stand in for a dry run, where it can.
+	mayForesee bool
 
 	// broken is the first question that the server could not answer. Whatever
 	// is concluded after that is void.
@@ -64,7 +66,11 @@ type Apply struct {
 
 // Decide is part of [Goal].
 func (a Apply) Decide(live *ownership.Object, server Server, now time.Time) Decision {
-	d := newDecider(a, live, server, now)
+	return a.decide(newDecider(a, live, server, now))
+}
+
+func (a Apply) decide(d *decider) Decision {
+	live := d.live
 	switch {
 	case d.settleCall():
 	case live == nil:

@@ -25,7 +25,7 @@ func (d *decider) guard() (start draft, proceed bool) {
 		start.because("share", "applies as %q, without claiming the object", d.Manager)
 		return start, true
 	}
-	owner, ours := d.live.Owner(ownership.Claim{Manager: d.Manager, Set: d.Set, Manifest: d.manifest})
+	owner, ours := d.live.Owner(ownership.Claim{Manager: d.Manager, User: d.User, Set: d.Set, Manifest: d.manifest})
 	if ours || owner.Type == plan.ManagerOwner && owner.Name == ownership.BeforeFirstApply && d.keepsNoEntries() {
 		return start, true
 	}

@@ -146,7 +146,7 @@ func (t Transfer) noteKept(e *ownerEdit, receiver int) {
 // moves decides about one field. What a take-over keeps stays in its entry,
 // unless the receiver sets it too or a path names that very field.
 func (t Transfer) moves(field fieldpath.Path, live *ownership.Object, receiver *fieldpath.Set) bool {
-	if field.Equals(ownerPath) || field.Equals(appliedPath) {
+	if ownership.IsOurAnnotation(field) {
 		return t.To == annotatedOwner(live.Content) && t.covers(field, live.Content)
 	}
 	keeps := func(field fieldpath.Path) bool { return kinds.Of(live.GroupKind()).Keeps(field, live.Content) }
@@ -184,7 +184,7 @@ func (t Transfer) lift(e *ownerEdit) {
 		return
 	}
 	e.content = tree.Copy(e.content)
-	ours := fieldpath.NewSet(ownerPath, appliedPath)
+	ours := fieldpath.NewSet(ownerPath, appliedPath, userPath)
 	for _, field := range tree.Paths(ours) {
 		if v, ok := tree.Get(e.content, field); ok {
 			e.step.Changes = append(e.step.Changes, plan.Change{Path: ownership.PathOf(field).String(), Before: rawJSON(v)})

@@ -32,7 +32,7 @@ func (w PlainWrite) Guard(live *ownership.Object) *plan.Refusal {
 		manifest = maps.Clone(manifest)
 		delete(manifest, "metadata")
 	}
-	owner, ours := live.Owner(ownership.Claim{Manager: w.Policy.Manager, Manifest: manifest})
+	owner, ours := live.Owner(ownership.Claim{Manager: w.Policy.Manager, User: w.Policy.User, Manifest: manifest})
 	if ours && w.Deletes && !w.OurController {
 		owner, ours = deletionGuard(live, w.Policy)
 	}

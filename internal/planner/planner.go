@@ -27,6 +27,7 @@
 //	versions.go     find what entries of other API versions own
 //	ignore.go       put live values into the manifest
 //	trial.go        merge locally, and dry-run the write
+//	foresee.go      or, for an operator's plain change of values, trust the merge
 //	admitted.go     keep what admission made of our values on create
 //	outcomes.go     fix what the dry run shows to be in the way
 //	catchup.go      make a hand edit ours once the manifest has it
@@ -145,6 +146,8 @@ type Notes struct {
 	LeansOnModel bool
 	// ModelDisproved says more: the server has merged by another schema.
 	ModelDisproved bool
+	// Foreseen says that the write had no dry run, so the server may still reject it.
+	Foreseen bool
 }
 
 func unchanged() Decision { return Decision{Step: plan.Step{Action: plan.Unchanged}} }

@@ -12,6 +12,8 @@ import (
 // A Policy is what the user has consented to for one object.
 type Policy struct {
 	Manager string
+	// User tells apart the operators whose Manager is kubebuilder's default. Only a guarded client sets it.
+	User string
 	// Set is the id of the ApplySet that the object is to be a member of.
 	Set string
 

@@ -14,6 +14,7 @@ import (
 var (
 	ownerPath   = tree.Path("metadata", "annotations", ownership.OwnerAnnotation)
 	appliedPath = tree.Path("metadata", "annotations", ownership.AppliedAnnotation)
+	userPath    = tree.Path("metadata", "annotations", ownership.UserAnnotation)
 	setPath     = tree.Path("metadata", "labels", ownership.SetLabel)
 	statusPath  = tree.Path("status")
 )
@@ -57,6 +58,9 @@ func (d *decider) addBookkeeping(manifest tree.Map) {
 	}
 	tree.Set(manifest, ownerPath, d.Manager)
 	tree.Set(manifest, appliedPath, noFingerprint)
+	if d.User != "" {
+		tree.Set(manifest, userPath, d.User)
+	}
 	if d.Set != "" {
 		tree.Set(manifest, setPath, d.Set)
 	}

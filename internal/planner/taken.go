@@ -17,7 +17,7 @@ import (
 // deletionGuard is the guard, and stricter in one way: whoever adopts an object leaves
 // our annotation on it, so that does not settle whose it is.
 func deletionGuard(live *ownership.Object, policy Policy) (owner plan.Owner, ours bool) {
-	owner, ours = live.Owner(ownership.Claim{Manager: policy.Manager, Set: policy.Set})
+	owner, ours = live.Owner(ownership.Claim{Manager: policy.Manager, User: policy.User, Set: policy.Set})
 	if !ours {
 		return owner, policy.Adopts(owner)
 	}

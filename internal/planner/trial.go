@@ -39,6 +39,10 @@ func (d *decider) try(f draft) trial {
 	if unmergeable == nil {
 		t.merged, unmergeable = d.model.Apply(f.base, f.manifest, d.Manager)
 	}
+	if d.mayForesee && d.foreseeable(t) {
+		t.result, d.Notes.Foreseen = t.merged, true
+		return t
+	}
 	if !f.rewrite {
 		t.result, t.err = d.dryRun(t.write)
 		return t
