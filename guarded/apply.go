@@ -192,12 +192,14 @@ func (c *guardedClient) remember(a apply, request digest, cached client.Object, 
 
 // finish gives the caller the result: an error, or the stored object in the argument.
 func (c *guardedClient) finish(ctx context.Context, a apply, result commit.Result) error {
-	for _, warning := range result.Step.Warnings {
+	step := result.Step
+	if step.Refusal != nil { // Its warnings are about a write that has not happened.
+		return c.refuse(ctx, a.call, result.Seen.Version(), step.Refusal)
+	}
+	for _, warning := range step.Warnings {
 		warn(ctx, a.object, warning)
 	}
-	switch step := result.Step; {
-	case step.Refusal != nil:
-		return c.refuse(ctx, a.call, result.Seen.Version(), step.Refusal)
+	switch {
 	case step.Failure != nil:
 		return &fieldwarden.FailedError{Object: a.object, Failure: *step.Failure, Err: result.Cause}
 	case result.Stored != nil:

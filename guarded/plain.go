@@ -192,6 +192,9 @@ func (c *guardedClient) guard(ctx context.Context, w plainWrite, current client.
 	case !w.named && c.passesUnderAnotherName(asked, live):
 		return as(w.manager, w.send), nil
 	}
+	if !w.deletes {
+		refusal.Message += "; to change it without making it yours, as with the resource that you reconcile, pass guarded.Share"
+	}
 	return nil, c.refuse(ctx, w.call, versionOf(current), refusal)
 }
 

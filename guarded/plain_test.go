@@ -3,6 +3,7 @@ package guarded_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -181,7 +182,10 @@ func TestShareAddsToAnothersObjectForOneCallAndSubresourcesPass(t *testing.T) {
 	if data := w.live("theirs").Data; len(data) != 3 {
 		t.Errorf("the data is %v", data)
 	}
-	w.wantRefusal("the next call", plan.Foreign, c.Patch(w.ctx, w.configMap("theirs"), mergePatch(`{"data":{"a":"2"}}`)))
+	err := c.Patch(w.ctx, w.configMap("theirs"), mergePatch(`{"data":{"a":"2"}}`))
+	if w.wantRefusal("the next call", plan.Foreign, err); err != nil && !strings.Contains(err.Error(), "guarded.Share") {
+		t.Errorf("the refusal does not name Share: %v", err)
+	}
 	w.wantRefusal("a shared delete", plan.Foreign, c.Delete(w.ctx, w.configMap("theirs"), guarded.Share))
 	w.Must(c.Delete(w.ctx, w.configMap("theirs"), guarded.Allow(fieldwarden.Rule{AdoptFrom: []string{"a-user"}})))
 
