@@ -99,17 +99,17 @@ func (o Options) validate(policy planner.Policy) error {
 	}
 	switch {
 	case o.FieldManager == "":
-		return errors.New("a field manager is required: it is the name that objects are owned under")
+		return errors.New("a field manager is required: it is the name under which you own objects")
 	case len(manager) > metavalidation.FieldManagerMaxLength || strings.ContainsFunc(manager, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return fmt.Errorf("the field manager %q is not at most %d bytes of printable text", manager, metavalidation.FieldManagerMaxLength)
+		return fmt.Errorf("the field manager %q must be printable text of at most %d bytes", manager, metavalidation.FieldManagerMaxLength)
 	case o.Share && policy.Any():
-		return errors.New("share leaves an object to its owner, so it does not go with adopt, take-over, revert or recreate")
+		return errors.New("share leaves an object to its owner, so it cannot be combined with adopt, take-over, revert or recreate")
 	case o.Share && o.Set != "":
-		return errors.New("share leaves an object to its owner, so it makes none a member of a set")
+		return errors.New("share leaves an object to its owner, so it cannot be combined with a set")
 	case o.Prune && o.Set == "":
-		return errors.New("prune needs a set, which records what there is to prune")
+		return errors.New("prune needs a set, which records what earlier runs applied")
 	case o.RollbackOnFailure && o.KeepGoing:
-		return errors.New("rollback-on-failure undoes a run in which anything fails, so it does not go with keep-going")
+		return errors.New("rollback-on-failure undoes a run in which anything fails, so it cannot be combined with keep-going")
 	case o.Concurrency < 0 || o.Timeout < 0:
 		return errors.New("the concurrency or the timeout is negative")
 	}

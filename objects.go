@@ -93,7 +93,7 @@ func decodedJSON(value any) (content tree.Map, err error) {
 		err = utiljson.Unmarshal(encoded, &content)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("it has no JSON form: %w", err)
+		return nil, fmt.Errorf("it cannot be encoded as JSON: %w", err)
 	}
 	return content, nil
 }

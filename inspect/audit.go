@@ -175,7 +175,7 @@ func (a *liveAudit) read(ctx context.Context, keys []cluster.Key, visit func(i i
 			object, err = raw.Object(keys[i].Resource)
 		}
 		if err != nil {
-			a.warn("%s could not be read whole: %v", keys[i].Ref(), err)
+			a.warn("%s could not be read in full: %v", keys[i].Ref(), err)
 		}
 		visit(i, object)
 	})

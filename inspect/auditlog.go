@@ -38,7 +38,7 @@ func createdAt(content tree.Map) time.Time {
 }
 
 // NameWriters reads the API server's audit log, one JSON event a line, and sets the Writer of each
-// manager in the report. It holds one line at a time. The warnings tell of lines that it passed over.
+// manager in the report. It holds one line at a time. The warnings count the lines that it skipped.
 func (r *DriftReport) NameWriters(log io.Reader) (warnings []string, err error) {
 	index := writerIndex{}
 	for _, object := range r.Drift {
@@ -129,7 +129,7 @@ func (index writerIndex) read(log io.Reader) (warnings []string, err error) {
 	case begins.IsZero():
 		return nil, errors.New("it holds no audit events: it must have one JSON event a line, as the API server writes them, and not be compressed")
 	case unread > 0:
-		warnings = []string{"passed over " + phrase.Count(unread, "line") + " of the audit log that held no event"}
+		warnings = []string{"skipped " + phrase.Count(unread, "line") + " of the audit log that held no event"}
 	}
 	for _, entries := range index {
 		for _, entry := range entries {

@@ -134,7 +134,7 @@ func (f filter) blame(object *ownership.Object, shape model.Shape) *Blame {
 	for _, entry := range object.Entries {
 		if entry.APIVersion != blame.Object.APIVersion {
 			blame.Warnings = append(blame.Warnings, fmt.Sprintf(
-				"%s wrote %s: a field that has another name there shows as nobody's",
+				"%s wrote it as %s: a field that has another name in that version is shown with no owner",
 				ownership.ManagerOf(entry), cmp.Or(entry.APIVersion, "no API version")))
 		}
 	}

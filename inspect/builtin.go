@@ -39,7 +39,7 @@ func builtinRemoval(old schema.GroupVersionKind) string {
 	object, err := scheme.Scheme.New(old)
 	if lifecycle, ok := object.(interface{ APILifecycleRemoved() (int, int) }); ok {
 		major, minor := lifecycle.APILifecycleRemoved()
-		return fmt.Sprintf("which Kubernetes does not serve from %d.%d on", major, minor)
+		return fmt.Sprintf("which Kubernetes removed in %d.%d", major, minor)
 	}
 	if err != nil && (strings.Contains(old.Version, "alpha") || strings.Contains(old.Version, "beta")) {
 		return "which Kubernetes no longer serves"

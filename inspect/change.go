@@ -48,7 +48,7 @@ func (c *Client) change(ctx context.Context, selection Selection, dryRun bool, p
 	problems := []error{err}
 	for _, kind := range skipped {
 		if len(scope.Targets) == 0 {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("%s were left out: %s", kind.Resource, kind.Message))
+			result.Warnings = append(result.Warnings, fmt.Sprintf("%s were skipped: %s", kind.Resource, kind.Message))
 		} else {
 			problems = append(problems, fmt.Errorf("listing %s: %w", kind.Resource, kind.cause))
 		}

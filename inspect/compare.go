@@ -82,7 +82,7 @@ func (s *survey) record(ctx context.Context, c *comparison, subject *deployer.Su
 	c.release = id
 	found := s.releases.get(ctx, id)
 	if found.gap != "" && c.manifest == nil {
-		s.warn("%s, so only managedFields was used for Helm's objects there; -f gives the manifests", found.gap)
+		s.warn("%s, so those Helm objects were checked with managedFields alone; give the manifests with -f", found.gap)
 	}
 	return found.manifest(c.key.Ref()), FromHelm
 }

@@ -60,7 +60,7 @@ func (c *Client) Hold(ctx context.Context, selection Selection, options HoldOpti
 	result, err := c.reach(ctx, targets, batch.Options{DryRun: options.DryRun}, len(targets))
 	if !options.Release && result.Writes() {
 		result.Warnings = append(result.Warnings,
-			"a hold binds only fieldwarden: Flux, Argo CD, Helm and kubectl may still overwrite these fields")
+			"only fieldwarden respects a hold: Flux, Argo CD, Helm and kubectl may still overwrite these fields")
 	}
 	return result, err
 }
@@ -70,7 +70,7 @@ func (o HoldOptions) validate(selection Selection) error {
 	case len(selection.Targets) == 0 || slices.ContainsFunc(selection.Targets, func(target string) bool { return !strings.Contains(target, "/") }):
 		return errors.New("a hold needs objects by name, as in deploy/web")
 	case o.Release && (o.For != 0 || o.Reason != ""):
-		return errors.New("a release takes no duration and no reason")
+		return errors.New("releasing a hold takes no duration and no reason")
 	case o.Release:
 	case o.For < time.Second:
 		return errors.New("a hold needs a duration of at least a second")

@@ -85,7 +85,7 @@ func (c *Client) revert(ctx context.Context, options RevertOptions, needsAll boo
 		if needsAll || options.Manifests != nil {
 			problems = append(problems, fmt.Errorf("reading %s: %w", kind.Resource, kind.cause))
 		} else {
-			s.warn("%s were left out: %s", kind.Resource, kind.Message)
+			s.warn("%s were skipped: %s", kind.Resource, kind.Message)
 		}
 	}
 	result.Warnings = append(result.Warnings, s.sortedWarnings()...)
@@ -104,7 +104,7 @@ func (s *survey) revertTargets(
 			s.warn("%s does not exist, and a revert creates nothing: deploy it again", ref)
 			continue
 		case one.basis == NotDeployed:
-			s.warn("%s: no tool is known to deploy it, so there is nothing to go back to; give -f or --deployer", ref)
+			s.warn("%s: no tool is known to deploy it, so there is nothing to revert to; give -f or --deployer", ref)
 		// An upgrade between the reading of the record and of the object would look like an edit.
 		case one.basis == FromHelm && len(one.drift.Fields) > 0 && !s.releases.get(ctx, one.release).agrees(again.get(ctx, one.release), ref):
 			s.fail(ctx, ref, one.source, fmt.Errorf("the Helm release %s changed while it was read: try again", one.release))

@@ -73,7 +73,7 @@ func unservedVersions(s *subject) []problem {
 		}
 		if removal := s.removal(entry.APIVersion); removal != "" {
 			found.culprit = append(found.culprit, s.Holder(entry))
-			clauses = append(clauses, fmt.Sprintf("the entry of %q names %s, %s", entry.Manager, entry.APIVersion, removal))
+			clauses = append(clauses, fmt.Sprintf("the managedFields entry of %q names %s, %s", entry.Manager, entry.APIVersion, removal))
 		}
 	}
 	if clauses == nil {
@@ -81,9 +81,9 @@ func unservedVersions(s *subject) []problem {
 	}
 	found.message = clauses[0]
 	if len(clauses) > 1 {
-		found.message += fmt.Sprintf(" (%d entries do in all)", len(clauses))
+		found.message += fmt.Sprintf(" (%d entries name such a version)", len(clauses))
 	}
-	found.message += ", so applies can fail and any other write can erase the object's owners"
+	found.message += ". Applies can fail, and any other write can erase the object's managedFields."
 	return []problem{found}
 }
 
@@ -91,7 +91,7 @@ func twoDeployers(s *subject) (found []problem) {
 	for _, h := range s.Rivals {
 		if !s.isUnfinishedMove(h) {
 			p := handOver(h, s.Deployer,
-				"both %q and %q deploy it, or once did, so the %s of %q can outlive the manifest or conflict with it",
+				"both %q and %q deploy it, or once did. The %s of %q can cause conflicts, or stay after leaving the manifest.",
 				s.Deployer, h.Manager, fieldCount(h), h.Manager)
 			p.harmless = s.Operated
 			found = append(found, p)
@@ -109,7 +109,7 @@ func unfinishedMove(s *subject) (found []problem) {
 	for _, h := range s.Rivals {
 		if s.isUnfinishedMove(h) {
 			found = append(found, handOver(h, s.Deployer,
-				"%q still owns %s from client-side apply, which %q therefore cannot remove", h.Manager, fieldCount(h), s.Deployer))
+				"%q still owns %s from client-side apply, which %q cannot remove", h.Manager, fieldCount(h), s.Deployer))
 		}
 	}
 	return found
@@ -132,7 +132,7 @@ func handEdits(s *subject) (found []problem) {
 		found[i].fields = append(found[i].fields, field.Path)
 	}
 	for i, p := range found {
-		found[i].message = fmt.Sprintf("%q set %s by hand on an object that %q deploys; a deploy leaves such an edit in place, or conflicts with it",
+		found[i].message = fmt.Sprintf("%q set %s by hand. The next deploy by %q leaves the edit in place, or conflicts with it.",
 			p.culprit[0].Manager, phrase.Count(len(p.fields), "field"), s.Deployer)
 	}
 	return found
@@ -160,8 +160,8 @@ func handScaled(s *subject) (found []problem) {
 		byHand := h.Kind() == plan.Person && (h.Manager != s.Deployer || h.Subresource != "")
 		if byHand && s.DeployedByTool() && h.Fields.Has(replicasPath) {
 			found = append(found, problem{
-				message: fmt.Sprintf("%q set the replica count by hand, which conflicts with any other in the manifest of %q; "+
-					"fix it only if the manifest sets one, or the next apply resets the count", h.Manager, s.Deployer),
+				message: fmt.Sprintf("%q set the replica count by hand, so a different count in the manifest of %q causes a conflict. "+
+					"Run the fix only if the manifest sets a count: otherwise the next apply resets it.", h.Manager, s.Deployer),
 				culprit: []*holder{h},
 				fields:  []fieldpath.Path{replicasPath},
 				fix:     []string{"transfer", "--from", h.Manager, "--to", s.Deployer, "--path", ownership.PathOf(replicasPath).String()},
@@ -176,7 +176,7 @@ func applyAndUpdate(s *subject) (found []problem) {
 		// Controllers mix the two on purpose, and several may share one name.
 		if h.Manager == s.Deployer || h.IsTool() {
 			p := handOver(h, h.Manager,
-				"%q is two owners, as Apply and as Update, so its applies conflict with the %s of its Update and never remove any",
+				"%q has both an Apply and an Update entry. Its applies can conflict with, and never remove, the %s in the Update entry.",
 				h.Manager, fieldCount(h))
 			p.harmless = s.Operated
 			found = append(found, p)
@@ -191,7 +191,8 @@ func beforeFirstApply(s *subject) (found []problem) {
 			continue
 		}
 		found = append(found, handOver(h, s.LikelyDeployer(),
-			"the server gave %q the %s that it had before its first apply, so no apply can remove such a field", h.Manager, fieldCount(h)))
+			"the placeholder %q owns %s that the object had before its first apply. An apply cannot remove such fields.",
+			h.Manager, fieldCount(h)))
 	}
 	return found
 }
@@ -202,7 +203,7 @@ func mergedEntries(s *subject) (found []problem) {
 			continue
 		}
 		p := handOver(h, s.LikelyDeployer(),
-			"more than ten managers updated it, so the server merged the oldest into %q, whose %s no apply can remove",
+			"more than ten managers updated it, so the server merged the oldest into %q. An apply cannot remove its %s.",
 			h.Manager, fieldCount(h))
 		p.harmless = s.Operated
 		found = append(found, p)
@@ -215,7 +216,7 @@ func wipedEntries(s *subject) []problem {
 		return nil
 	}
 	return []problem{{
-		message: "it has fields and no managedFields entries, so nothing conflicts, and no apply can remove what it holds now",
+		message: "it has no managedFields entries, so conflicts are not detected, and an apply cannot remove its current fields",
 		fix:     []string{"transfer", "--unowned", "--to", cmp.Or(s.LikelyDeployer(), unknownDeployer)},
 	}}
 }
@@ -224,7 +225,7 @@ func interruptedRewrites(s *subject) (found []problem) {
 	for _, h := range s.Main(func(h *holder) bool { _, ok := h.InterruptedRewriteOf(); return ok }) {
 		manager, _ := h.InterruptedRewriteOf()
 		found = append(found, handOver(h, manager,
-			"a run of %q stopped between two writes and left the entry %q, which its next apply also heals",
+			"a run of %q was interrupted and left the entry %q. Its next apply also fixes this.",
 			manager, h.Manager))
 	}
 	return found

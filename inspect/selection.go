@@ -97,11 +97,11 @@ func (s *scope) addNamed(text string) error {
 		return err
 	case !named:
 	case len(served) > 1:
-		return fmt.Errorf("%q: %q stands for several kinds, so name one of them", text, kindName)
+		return fmt.Errorf("%q: %q matches several kinds, so name one of them", text, kindName)
 	case s.hasSelector():
-		return fmt.Errorf("%q names one object, which leaves nothing for a label selector to choose", text)
+		return fmt.Errorf("%q names one object, so it cannot be combined with a label selector", text)
 	case s.AllNamespaces && served[0].Namespaced:
-		return fmt.Errorf("%q names one object, so it needs a namespace rather than all of them", text)
+		return fmt.Errorf("%q names one object, so it cannot be looked up across all namespaces", text)
 	}
 	for _, kind := range served {
 		s.add(kind, name)

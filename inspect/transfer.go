@@ -99,12 +99,13 @@ func (o TransferOptions) misses(result *plan.Plan, seen *sync.Map) (warnings []s
 	slices.Sort(managers)
 	for _, name := range o.From {
 		if _, found := seen.Load(name); !found && len(managers) > 0 {
-			warnings = append(warnings, fmt.Sprintf("%q has no entry on these objects; their managers are %s", name, strings.Join(managers, ", ")))
+			warnings = append(warnings, fmt.Sprintf("%q has no managedFields entry on these objects; their managers are %s",
+				name, strings.Join(managers, ", ")))
 		}
 	}
 	idle := !slices.ContainsFunc(result.Steps, func(step plan.Step) bool { return step.Action != plan.Unchanged })
 	if idle && warnings == nil && len(o.Paths) > 0 && len(managers) > 0 {
-		warnings = append(warnings, "the paths name nothing that could be handed over; a part of an atomic value moves only with the whole")
+		warnings = append(warnings, "the paths match no field that can be transferred; an atomic list or map moves only as a whole")
 	}
 	return warnings
 }

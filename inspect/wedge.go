@@ -28,8 +28,8 @@ func wedges(s *subject) (found []problem) {
 			continue
 		}
 		paths := ownership.PathStrings(stuck)
-		p := handOver(h, s.Deployer, "%q (%s) co-owns %s with %q, whose apply is invalid, or leaves a part behind, once it drops one",
-			h.Manager, h.Operation, describeStuck(stuck), s.Deployer)
+		p := handOver(h, s.Deployer, "%q (%s) shares %s with %q. If %q removes one, its apply fails or leaves part of it behind.",
+			h.Manager, h.Operation, describeStuck(stuck), s.Deployer, s.Deployer)
 		p.fields = stuck
 		// A manager that may still be at work keeps what is not in the way.
 		if !slices.Contains(s.Rivals, h) && !h.StandIn() && h.Kind() != plan.Person && h.Manager != s.Deployer {
@@ -49,7 +49,7 @@ func describeStuck(stuck []fieldpath.Path) string {
 		parts = append(parts, phrase.Count(items, "list item"))
 	}
 	if len(arms) > 0 {
-		parts = append(parts, phrase.Count(len(ownership.PathStrings(arms)), "union arm"))
+		parts = append(parts, phrase.Count(len(ownership.PathStrings(arms)), "one-of field"))
 	}
 	return strings.Join(parts, " and ")
 }

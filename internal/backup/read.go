@@ -100,7 +100,7 @@ func (r *reader) header(line []byte) error {
 		return errors.New(`not a file that --backup wrote; to create objects from manifests, use "apply -f"`)
 	}
 	if r.APIVersion != apiVersion {
-		return fmt.Errorf("the backup is of version %.40q, and this fieldwarden reads %s: use a newer one", r.APIVersion, apiVersion)
+		return fmt.Errorf("the backup has version %.40q, and this fieldwarden reads %s: upgrade fieldwarden", r.APIVersion, apiVersion)
 	}
 	return nil
 }

@@ -116,7 +116,7 @@ func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opti
 
 func (r *run) applyGoal(t *Task) planner.Goal {
 	if tools.HelmHookEvents(t.Manifest) != nil {
-		t.warnings = append(t.warnings, `a Helm hook is applied as any other object is; "helm template --no-hooks" leaves it out`)
+		t.warnings = append(t.warnings, `this Helm hook is applied as an ordinary object; "helm template --no-hooks" leaves it out`)
 	}
 	return planner.Apply{Manifest: t.Manifest, Policy: t.policy, Around: r.around}
 }

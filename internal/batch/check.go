@@ -50,7 +50,7 @@ func (r *run) checkOne(t, namespace *Task) {
 	}
 	switch {
 	case t.unserved() && !crd.Step.Action.Writes() && crd.Step.Action != plan.Unchanged:
-		r.fail(t, planner.Invalid(fmt.Sprintf("the server does not have its kind, and %s does not go ahead", crd.Ref)))
+		r.fail(t, planner.Invalid(fmt.Sprintf("the server does not have its kind, because %s was not applied", crd.Ref)))
 	case t.unserved(): // Its CRD may be unchanged, and too new to be served yet.
 		t.postpone(crd)
 	case namespace != nil && namespace.Step.Action == plan.Create && t.Seen == nil && !t.policy.Share:

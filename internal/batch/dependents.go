@@ -212,10 +212,10 @@ func (s *surroundings) protection(node *cascade.Node) string {
 	}
 	// A ReplicaSet has the annotations that its Deployment once had. A claim has its template's on purpose.
 	if mark := tools.KeepMark(content); mark != nil && (kinds.Of(node.Kind()).HoldsData() || !node.Object.Copied(string(mark.In), mark.Key)) {
-		return "has " + mark.String()
+		return "is marked to be kept, with " + mark.String()
 	}
 	if policy, _ := s.run.Rules.For(node.Ref, content); policy.NeverPrune {
-		return "a rule of the policy says never to delete"
+		return "a policy rule protects with neverPrune"
 	}
 	return ""
 }

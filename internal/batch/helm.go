@@ -73,7 +73,8 @@ func refuseSeveralReleases(taking []*Task) {
 			mark := t.Notes.Release.Mark
 			refusal := &plan.Refusal{
 				Reason: plan.Foreign, Owner: &mark,
-				Message: fmt.Sprintf("belongs to the Helm release %s, and --take-over %s takes only one of %s: name each that you mean",
+				Message: fmt.Sprintf("belongs to the Helm release %s, but --take-over %s matches several releases (%s): "+
+					"name each one that you want",
 					mark.Unit, name, strings.Join(releases, ", ")),
 				Remedies: []plan.Remedy{{Flag: "take-over", Value: tools.Helm + "/" + mark.Unit}},
 			}
@@ -88,7 +89,7 @@ func refuseSeveralReleases(taking []*Task) {
 func (r *run) warnOfLeftBehind(namespace, name string, given map[objectID]bool) {
 	record, err := helmstore.Deployed(r.ctx, r.api.Cluster, namespace, name)
 	if err != nil && !r.abortOn(err) {
-		r.warnings = append(r.warnings, "cannot tell whether the manifests have all objects of the release: "+err.Error())
+		r.warnings = append(r.warnings, "cannot check that the manifests have all objects of the Helm release: "+err.Error())
 	}
 	if record == nil {
 		return
@@ -103,7 +104,7 @@ func (r *run) warnOfLeftBehind(namespace, name string, given map[objectID]bool) 
 		}
 	}
 	if missing != nil {
-		r.warnings = append(r.warnings, fmt.Sprintf("the manifests lack these objects of the Helm release %s/%s, "+
-			"which stay Helm's and are never pruned: %s", namespace, name, strings.Join(missing, ", ")))
+		r.warnings = append(r.warnings, fmt.Sprintf("these objects of the Helm release %s/%s are not in the manifests, "+
+			"so they stay with Helm and are never pruned: %s", namespace, name, strings.Join(missing, ", ")))
 	}
 }

@@ -26,7 +26,7 @@ func (r *run) nameSets(tasks []*Task) {
 		}
 		if !known && r.Set == nil && refusal.Owner.Is(r.Rules.Base.Manager) {
 			r.warnings = append(r.warnings, fmt.Sprintf(
-				"%q last applied these objects with --set %s: if this is the same pipeline, give that and do not adopt them",
+				"%q last applied these objects with --set %s: if this is the same pipeline, pass that flag instead of --adopt",
 				r.Rules.Base.Manager, set.Name()))
 		}
 		clause := " and is recorded in " + set.Parent.String()

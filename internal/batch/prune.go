@@ -134,7 +134,7 @@ func (s *setRun) stopAtUnread(leaving []*Task) {
 	}
 	for _, t := range deleting {
 		if source, held := folders[t.id()]; held {
-			t.fail(planner.Invalid(fmt.Sprintf("it would be pruned, but %s holds it: that subfolder is read only with -R", source)))
+			t.fail(planner.Invalid(fmt.Sprintf("it would be pruned, but it is in %s: add -R to read subfolders", source)))
 			t.Step.Failure.Remedies = []plan.Remedy{{Flag: "recursive"}}
 		}
 	}

@@ -170,7 +170,7 @@ func (r *run) awaitFinalizers(tasks []*Task, held map[*Task][]*Task) {
 		if stuck[0].Ref != t.Ref {
 			t.Step.Failure.Message = "its dependent " + stuck[0].Ref.String() + ": " + t.Step.Failure.Message
 		}
-		t.Step.Failure.Hints = append(t.Step.Failure.Hints, "the other objects were not deleted, since its finalizers may need them")
+		t.Step.Failure.Hints = append(t.Step.Failure.Hints, "the other objects were not deleted, because its finalizers may need them")
 		r.blocked.Store(true)
 	}
 }

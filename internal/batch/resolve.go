@@ -90,7 +90,7 @@ func (r *run) explainLookup(t *Task, err error) error {
 		return err
 	}
 	if served, lookupErr := r.api.Preferred(r.ctx, t.id().kind); lookupErr == nil {
-		return fmt.Errorf("%w; %w", err, planner.Invalid("it serves it in "+served.GroupVersion().String()))
+		return fmt.Errorf("%w; %w", err, planner.Invalid("that kind is served as "+served.GroupVersion().String()))
 	}
 	return fmt.Errorf("%w: %w", err, planner.Invalid("check its spelling, or install its CRD"))
 }

@@ -32,7 +32,8 @@ func Restore(ctx context.Context, c *cluster.Cluster, file string, how RestoreOp
 	r := newRun(ctx, c, asRunOf(saved.Header, options))
 	defer r.abort(nil)
 	if saved.Torn > 0 {
-		r.warnings = append(r.warnings, fmt.Sprintf("%s:%d: the last line is cut short, as by a crash, and is left out", file, saved.Torn))
+		r.warnings = append(r.warnings,
+			fmt.Sprintf("%s:%d: the last line is incomplete, probably after a crash, and was skipped", file, saved.Torn))
 	}
 	r.moveToServedVersions(saved.Entries)
 	successors := planner.Successors{}
@@ -218,10 +219,10 @@ func (r *run) refuseOtherCluster(saved *backup.Backup, tasks []*Task) bool {
 	case here != "" && here == saved.Cluster, here == "" && (host == saved.Server || holdsSavedObject(saved, tasks)):
 		return false
 	case here != "":
-		message = fmt.Sprintf("the backup is of another cluster: the one at %s, whose namespace kube-system has the uid %s. "+
+		message = fmt.Sprintf("the backup is from another cluster: the one at %s, whose namespace kube-system has the uid %s. "+
 			"This one, at %s, has %s", saved.Server, saved.Cluster, host, here)
 	default:
-		message = fmt.Sprintf("the backup may be of another cluster: it was made at %s, and this is %s", saved.Server, host)
+		message = fmt.Sprintf("the backup may be from another cluster: it was made at %s, and this is %s", saved.Server, host)
 	}
 	for _, t := range tasks {
 		refusal := &plan.Refusal{Reason: plan.OtherCluster, Message: message, Remedies: []plan.Remedy{{Flag: "other-cluster"}}}

@@ -41,7 +41,7 @@ func ApplyOrRollBack(ctx context.Context, c *cluster.Cluster, inputs []Input, op
 	}
 	if needed {
 		report.Plan.Warnings = append(report.Plan.Warnings,
-			fmt.Sprintf("the run is not wholly rolled back; its backup, for restore --prune, is %s", options.Backup))
+			fmt.Sprintf("the rollback is incomplete; to finish it, run \"restore --prune\" with the backup %s", options.Backup))
 	} else if temporary {
 		if err := os.Remove(options.Backup); err != nil {
 			report.Plan.Warnings = append(report.Plan.Warnings, err.Error())

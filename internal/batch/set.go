@@ -55,7 +55,7 @@ func (r *run) openSet(tasks []*Task, index index) *setRun {
 		s.newHome = home
 	}
 	if index[parent.id()] != nil {
-		r.fail(parent, planner.Invalid("it is among the manifests, so it cannot also record the set: give the set another name"))
+		r.fail(parent, planner.Invalid("it is in the manifests, so it cannot also record the set: give the set another name"))
 		return s
 	}
 	seen, err := r.api.Get(r.ctx, parent.Key)
@@ -212,7 +212,7 @@ func (s *setRun) remove(leaving []*Task) {
 	case !ok:
 	case len(occupied.Kinds) > 0:
 		s.parent.Step = plan.Step{Action: plan.Keep, Outcome: plan.NotWritten, Reasons: []plan.Reason{{
-			Rule: "set", Message: "it is the record of the set, which still has members",
+			Rule: "set", Message: "it records the set, which still has members",
 		}}}
 	default:
 		s.write(s.parent, nil)

@@ -75,7 +75,8 @@ func (r *run) findOtherOwners(t *Task, successors planner.Successors) error {
 			successors[uid] = planner.Successor{UID: raw.Version().UID, APIVersion: owner.APIVersion}
 		}
 		if successor, known := successors[uid]; known && successor.UID == "" && t.Seen == nil {
-			t.warnings = append(t.warnings, fmt.Sprintf("its owner %s/%s does not exist, so it comes back without that", owner.Kind, owner.Name))
+			t.warnings = append(t.warnings,
+				fmt.Sprintf("its owner %s/%s does not exist, so it is restored without that owner reference", owner.Kind, owner.Name))
 		}
 	}
 	return nil
@@ -92,7 +93,8 @@ func (r *run) strandedVolume(claim *Task, tasks []*Task) (*Task, error) {
 	key, raw, err := r.getByKind(kinds.Volume, "", name)
 	switch {
 	case apierrors.IsForbidden(err):
-		claim.warnings = append(claim.warnings, fmt.Sprintf("you may not read its volume %s, which binds only once its claimRef has the new uid", name))
+		claim.warnings = append(claim.warnings,
+			fmt.Sprintf("you may not read its volume %s; to bind it, put the new uid in its claimRef", name))
 		return nil, nil
 	case err != nil:
 		return nil, fmt.Errorf("reading its volume: %w", err)

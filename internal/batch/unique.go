@@ -44,11 +44,11 @@ func (r *run) postponeContested(tasks, leaving []*Task) {
 		case deletes != nil && !t.policy.Recreate && t.saved() == nil:
 			t.Step.Failure.Remedies, t.holders = []plan.Remedy{{Flag: "recreate"}}, nil
 			t.Step.Failure.Hints = append(t.Step.Failure.Hints,
-				deletes[0].Ref.String()+" holds a value that it needs, and is pruned only afterwards; --recreate deletes that object first")
+				deletes[0].Ref.String()+" uses a value that it needs, and is pruned only afterwards; --recreate deletes that object first")
 		default:
 			for _, old := range deletes {
 				old.Step.Reasons = append(old.Step.Reasons, plan.Reason{
-					Rule: "recreate", Message: "goes first, because it holds a value that " + t.Ref.String() + " needs",
+					Rule: "recreate", Message: "is deleted first, because it uses a value that " + t.Ref.String() + " needs",
 				})
 			}
 			t.postponeRejected(slices.MaxFunc(t.holders, func(a, b *Task) int { return int(a.stage() - b.stage()) }))
@@ -131,9 +131,9 @@ func (r *run) putBackHolders(tasks []*Task) {
 		if !r.troubled() || slices.ContainsFunc(waiting, func(t *Task) bool { return t.Step.Outcome == plan.Written }) {
 			continue
 		}
-		news := "was deleted to make way, and has been put back"
+		news := "was deleted to free the value, and has been put back"
 		if err := r.putBack(old); err != nil {
-			news = fmt.Sprintf("was deleted to make way and is saved in %s, but putting it back failed: %v", old.Step.SavedTo, err)
+			news = fmt.Sprintf("was deleted to free the value and is saved in %s, but putting it back failed: %v", old.Step.SavedTo, err)
 		}
 		r.warnings = append(r.warnings, old.Ref.String()+" "+news)
 	}

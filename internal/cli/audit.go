@@ -33,13 +33,13 @@ func (a *app) auditCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "audit [TYPE[,TYPE] | TYPE/NAME... | -f FILE]",
 		Short: "Find ownership problems that will break a deploy, and how to fix each",
-		Long: `Scan a namespace, some kinds or the whole cluster for faults of ownership:
-wedges in waiting, edits by hand, two deployers on one object, entries of API
-versions that are gone, and damaged records. Each finding has a severity, a
-reason and a command that fixes it. The audit itself only reads.
+		Long: `Scan a namespace, some kinds or the whole cluster for problems in managedFields:
+old managers that will make an apply fail, hand edits, two deploy tools on one
+object, entries that name a removed API version, and missing entries. Each finding
+has a severity, a reason and a command that fixes it. The audit itself only reads.
 
-Exits 1 on findings at or above --fail-on. Kinds that you may not list are named,
-and the rest is still scanned.`,
+Exits 1 on findings at or above --fail-on. If you lack the right to list a kind,
+the audit says so and scans the rest.`,
 		Example: `  # This namespace, and the whole cluster
   fieldwarden audit
   fieldwarden audit -A
@@ -64,20 +64,20 @@ and the rest is still scanned.`,
 	complete(command, "fail-on", cobra.FixedCompletions(o.failOn.choices, cobra.ShellCompDirectiveNoFileComp))
 	a.liveFlags(command, &o.selecting)
 	dumpFlags(command, &o.input)
-	a.managerFlag(command, &o.Deployers, "deployer", "take the manager `NAME` for the deployer wherever it has an entry, rather than guess")
+	a.managerFlag(command, &o.Deployers, "deployer", "treat the manager `NAME` as the deploy tool of every object that it has written")
 	a.managerFlag(command, &o.Trust, "trust", "never report the fields of the manager `NAME`")
 	a.personFlag(command, &o.Person)
 	o.fleetFlags(command)
-	command.Flags().BoolVar(&o.showValues, "show-values", false, "put the objects' values, apart from those of Secrets, in the page of -o html")
+	command.Flags().BoolVar(&o.showValues, "show-values", false, "with -o html, include field values in the page, except those of Secrets")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := cmp.Or(checkNoneIsEmpty(command), o.checkFleet(command)); err != nil {
 			return err
 		}
 		switch isPage := o.output.value == "html"; {
 		case o.isFleet() && o.given():
-			return usagef("-f reads files in place of a cluster, so it does not go with --contexts or --all-contexts")
+			return usagef("-f reads files instead of a cluster, so it cannot be combined with --contexts or --all-contexts")
 		case o.showValues && !isPage:
-			return usagef("--show-values is for the page of -o html")
+			return usagef("--show-values needs -o html")
 		case isPage && o.isFleet():
 			o.Blames = fleetPageBlames
 		case isPage:

@@ -40,7 +40,7 @@ func (f *fleet) readBaseline(command, key string, report any) error {
 	case keys[key] == nil:
 		err = fmt.Errorf("it has no key %q", key)
 	case (keys["clusters"] != nil) != f.isFleet():
-		err = errors.New("only one of it and this run is of several contexts, so none of its rows would match")
+		err = errors.New("either both it and this run must use --contexts or --all-contexts, or neither")
 	default:
 		err = json.Unmarshal(text, report)
 	}

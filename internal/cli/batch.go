@@ -28,8 +28,8 @@ type batch struct {
 // runFlags adds the flags that every command that writes has.
 func (b *batch) runFlags(command *cobra.Command, formats ...string) {
 	flags := command.Flags()
-	flags.BoolVar(&b.options.KeepGoing, "keep-going", false, "write the objects that can be written although others are refused or fail")
-	flags.IntVar(&b.options.Concurrency, "concurrency", 32, "have at most `N` requests in flight")
+	flags.BoolVar(&b.options.KeepGoing, "keep-going", false, "write the other objects even if some are refused or fail")
+	flags.IntVar(&b.options.Concurrency, "concurrency", 32, "send at most `N` requests at a time")
 	complete(command, "concurrency", cobra.NoFileCompletions)
 	defaultNamespaceFlag(command, &b.options.Namespace)
 	b.output = outputFlag(command, formats...)
@@ -40,9 +40,9 @@ func (a *app) selectionFlags(command *cobra.Command, b *batch) {
 	b.addFlags(command)
 	selectorFlag(command, &b.selector)
 	flags := command.Flags()
-	flags.StringVar(&b.policyFile, "policy", "", "read rules for single objects from `FILE`")
+	flags.StringVar(&b.policyFile, "policy", "", "read per-object rules from the policy `FILE`")
 	flags.StringVar(&b.options.Set, "set", "",
-		"the `NAME` of the ApplySet that the objects are members of; its record is a Secret, or give configmap/NAME")
+		"track the objects in the ApplySet `NAME`, which is stored in a Secret; use configmap/NAME for a ConfigMap")
 	b.deleteDataFlag(command)
 	complete(command, "set", a.completeSets)
 }
@@ -56,9 +56,10 @@ func (b *batch) deleteDataFlag(command *cobra.Command) {
 func (b *batch) writeFlags(command *cobra.Command, waitsFor string) {
 	flags := command.Flags()
 	dryRunFlag(command, &b.dryRun)
-	flags.StringVar(&b.options.Backup, "backup", "", "save each object in the new `FILE` before changing or deleting it")
+	flags.StringVar(&b.options.Backup, "backup", "", "save each object to `FILE`, which must be new, before changing or deleting it")
 	flags.BoolVar(&b.options.Wait, "wait", false, "wait until "+waitsFor)
-	flags.DurationVar(&b.options.Timeout, "timeout", 5*time.Minute, "give up on --wait, and on the finalizers of deleted objects, after `DURATION`")
+	flags.DurationVar(&b.options.Timeout, "timeout", 5*time.Minute,
+		"wait at most `DURATION` for --wait, and for the finalizers of deleted objects")
 	complete(command, "timeout", cobra.NoFileCompletions)
 }
 
@@ -71,17 +72,17 @@ func (b *batch) check(command *cobra.Command) error {
 	case b.options.Concurrency < 1:
 		return usagef("--concurrency must be 1 or more")
 	case b.options.Prune && b.options.Set == "":
-		return usagef("--prune needs --set NAME, which records what there is to prune")
+		return usagef("--prune needs --set NAME, which records what earlier runs applied")
 	case b.options.Namespace != "" && command.Flags().Changed("namespace"):
-		return usagef("give -n, which keeps the run to one namespace, or --default-namespace, which does not, but not both")
+		return usagef("give -n or --default-namespace, not both: -n allows one namespace, and --default-namespace allows any")
 	case b.options.AllowEmpty && !b.options.Prune:
-		return usagef("--allow-empty is about --prune, which is not given")
+		return usagef("--allow-empty needs --prune")
 	case b.options.Timeout < 0:
 		return usagef("--timeout cannot be negative")
 	}
 	// A run that deletes may wait for finalizers.
 	if command.Flags().Changed("timeout") && !b.options.Wait && !b.options.Prune && !b.deletes {
-		return usagef("--timeout limits --wait, which is not given; --request-timeout limits each request")
+		return usagef("--timeout needs --wait; to limit each request, use --request-timeout")
 	}
 	b.options.Selector = b.selector.Selector
 	b.guardPrune()

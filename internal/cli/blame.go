@@ -30,9 +30,9 @@ func (a *app) blameCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "blame (TYPE/NAME... | TYPE [NAME...] | -f FILE) [PATH...]",
 		Short: "Show who owns each field of an object",
-		Long: `Print objects as YAML, with the owners of each field in the margin: every
-co-owner, with its operation, its subresource and the age of its last write, or
-"nobody". The values of Secrets are masked.
+		Long: `Print objects as YAML, with a comment on each field that names its owners, or says
+"nobody". Each owner is shown with its operation, its subresource and the age of
+its last write. The values of Secrets are masked.
 
 An argument that starts with a dot is a path, as for --path.`,
 		Example: `  # Who set what?
@@ -51,11 +51,12 @@ An argument that starts with a dot is a path, as for --path.`,
 	b := &blaming{output: outputFlag(command, "json")}
 	a.liveFlags(command, &b.selecting)
 	dumpFlags(command, &b.input)
-	command.Flags().StringArrayVar(&b.Paths, "path", nil, "show only what lies below `PATH`, as in .spec.replicas (repeatable)")
+	command.Flags().StringArrayVar(&b.Paths, "path", nil, "show only the fields under `PATH`, such as .spec.replicas (repeatable)")
 	complete(command, "path", cobra.NoFileCompletions)
 	a.managerFlag(command, &b.Managers, "manager", "show only the fields that the manager `NAME` owns")
 	auditLogFlag(command, &b.auditLog)
-	command.Flags().BoolVarP(&b.watch, "watch", "w", false, "go on to print each change of a value or an owner, and point out fights")
+	command.Flags().BoolVarP(&b.watch, "watch", "w", false,
+		"keep printing changes of values and owners, and point out managers that overwrite each other")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := checkNoneIsEmpty(command); err != nil {
 			return err
@@ -79,11 +80,11 @@ func (a *app) blame(ctx context.Context, b *blaming, args []string) error {
 	}
 	switch {
 	case b.watch && b.given():
-		return usagef("--watch needs a cluster, and -f reads files in its place")
+		return usagef("--watch needs a cluster, so it cannot be combined with -f")
 	case len(objects) == 0 && !b.given() && (b.watch || !b.selector.given()):
 		return usagef("name an object, as in deploy/web, or give -f")
 	case b.watch && b.auditLog != "":
-		return usagef("--audit-log is read once, so it does not go with --watch")
+		return usagef("--audit-log is read once, so it cannot be combined with --watch")
 	case b.watch:
 		return a.watch(ctx, b, objects)
 	}
@@ -149,11 +150,11 @@ func (a *app) warnOfBlames(b *blaming, all, shown []*inspect.Blame) {
 	case len(managers) == 0 && b.given():
 		a.warn(inspect.ErrNoManagedFields.Error())
 	case len(managers) == 0:
-		a.warn("the server holds no managedFields entries here, so nobody owns anything")
+		a.warn("there are no managedFields entries, so no field has an owner")
 	case len(shown) == 0 && len(b.Managers) > 0:
 		a.warn("no field matches; the managers are " + strings.Join(slices.Compact(managers), ", "))
 	case len(shown) == 0:
-		a.warn("no field lies at " + strings.Join(b.Paths, " or "))
+		a.warn("there is no field at " + strings.Join(b.Paths, " or "))
 	}
 	for _, blame := range shown {
 		for _, warning := range blame.Warnings {

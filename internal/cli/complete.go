@@ -204,8 +204,8 @@ func (a *app) completionCommand() *cobra.Command {
 		Long: `Print the completion script for a shell. In bash it needs the package
 bash-completion, as kubectl's does.
 
-For "kubectl fieldwarden", kubectl's own completion does the work. It needs the
-program on PATH under the further name kubectl_complete-fieldwarden.`,
+For "kubectl fieldwarden", kubectl's own completion does the work. For that, also
+put the program on your PATH under the name kubectl_complete-fieldwarden.`,
 		Example: `  # In this shell; put the line in ~/.bashrc to keep it
   source <(fieldwarden completion bash)
 

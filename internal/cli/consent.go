@@ -30,7 +30,7 @@ func (v adoptValue) Set(value string) error {
 	owners, err := csv.NewReader(strings.NewReader(value)).Read()
 	// An unset variable in --adopt=$OWNER must not come to mean everybody.
 	if err != nil || slices.Contains(owners, "") {
-		return errors.New("must be names of owners, with commas between them; a bare --adopt adopts from all")
+		return errors.New("must be a comma-separated list of owners; --adopt with no value adopts from any owner")
 	}
 	v.options.AdoptFrom = append(v.options.AdoptFrom, owners...)
 	return nil
@@ -48,7 +48,7 @@ func (v *revertValue) Set(value string) error {
 		return err
 	}
 	if sorts == 0 {
-		return errors.New("needs a value after the equals sign; a bare --revert reverts all")
+		return errors.New("needs a value after the equals sign; --revert with no value means manual,unowned")
 	}
 	*v |= revertValue(sorts) // A suggested command may repeat the flag.
 	return nil
@@ -57,9 +57,9 @@ func (v *revertValue) Set(value string) error {
 // guardFlags adds the flags that say who we are, and whose objects we may have.
 func (a *app) guardFlags(command *cobra.Command, options *fieldwarden.Options) {
 	flags := command.Flags()
-	flags.StringVar(&options.FieldManager, "field-manager", programName, "the `NAME` to own objects and fields under")
+	flags.StringVar(&options.FieldManager, "field-manager", programName, "the `NAME` of the field manager that owns what you apply")
 	flags.VarPF(adoptValue{options}, "adopt", "",
-		"treat the objects of any other owner as ours, or only those of these owners").NoOptDefVal = anyOwner
+		"claim objects that belong to another owner; list owners to claim only theirs").NoOptDefVal = anyOwner
 	for _, flag := range []string{"field-manager", "adopt"} {
 		complete(command, flag, a.completeManagers)
 	}
@@ -69,16 +69,17 @@ func (a *app) guardFlags(command *cobra.Command, options *fieldwarden.Options) {
 func (a *app) consentFlags(command *cobra.Command, options *fieldwarden.Options) {
 	a.guardFlags(command, options)
 	flags := command.Flags()
-	flags.BoolVar(&options.ForceConflicts, "force-conflicts", false, "on our own objects, let the manifest win each conflicting field")
-	flags.BoolVar(&options.Share, "share", false, "apply a few fields to another's object without claiming it")
+	flags.BoolVar(&options.ForceConflicts, "force-conflicts", false,
+		"on objects that you own, overwrite fields that conflict with other managers")
+	flags.BoolVar(&options.Share, "share", false, "add fields to another owner's object without claiming the object")
 	flags.StringArrayVar(&options.TakeOver, "take-over", nil,
-		"make the fields of `NAME` ours, so that those the manifest lacks go: a manager, a tool, or helm/RELEASE (repeatable)")
+		"take the fields of `NAME` (a manager, a tool or helm/RELEASE), and remove those not in the manifest (repeatable)")
 	flags.VarPF((*revertValue)(&options.Revert), "revert", "",
-		"undo what people changed by hand, and remove what nobody owns").NoOptDefVal = "manual,unowned"
+		"undo hand edits (manual), and remove fields that have no owner (unowned)").NoOptDefVal = "manual,unowned"
 	flags.StringArrayVar(&options.Trust, "trust", nil, "never count the fields of manager `NAME` as drift (repeatable)")
-	flags.StringArrayVar(&options.Person, "person", nil, "count the writes of manager `NAME` as edits by hand (repeatable)")
+	flags.StringArrayVar(&options.Person, "person", nil, "count the writes of manager `NAME` as hand edits (repeatable)")
 	flags.StringArrayVar(&options.Ignore, "ignore", nil, "keep the live value of `PATH`, such as .spec.replicas (repeatable)")
-	flags.BoolVar(&options.Recreate, "recreate", false, "delete and create an object when only immutable fields stand in the way")
+	flags.BoolVar(&options.Recreate, "recreate", false, "delete an object and create it again if the manifest changes an immutable field")
 	flags.StringVar(&options.RecreateDir, "recreate-dir", "",
 		"the `DIR` where --recreate first saves the old object (default ~/.local/state/fieldwarden/recreated)")
 	complete(command, "take-over", a.completeManagers)

@@ -14,14 +14,14 @@ import (
 func (a *app) deleteCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "delete (-f FILE | -k DIR | --set NAME)",
-		Short: "Delete a set, or the objects of some manifests",
-		Long: `Delete the objects of some manifests or, with --set alone, all members of a set.
+		Short: "Delete the objects in your manifests, or a whole set",
+		Long: `Delete the objects in your manifests or, with only --set, all members of a set.
 
-An object of the manifests that is somebody else's stops the run. A member that
-another owner has adopted is kept. Namespaces, CRDs, volumes and claims, and the
-objects that own one, are kept unless --delete-data is given. The report lists
-what Kubernetes deletes along with each object. One that is already gone is no
-error.
+The run stops if an object in the manifests belongs to someone else. A member
+that another owner has adopted is kept. Namespaces, CRDs, volumes and claims, and
+the objects that own one, are kept unless you give --delete-data. The report lists
+what Kubernetes deletes along with each object. It is not an error if an object
+is already gone.
 
 Exits 0 when done, 2 on an error, and 3 if ownership stopped the run.`,
 		Example: `  # Delete what a file applied
@@ -30,7 +30,7 @@ Exits 0 when done, 2 on an error, and 3 if ownership stopped the run.`,
   # See what deleting a set would remove
   fieldwarden delete --set shop --dry-run
 
-  # Delete it with its volumes, keep a way back, and wait until all is gone
+  # Delete it with its volumes, save a backup, and wait until everything is gone
   fieldwarden delete --set shop --delete-data --backup shop.backup --wait`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}

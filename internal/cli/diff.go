@@ -10,7 +10,7 @@ func (a *app) diffCommand() *cobra.Command {
 of each object, then the changes of ownership, then the drift that would stay.
 The values of Secrets are masked.
 
-Exits 0 if apply would write nothing, even where drift stays; 1 if it would
+Exits 0 if apply would write nothing, even if there is drift; 1 if it would
 write; 2 on an error; and 3 if ownership would stop it.`,
 		Example: `  # What would this deploy change?
   fieldwarden diff -f platform/ --field-manager platform

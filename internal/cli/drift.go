@@ -27,13 +27,13 @@ func (a *app) comparingFlags(command *cobra.Command, c *comparing, strict string
 	c.addFlags(command)
 	defaultNamespaceFlag(command, &c.defaultNamespace)
 	command.Flags().BoolVar(&c.Strict, "strict", false, strict)
-	a.managerFlag(command, &c.Deployers, "deployer", "take the manager `NAME` for the deployer wherever it has an entry, rather than guess")
+	a.managerFlag(command, &c.Deployers, "deployer", "treat the manager `NAME` as the deploy tool of every object that it has written")
 	a.managerFlag(command, &c.Trust, "trust", "never count the fields of the manager `NAME` as drift")
 	a.personFlag(command, &c.Person)
 }
 
 func (a *app) personFlag(command *cobra.Command, names *[]string) {
-	a.managerFlag(command, names, "person", "count the writes of the manager `NAME` as edits by hand")
+	a.managerFlag(command, names, "person", "count the writes of the manager `NAME` as hand edits")
 }
 
 // readManifests puts what -f or -k hold into the options.
@@ -41,7 +41,7 @@ func (a *app) readManifests(ctx context.Context, c *comparing) error {
 	explicit := a.overrides.Context.Namespace != ""
 	switch {
 	case c.defaultNamespace != "" && (explicit || !c.given()):
-		return usagef("--default-namespace needs -f or -k, and does not go with -n")
+		return usagef("--default-namespace needs -f or -k, and cannot be combined with -n")
 	case !c.given():
 		return nil
 	}
@@ -68,11 +68,12 @@ func (a *app) driftCommand() *cobra.Command {
 		Use:   "drift [TYPE[,TYPE] | TYPE/NAME...] [-f FILE | -k DIR]",
 		Short: "Show what was added, changed or removed by hand since the deploy",
 		Long: `Show each field that was added, changed or removed since an object was deployed,
-by whatever tool, with its value, its manager and its age. It only gets and lists.
+with its value, who set it and when. It works with any deploy tool, and only reads.
 
-What should be there comes from -f or -k, else from Helm's release record or the
-last-applied annotation, else from managedFields alone. That last shows no removal,
-and does not tell an added field from a changed one.
+Objects are compared with your manifests if you give -f or -k, and otherwise with
+Helm's release record or the last-applied annotation. With none of these, drift uses
+managedFields alone. It then cannot see removed fields, or tell an added field from
+a changed one.
 
 Exits 0 with no drift, 1 on drift, and 2 on an error.`,
 		Example: `  # This namespace, and the whole cluster
@@ -90,7 +91,7 @@ Exits 0 with no drift, 1 on drift, and 2 on an error.`,
   fieldwarden drift -A --all-contexts --baseline last-night.json`,
 	}
 	d := &drifting{output: outputFlag(command, "json", "markdown", "patch")}
-	a.comparingFlags(command, &d.comparing, "also count a scale, and the fields of unknown managers")
+	a.comparingFlags(command, &d.comparing, "also count scaling by hand, and the fields of unknown managers")
 	d.fleetFlags(command)
 	auditLogFlag(command, &d.auditLog)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -98,7 +99,7 @@ Exits 0 with no drift, 1 on drift, and 2 on an error.`,
 			return err
 		}
 		if d.auditLog != "" && d.isFleet() {
-			return usagef("an audit log is of one cluster, so --audit-log does not go with several contexts")
+			return usagef("an audit log covers one cluster, so --audit-log cannot be combined with several contexts")
 		}
 		return hintAtFile(a.drift(command.Context(), d, args), d.input, args)
 	}

@@ -20,7 +20,7 @@ func dumpFlags(command *cobra.Command, in *input) {
 	flags := command.Flags()
 	flags.StringArrayVarP(&in.files, "filename", "f", nil,
 		"read saved objects, with no cluster, from a `FILE`, a folder or - for stdin (repeatable)")
-	flags.BoolVarP(&in.recursive, "recursive", "R", true, "also read the folders inside a folder")
+	flags.BoolVarP(&in.recursive, "recursive", "R", true, "also read subfolders")
 	complete(command, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 }
 
@@ -43,7 +43,7 @@ func (a *app) readDump(ctx context.Context, in input, s selecting, args []string
 	})
 	d.objects = saved.Objects
 	for _, skipped := range saved.Skipped {
-		d.warnings = append(d.warnings, "passed over "+skipped.Error())
+		d.warnings = append(d.warnings, "skipped "+skipped.Error())
 	}
 	return d, err
 }

@@ -61,7 +61,7 @@ func (d *dryRunValue) Set(value string) error {
 	case "false", "none":
 		*d = false
 	case "client":
-		return errors.New("only the server knows who owns what: use --dry-run=server")
+		return errors.New("ownership can be checked only on the server: use --dry-run=server")
 	default:
 		return errors.New("must be server or none")
 	}
@@ -102,7 +102,7 @@ func selectorFlag(command *cobra.Command, selector *selectorValue) {
 
 func defaultNamespaceFlag(command *cobra.Command, namespace *string) {
 	command.Flags().StringVar(namespace, "default-namespace", "",
-		"the `NAME` of the namespace for objects that name none; unlike -n, it lets the others name any")
+		"use the namespace `NAME` for objects that have none; unlike -n, it allows other namespaces too")
 	complete(command, "default-namespace", cobra.NoFileCompletions)
 }
 

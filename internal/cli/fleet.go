@@ -25,7 +25,7 @@ type fleet struct {
 
 func (f *fleet) fleetFlags(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringSliceVar(&f.contexts, "contexts", nil, "scan the kubeconfig's contexts `A,B` side by side, for one report")
+	flags.StringSliceVar(&f.contexts, "contexts", nil, "scan the kubeconfig contexts `A,B` in parallel, and print one report")
 	flags.BoolVar(&f.allContexts, "all-contexts", false, "scan every context of the kubeconfig")
 	flags.StringVar(&f.baseline, "baseline", "", "fail only on what is not in `FILE`, an earlier report from -o json")
 	complete(command, "contexts", cobra.NoFileCompletions)
@@ -46,7 +46,7 @@ func (f *fleet) checkFleet(command *cobra.Command) error {
 		return usagef("give --contexts or --all-contexts, not both")
 	}
 	if i := slices.IndexFunc(oneClusterFlags, flags.Changed); i >= 0 && f.isFleet() {
-		return usagef("--%s is for one cluster, so it does not go with --contexts or --all-contexts", oneClusterFlags[i])
+		return usagef("--%s is for one cluster, so it cannot be combined with --contexts or --all-contexts", oneClusterFlags[i])
 	}
 	return nil
 }

@@ -14,10 +14,10 @@ func (a *app) holdCommand() *cobra.Command {
 		Use:   "hold TYPE/NAME [PATH...] (--for DURATION --reason TEXT | --release)",
 		Short: "Keep a hotfix from being reverted for a while",
 		Long: `Keep some fields as they are for a while. "apply" and "revert" leave them alone,
-and "drift" lists them apart. When the hold expires, they are drift again.
+and "drift" lists them separately. When the hold expires, they are drift again.
 With no PATH, it holds the edits that "drift" finds on the object now.
 
-A hold binds only fieldwarden. It does not stop Flux, Argo CD, Helm or kubectl.`,
+Only fieldwarden respects a hold. It does not stop Flux, Argo CD, Helm or kubectl.`,
 		Example: `  # Keep tonight's edits until tomorrow
   fieldwarden hold deploy/web --for 24h --reason 'incident 4711'
 
@@ -31,8 +31,8 @@ A hold binds only fieldwarden. It does not stop Flux, Argo CD, Helm or kubectl.`
 	var options inspect.HoldOptions
 	output, flags := outputFlag(command, "json", "name"), command.Flags()
 	flags.DurationVar(&options.For, "for", 0, "how long to hold the fields: a `DURATION` such as 30m or 24h")
-	flags.StringVar(&options.Reason, "reason", "", "the `TEXT` that tells others why")
-	flags.BoolVar(&options.Release, "release", false, "end the hold on the paths, or with no path every hold")
+	flags.StringVar(&options.Reason, "reason", "", "`TEXT` that tells others why the fields are held")
+	flags.BoolVar(&options.Release, "release", false, "end the hold on the given paths, or all holds if you give no path")
 	complete(command, "for", cobra.NoFileCompletions)
 	complete(command, "reason", cobra.NoFileCompletions)
 	a.personFlag(command, &options.Person)

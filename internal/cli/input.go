@@ -25,7 +25,7 @@ type input struct {
 func (in *input) addFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVarP(&in.files, "filename", "f", nil, "a `FILE` or folder of manifests, or - for stdin (repeatable)")
-	flags.BoolVarP(&in.recursive, "recursive", "R", false, "also read the folders inside a folder")
+	flags.BoolVarP(&in.recursive, "recursive", "R", false, "also read subfolders")
 	flags.StringVarP(&in.kustomize, "kustomize", "k", "", "build the kustomization in `DIR`")
 	complete(command, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
 	complete(command, "kustomize", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))

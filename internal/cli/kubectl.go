@@ -11,7 +11,7 @@ import (
 // lackedFlags says what to use in place of each flag of kubectl's apply, diff
 // and delete that one of our commands lacks.
 var lackedFlags = map[string]string{
-	"all":              "--prune deletes the members of --set NAME that the manifests lack, and \"delete --set NAME\" deletes all of them",
+	"all":              "--prune deletes the members of --set NAME that are not in the manifests, and \"delete --set NAME\" deletes all of them",
 	"all-namespaces":   "the manifests, or --set NAME, say which namespaces to work in",
 	"applyset":         "use --set NAME",
 	"cascade":          "deletes always run in the background; use --wait to wait for them",
@@ -21,9 +21,9 @@ var lackedFlags = map[string]string{
 	"interactive":      "use --dry-run to see first what would happen",
 	"now":              "each object's own grace period is used; \"kubectl delete\" can shorten it",
 	"openapi-patch":    "leave it out: every apply is server-side",
-	"overwrite":        "use --force-conflicts to win conflicting fields, or --revert to undo edits made by hand",
-	"prune-allowlist":  "--set NAME records the kinds to prune, and neverPrune in a --policy file spares some",
-	"prune-whitelist":  "--set NAME records the kinds to prune, and neverPrune in a --policy file spares some",
+	"overwrite":        "use --force-conflicts to win conflicting fields, or --revert to undo hand edits",
+	"prune-allowlist":  "--set NAME records the kinds to prune, and neverPrune in a --policy file exempts objects",
+	"prune-whitelist":  "--set NAME records the kinds to prune, and neverPrune in a --policy file exempts objects",
 	"raw":              "use \"kubectl delete --raw\"",
 	"record":           "put the annotation kubernetes.io/change-cause in the manifest",
 	"save-config":      "leave it out: managedFields records what was applied",

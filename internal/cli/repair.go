@@ -11,7 +11,7 @@ func (a *app) repairCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "repair [TYPE[,TYPE] | TYPE/NAME...]",
 		Short: "Fix managedFields entries that name a removed API version",
-		Long: `Relabel the managedFields entries that name an API version that the server no
+		Long: `Update the managedFields entries that name an API version that the server no
 longer serves. Such an entry breaks every apply, and any other write erases the
 object's owners. No value changes, and every manager keeps its fields.
 

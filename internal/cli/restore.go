@@ -14,10 +14,10 @@ func (a *app) restoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Bring back the objects that --backup saved, with their owners",
-		Long: `Make each object of a backup as it was before the run that saved it, with the
-owners that it had. An object that has changed since that run's write is refused,
-unless --force is given. Objects that the run created stay, unless --prune is
-given. A backup of another cluster is refused, unless --other-cluster is given.
+		Long: `Undo the run that made a backup: each saved object gets back its content and its
+field owners. An object that has changed since that run is refused, unless you
+give --force. Objects that the run created stay, unless you give --prune. A backup
+from another cluster is refused, unless you give --other-cluster.
 
 Exits 0 when done, 2 on an error, and 3 if the restore is refused.`,
 		Example: `  # See the diff of what would come back
@@ -34,8 +34,8 @@ Exits 0 when done, 2 on an error, and 3 if the restore is refused.`,
 	flags := command.Flags()
 	flags.BoolVar(&how.Force, "force", false, "also restore objects that have changed since, and lose those changes")
 	flags.BoolVar(&how.Prune, "prune", false, "also delete the objects that the run created")
-	flags.BoolVar(&how.OtherCluster, "other-cluster", false, "restore a backup that was made of another cluster")
-	flags.StringVar(&b.policyFile, "policy", "", "read from `FILE` which objects are never to be deleted")
+	flags.BoolVar(&how.OtherCluster, "other-cluster", false, "restore a backup that was made on another cluster")
+	flags.StringVar(&b.policyFile, "policy", "", "read neverPrune rules from the policy `FILE`")
 	b.deleteDataFlag(command)
 	selectorFlag(command, &b.selector)
 	b.runFlags(command, "json", "name")

@@ -16,20 +16,21 @@ import (
 func (a *app) revertCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "revert (TYPE[,TYPE] | TYPE/NAME... | -l SELECTOR | -A | --all | -f FILE | -k DIR)",
-		Short: "Undo edits made by hand, for whatever tool deploys the object",
-		Long: `Remove what people added, and put back what they changed or removed, in the name
-of the object's deployer. fieldwarden does not become an owner, so the deploy
-tool's next run meets no conflict. Held fields, finalizers and the replica count
-stay. Each object is first saved in a backup that "restore" reads.
+		Short: "Undo hand edits, whichever tool deploys the object",
+		Long: `Remove the fields that people added, and put back those that they changed or
+removed. The restored fields belong to your deploy tool and not to fieldwarden, so
+the next deploy has no conflict. Held fields, finalizers and the replica count
+stay. Each object is first saved in a backup, which "restore" can bring back.
 
-Where nothing says what was deployed, only what --path names is removed.
+Flux and other server-side appliers leave no copy of the manifest in the cluster.
+For their objects, give the manifests with -f or -k, or name added fields with --path.
 
-Exits 0 when done, 2 on an error, and 3 if it does not know what should be there.`,
-		Example: `  # An object of Helm or of client-side apply: the cluster knows what was deployed
+Exits 0 when done, 2 on an error, and 3 if it needs the manifests.`,
+		Example: `  # Deployed by Helm or client-side apply: the cluster has a copy of the manifest
   fieldwarden revert deploy/web --dry-run
   fieldwarden revert deploy/web
 
-  # An object of Flux, Argo CD or any server-side apply
+  # Deployed by Flux, Argo CD or any server-side apply
   kustomize build overlays/prod | fieldwarden revert -f -
 
   # Remove one key that you know was added
@@ -38,9 +39,9 @@ Exits 0 when done, 2 on an error, and 3 if it does not know what should be there
 	var c comparing
 	var options inspect.RevertOptions
 	output, flags := outputFlag(command, "json", "name"), command.Flags()
-	a.comparingFlags(command, &c, "also revert a scale, and the fields of unknown managers")
+	a.comparingFlags(command, &c, "also revert scaling by hand, and the fields of unknown managers")
 	flags.BoolVar(&options.All, "all", false, "revert every object in the namespace")
-	flags.StringArrayVar(&options.Paths, "path", nil, "revert only what lies below `PATH` (repeatable)")
+	flags.StringArrayVar(&options.Paths, "path", nil, "revert only the fields under `PATH` (repeatable)")
 	complete(command, "path", cobra.NoFileCompletions)
 	flags.StringVar(&options.Backup, "backup", "", "save the objects in `FILE` (default: a new one in ~/.local/state/fieldwarden/reverts)")
 	dryRunFlag(command, &options.DryRun)

@@ -12,14 +12,15 @@ import (
 func (a *app) transferCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "transfer (TYPE/NAME... | TYPE [NAME...] | -l SELECTOR) (--from NAME | --unowned) --to NAME",
-		Short: "Hand one manager's fields to another, and change no value",
-		Long: `Hand fields from one manager to another. No value changes and nothing rolls out.
-The new owner's next apply removes those of them that its manifest lacks, so this
-heals a wedge for any deployer, and finishes a move from client-side apply.
+		Short: "Give one manager's fields to another, without changing any value",
+		Long: `Give the ownership of fields to another manager. No value changes and nothing rolls
+out. The new owner's next apply removes those that are not in its manifest. Use this
+when an old manager makes your applies fail or keeps removed fields in place, or to
+finish a move from client-side apply.
 
-Finalizers, owner references, the replica count and what the server allocated
+Finalizers, owner references, the replica count and values that the server allocated
 stay with their old owner, unless the new one sets them too or --path names them.`,
-		Example: `  # Heal a wedged Deployment for Flux
+		Example: `  # Flux cannot remove a container, because an old manager still owns part of it
   fieldwarden transfer deploy/web --from legacy-controller --to kustomize-controller
 
   # What would it take to finish the move from client-side apply?
@@ -28,18 +29,18 @@ stay with their old owner, unless the new one sets them too or --path names them
   # One container only
   fieldwarden transfer deploy/web --from bootstrap --to platform --path '.spec.template.spec.containers[name=side]'
 
-  # Let the next deploy prune what nobody owns
+  # Let the next deploy remove fields that nobody owns
   fieldwarden transfer cm/settings --unowned --to platform`,
 	}
 	var s selecting
 	var options inspect.TransferOptions
 	output, flags := outputFlag(command, "json", "name"), command.Flags()
 	a.liveFlags(command, &s)
-	a.managerFlag(command, &options.From, "from", "the manager `NAME` that gives its fields up")
-	flags.BoolVar(&options.Unowned, "unowned", false, "hand over what nobody owns, apart from the server's defaults")
-	flags.StringVar(&options.To, "to", "", "the manager `NAME` that gets the fields")
+	a.managerFlag(command, &options.From, "from", "take the fields from the manager `NAME`")
+	flags.BoolVar(&options.Unowned, "unowned", false, "transfer the fields that nobody owns, except the server's defaults")
+	flags.StringVar(&options.To, "to", "", "give the fields to the manager `NAME`")
 	complete(command, "to", a.completeManagers)
-	flags.StringArrayVar(&options.Paths, "path", nil, "hand over only what lies below `PATH` (repeatable)")
+	flags.StringArrayVar(&options.Paths, "path", nil, "transfer only the fields under `PATH` (repeatable)")
 	complete(command, "path", cobra.NoFileCompletions)
 	dryRunFlag(command, &options.DryRun)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -47,7 +48,7 @@ stay with their old owner, unless the new one sets them too or --path names them
 		case len(args) == 0 && !s.selector.given():
 			return usagef("name objects, as in deploy/web, or a kind, or give -l")
 		case len(options.From) == 0 && !options.Unowned:
-			return usagef("say whose fields to hand over, with --from NAME or --unowned")
+			return usagef("say whose fields to transfer, with --from NAME or --unowned")
 		case options.To == "":
 			return usagef("say who gets the fields, with --to NAME")
 		}

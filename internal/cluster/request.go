@@ -170,7 +170,7 @@ func (c *Cluster) send(ctx context.Context, r request) (reply Reply, err error) 
 }
 
 // errNotAnAPIServer keeps the 200 of a gateway's login page from counting as a write.
-var errNotAnAPIServer = errors.New("what came back is not from an API server; a proxy in between may want you to sign in")
+var errNotAnAPIServer = errors.New("the answer is not from an API server; you may have to sign in to a proxy")
 
 func looksLikeObject(body []byte) bool {
 	body = bytes.TrimSpace(body)

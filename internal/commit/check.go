@@ -15,7 +15,7 @@ import (
 // maxDecisions bounds how often we decide again about an object that moves.
 const maxDecisions = 10
 
-var errMoved = errors.New("the object keeps changing under us: try again when it has calmed down")
+var errMoved = errors.New("the object keeps changing, because another client keeps writing to it: try again later")
 
 // Checked is an object that has been decided about, and is ready for [Write].
 type Checked struct {

@@ -35,7 +35,7 @@ func (w *writer) undoIfOwnersErased(before *ownership.Object, write planner.Writ
 		undo.Content = stored.Content
 	}
 	if len(stored.Entries) == 0 {
-		return fmt.Errorf("%w, and would not take the old ones back", errOwnersErased)
+		return fmt.Errorf("%w, and did not accept the old managedFields either", errOwnersErased)
 	}
 	return fmt.Errorf("%w; the object and its owners have been put back as they were", errOwnersErased)
 }

@@ -60,7 +60,7 @@ func (w *writer) awaitGone() (current cluster.Raw, err error) {
 		return current.Version().UID != w.Seen.Version().UID, err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("waiting for it to go: %w", err)
+		return nil, fmt.Errorf("waiting for it to be deleted: %w", err)
 	}
 	return current, nil
 }

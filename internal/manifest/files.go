@@ -165,7 +165,7 @@ func (s Sources) nothingFound(read []*file) *yamlfile.Error {
 	problem := &yamlfile.Error{File: strings.Join(names, ", "), Message: "no objects found"}
 	switch {
 	case !s.Recursive && len(Sources{Paths: s.Paths, Recursive: true}.files()) > len(s.files()):
-		problem.Message += ": add -R to read the folders within"
+		problem.Message += ": add -R to read subfolders"
 	case slices.ContainsFunc(read, func(f *file) bool { return f.hasLocalConfig }):
 		problem.Message += ": those with the annotation " + localConfig + " are skipped"
 	case len(s.Paths) > 0 && len(s.files()) == 0:

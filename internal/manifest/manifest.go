@@ -156,7 +156,7 @@ func identityProblems(object map[string]any) []string {
 	case !ok && object["metadata"] != nil:
 		problems = append(problems, "metadata "+yamlfile.Mismatch("a mapping", object["metadata"]))
 	case metadata["name"] == nil && metadata["generateName"] != nil:
-		problems = append(problems, "metadata.name is missing, and generateName cannot stand in: an apply needs a fixed name")
+		problems = append(problems, "metadata.name is missing, and generateName does not work here: an apply needs a fixed name")
 	default:
 		check("metadata.name", metadata["name"], true)
 		check("metadata.namespace", metadata["namespace"], false)

@@ -130,7 +130,7 @@ func TestEveryProblemComesInOneReport(t *testing.T) {
 	wantError(t, err,
 		"bad.yaml:1: no-kind: kind is missing",
 		"bad.yaml:4: broken YAML: did not find expected node content",
-		"bad.yaml:6: Job: apiVersion is missing; metadata.name is missing, and generateName cannot stand in: an apply needs a fixed name",
+		"bad.yaml:6: Job: apiVersion is missing; metadata.name is missing, and generateName does not work here: an apply needs a fixed name",
 		"bad.yaml:8: Namespace: metadata.name must be a string, not an integer: put it in quotes; metadata.namespace must be a string, not a boolean: put it in quotes",
 		`bad.yaml:10: "Secret/db-${ENV}": metadata.name holds a template that was not rendered`,
 		"bad.yaml:12: expected a Kubernetes object, but found a string",
@@ -145,8 +145,8 @@ func TestEveryProblemComesInOneReport(t *testing.T) {
 func TestNoObjectsIsAnErrorThatSaysWhy(t *testing.T) {
 	inFolder(t, map[string]string{"deep/sub/a.yaml": account("a"), "text/a.txt": account("a")})
 	for want, sources := range map[string]Sources{
-		"stdin: no objects found":                                                                    stdin("# nothing\n---\n{kind: List, items: []}"),
-		"deep: no objects found: add -R to read the folders within":                                  {Paths: []string{"deep"}},
+		"stdin: no objects found":                           stdin("# nothing\n---\n{kind: List, items: []}"),
+		"deep: no objects found: add -R to read subfolders": {Paths: []string{"deep"}},
 		"text: no objects found: only files that end in .yaml, .yml or .json are read from a folder": {Paths: []string{"text"}},
 	} {
 		_, err := Read(sources)

@@ -29,7 +29,7 @@ func (s Sources) emptySources(read []*file) (problems yamlfile.Errors) {
 	}
 	report := func(name string) {
 		problems = append(problems, &yamlfile.Error{
-			File: name, Message: "no objects found, so the prune would delete all that came from here; if that is meant: --allow-empty",
+			File: name, Message: "no objects found, so --prune would delete everything that came from here; to allow that, add --allow-empty",
 		})
 	}
 	for _, path := range s.Paths {

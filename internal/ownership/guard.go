@@ -28,7 +28,7 @@ type Claim struct {
 //  3. The manifest names the controller that the object has. Then it is the claimant's.
 //  4. The owner annotation names a manager.
 //  5. It has a controller or a tool's mark that the claimant did not write.
-//  6. The claimant has an entry on it, other than on a subresource or on finalizers alone.
+//  6. The claimant has a managedFields entry on it, other than on a subresource or on finalizers alone.
 //  7. Some manager owns most of the manifest's fields, or else most of the
 //     object's. With no entries, that is [BeforeFirstApply].
 //
@@ -66,7 +66,7 @@ func (o *Object) Owner(claim Claim) (owner plan.Owner, ours bool) {
 	}
 	for _, entry := range o.Entries {
 		if isClaimant(entry.Manager) && entry.Subresource == "" && !OnlyFinalizers(entry.Fields) {
-			return managerOwner(entry, "has an entry on it"), true
+			return managerOwner(entry, "has a managedFields entry on it"), true
 		}
 	}
 	return o.mainManager(claim.Manifest), false
@@ -75,7 +75,9 @@ func (o *Object) Owner(claim Claim) (owner plan.Owner, ours bool) {
 // mainManager returns the manager that owns most of the manifest's fields, or
 // else most of the object's.
 func (o *Object) mainManager(manifest tree.Map) plan.Owner {
-	owner := plan.Owner{Type: plan.ManagerOwner, Name: BeforeFirstApply, Evidence: "stands for whoever wrote it without leaving a record"}
+	owner := plan.Owner{
+		Type: plan.ManagerOwner, Name: BeforeFirstApply, Evidence: "is the server's name for writes that have no managedFields entry",
+	}
 	var best [2]int
 	for _, entry := range o.Entries {
 		if entry.Subresource != "" || strings.HasSuffix(entry.Manager, SharedSuffix) || OnlyFinalizers(entry.Fields) {

@@ -46,7 +46,7 @@ func ParsePath(text string) (Path, error) {
 		case p.at == 0:
 			p.fail("a path starts with a dot, as in .spec.replicas")
 		default:
-			p.fail(`expected "." or "["; write a key that holds other signs as ["a.b/c"]`)
+			p.fail(`expected "." or "["; write a key that has other characters as ["a.b/c"]`)
 		}
 	}
 	if p.err != nil {
@@ -153,7 +153,8 @@ func (p *pathParser) selector() fieldpath.PathElement {
 		index, err := strconv.ParseUint(name, 10, 31)
 		if err != nil && p.err == nil {
 			p.at = start
-			p.fail(fmt.Sprintf("write [name=%s] for a list item or [%q] for a key, and keep the quotes from your shell", name, name))
+			p.fail(fmt.Sprintf("write [name=%s] for a list item or [%q] for a key, and put the whole path in single quotes for your shell",
+				name, name))
 		}
 		return fieldpath.IndexElement(int(index))
 	}

@@ -120,8 +120,8 @@ func (d *decider) explainZeroValues() {
 		}
 	}
 	if zeros != nil {
-		refusal.Message += "; a typed object sends a zero value even for a field that you did not set, here " + someOf(zeros) +
-			": use an apply configuration, which sends only the fields that you set"
+		refusal.Message += ". A typed object also sends zero values for fields that you did not set (" + someOf(zeros) +
+			"). Use an apply configuration, which sends only the fields that you set"
 	}
 }
 

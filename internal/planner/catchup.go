@@ -38,7 +38,7 @@ func (d *decider) catchUp(t trial, adopting bool) trial {
 			f = new(t.clone())
 		}
 		f.base.Entries[i].Fields = d.restOfEdit(entry.Fields, matched, ours)
-		f.because("catch-up", "the manifest now has what %s set, so those fields become ours alone", ownership.ManagerOf(entry))
+		f.because("catch-up", "the manifest now has the values that %s set, so you become their only owner", ownership.ManagerOf(entry))
 	}
 	if f == nil {
 		return t

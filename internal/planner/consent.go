@@ -110,7 +110,7 @@ func (d *decider) revert(f *draft, consent Claims) {
 			f.because("revert", "removes %s that nobody owns", phrase.Count(len(leftovers), "field"))
 		}
 		if found.doubt != nil && d.RevertUnowned {
-			d.warn("some fields that nobody owns stay, because the server would not try the object without them: " +
+			d.warn("some fields that nobody owns were not removed, because a dry run could not show whether they are defaults: " +
 				d.scrub(found.doubt.Error()))
 		}
 	}
@@ -132,7 +132,7 @@ func (d *decider) revertUnpinned(t trial, consent Claims) trial {
 	}
 	f := t.clone()
 	d.remove(&f, leftovers...)
-	f.because("revert", "removes %s that nobody would own", phrase.Count(len(leftovers), "field"))
+	f.because("revert", "removes %s that would be left with no owner", phrase.Count(len(leftovers), "field"))
 	return d.try(f)
 }
 

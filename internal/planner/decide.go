@@ -132,7 +132,7 @@ func (d *decider) stored(path ownership.Path) ownership.Path {
 
 func (d *decider) create() {
 	if d.Share {
-		d.fail(Invalid("it does not exist, so there is nothing to share"))
+		d.fail(Invalid("it does not exist, and --share only adds fields to an existing object"))
 		return
 	}
 	write := Write{Verb: VerbApply, Manager: d.Manager, Content: d.sendable()}
@@ -165,7 +165,8 @@ func (d *decider) update() {
 	}
 	d.loadModel()
 	if d.RevertUnowned && d.keepsNoEntries() {
-		d.fail(Invalid("reverting unowned fields would remove every field that the manifest lacks: the server keeps no managedFields for this kind"))
+		d.fail(Invalid("the server keeps no managedFields for this kind, " +
+			"so reverting unowned fields would remove every field that is not in the manifest"))
 		return
 	}
 	t := d.attempt(start, d.Claims)

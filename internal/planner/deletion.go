@@ -74,18 +74,18 @@ func (d deletion) ownObjection() *objection {
 	keepMark, data, replaced := tools.KeepMark(content), kindOf(content).Data(content), d.replacement != nil
 	switch {
 	case kinds.Permanent(d.live.GroupKind(), ownership.RefOf(content).Name):
-		return objectTo(permanentRule, "the server never lets it be deleted")
+		return objectTo(permanentRule, "Kubernetes does not allow it to be deleted")
 	case d.policy.NeverPrune:
-		return objectTo("never-prune", "a rule of the policy says never to delete it")
+		return objectTo("never-prune", "a policy rule sets neverPrune for it")
 	case keepMark != nil:
-		return objectTo("never-prune", "it has %s", keepMark)
+		return objectTo("never-prune", "it is marked to be kept, with %s", keepMark)
 	case data != "" && replaced:
 		// --delete-data is for what has left the manifests. This object is still wanted.
 		return objectTo("delete-data", "it holds data, and deleting it would destroy %s", data)
 	case data != "" && !d.policy.DeleteData:
 		return needsDeleteData("deleting it would destroy %s", data)
 	case replaced && finalizers(content) != nil:
-		return objectTo("recreate", "it has the finalizers %s, so it might never go", strings.Join(finalizers(content), ", "))
+		return objectTo("recreate", "it has the finalizers %s, so its deletion might never finish", strings.Join(finalizers(content), ", "))
 	}
 	return nil
 }
@@ -123,8 +123,8 @@ func (d deletion) lookAround() (c clearance, err error) {
 		return c, fmt.Errorf("finding out whether your own rights depend on it: %w", err)
 	}
 	if locksOut {
-		c.objection = objectTo("recreate", "it gives you rights that you may need to create the new one; "+
-			"add a binding of another name, and remove this one in a later run")
+		c.objection = objectTo("recreate", "it gives you rights that you may need to create its replacement; "+
+			"add a binding with another name, and remove this one in a later run")
 	}
 	return c, nil
 }
@@ -155,7 +155,8 @@ func (d deletion) objectionTo(fallout Fallout, summary *plan.Dependents) *object
 		}
 		return needsDeleteData("deleting it would destroy the data of %s", phrase.First(shown, names))
 	case len(fallout.UnlistedData) > 0:
-		return needsDeleteData("it may own data, and you may not list %s to find out", strings.Join(fallout.UnlistedData, ", "))
+		return needsDeleteData("it may own objects that hold data, and you lack the right to list %s to check",
+			strings.Join(fallout.UnlistedData, ", "))
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func (d *decider) keepEmptied(t trial, _ *draft) string {
 	if paths == nil {
 		return ""
 	}
-	return "removes the last part of " + someOf(ownership.PathStrings(paths)) + " without leaving null there, as the server would"
+	return "empties " + someOf(ownership.PathStrings(paths)) + ", and keeps the server from leaving a null there"
 }
 
 // An emptied is an object or list that a merge has left with no parts.

@@ -53,7 +53,7 @@ var mergeHints = []struct {
 	{apierr.UnknownField, "this kind has no such field: check its spelling and its indentation"},
 	{apierr.SetOfObjects, "the CRD declares this list of objects to be a set, " +
 		"which server-side apply cannot read: give it x-kubernetes-list-type atomic, or map with keys"},
-	{apierr.MissingKey, "every item of this list needs its key"},
+	{apierr.MissingKey, "every item of this list must have the list's key field, such as name"},
 }
 
 // Describe turns an error, which must hold no Secret's value, into a Failure.
@@ -65,7 +65,7 @@ func Describe(err error) *plan.Failure {
 		failure.Reason = plan.Denied
 		// An older server gives no reason when it denies an apply the right to create.
 		if apierr.ForbiddenWithoutReason.In(failure.Message) {
-			failure.Hints = []string{"you cannot create this object: an apply of a new one needs the verb create as well as patch"}
+			failure.Hints = []string{"you may not create this object: applying a new object needs the verb create as well as patch"}
 		}
 	case ours || apierr.IsMergeError(err):
 		failure.Reason = plan.Invalid

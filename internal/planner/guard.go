@@ -11,7 +11,8 @@ import (
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-const noEntriesWarning = "the server keeps no managedFields for this kind: the guard has only marks to go by, and fields never conflict"
+const noEntriesWarning = "the server keeps no managedFields for this kind, so conflicts are not detected, " +
+	"and only labels, annotations and owner references show who owns the object"
 
 // guard refuses an object that we may not write to. Otherwise it returns the
 // draft that every attempt starts from.
@@ -35,7 +36,7 @@ func (d *decider) guard() (start draft, proceed bool) {
 	}
 	start = start.clone()
 	start.mustWrite = true
-	start.because("adopt", "becomes ours; it belonged to %s", describeOwner(owner))
+	start.because("adopt", "becomes yours; it belonged to %s", describeOwner(owner))
 	if d.Set == "" && tree.Has(d.live.Content, setPath) {
 		// While it has the label, it would still be that set's.
 		d.remove(&start, setPath)
@@ -109,8 +110,10 @@ func (d *decider) warnOfDeletion(owner plan.Owner) {
 	switch tool, deployer := d.deployerOf(owner); {
 	case deployer && strings.HasPrefix(tool, "kubectl"):
 		d.warn("kubectl delete and kubectl apply --prune may still delete this object after it becomes yours: stop the jobs that run them")
+	case tool == tools.Helm && owner.Name == tools.Helm && owner.Unit != "":
+		d.warn(helmUninstallWarning(owner))
 	case deployer || owner.Type != plan.ManagerOwner:
-		d.warn(describeOwner(owner) + " may still delete this object after it becomes yours: make it let go first")
+		d.warn(describeOwner(owner) + " may still delete this object after it becomes yours: make it stop managing the object first")
 	}
 }
 

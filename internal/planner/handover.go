@@ -84,7 +84,7 @@ func (t Transfer) move(e *ownerEdit, unowned *fieldpath.Set, sameIn translator) 
 			return apiVersion == to.APIVersion || sameIn(field, apiVersion, to.APIVersion)
 		})
 		if stay := wanted.Difference(moved).Leaves(); !stay.Empty() {
-			e.warn("%s cannot move: %q writes %s, which has other names than %s",
+			e.warn("%s cannot be transferred: %q writes %s, where the field names differ from those of %s",
 				phrase.Count(stay.Size(), "field"), t.To, to.APIVersion, apiVersion)
 		}
 		if !moved.Empty() {
@@ -113,7 +113,7 @@ func (t Transfer) move(e *ownerEdit, unowned *fieldpath.Set, sameIn translator) 
 		} else {
 			e.entries[position] = to
 		}
-		e.explain("transfer", "hands %s to %s", phrase.Count(total.Leaves().Size(), "field"), ownership.ManagerOf(to))
+		e.explain("transfer", "gives %s to %s", phrase.Count(total.Leaves().Size(), "field"), ownership.ManagerOf(to))
 		if !to.Applied() {
 			e.warn("%q writes with Update, so it will not remove these fields as an apply would", t.To)
 		}
@@ -137,9 +137,9 @@ func (t Transfer) noteKept(e *ownerEdit, receiver int) {
 		}
 	}
 	if paths := strings.Join(ownership.PathStrings(tree.Paths(kept)), ", "); paths != "" && len(e.step.Transfers) > 0 {
-		e.explain("keep", "leaves with the old owner %s", paths)
+		e.explain("keep", "the old owner keeps %s", paths)
 	} else if paths != "" {
-		e.idle = fmt.Sprintf("%s stays with its owner, as in a take-over, unless a path names it", paths)
+		e.idle = fmt.Sprintf("%s was not transferred: such a field moves only if --path names it exactly", paths)
 	}
 }
 
@@ -199,5 +199,5 @@ func (t Transfer) lift(e *ownerEdit) {
 			e.entries[i].Fields = entry.Fields.Difference(ours)
 		}
 	}
-	e.explain("transfer", "lifts the annotation that names %q as its owner", owner)
+	e.explain("transfer", "removes the annotation that names %q as its owner", owner)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
+	"github.com/fieldwarden/fieldwarden/internal/shell"
 	"github.com/fieldwarden/fieldwarden/internal/tools"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
@@ -32,6 +33,16 @@ func (d *decider) helmMark() (mark plan.Owner, found bool) {
 		}
 	}
 	return plan.Owner{}, false
+}
+
+// helmUninstallWarning gives the command that makes Helm forget a release and keep its objects.
+func helmUninstallWarning(release plan.Owner) string {
+	command := []string{"kubectl", "delete", "secret", "-l", "owner=helm,name=" + release.UnitName()}
+	if namespace, _, found := strings.Cut(release.Unit, "/"); found {
+		command = append(command, "-n", namespace)
+	}
+	return `"helm uninstall" may still delete this object after it becomes yours. ` +
+		"Once you have taken over the whole release, remove its record: " + shell.Join(command...)
 }
 
 // isHelms reports whether a manager is Helm, under whatever name it ran.
@@ -98,8 +109,8 @@ func (d *decider) refuseNewSecretValues() (refused bool) {
 		return false
 	}
 	refusal.Message = fmt.Sprintf("would lose %s that Helm stored; a chart may generate a new one each time it is rendered\n"+
-		"this policy rule keeps what is there: {match: {kind: Secret, name: %q}, ignore: [%s]}\n"+
-		"to replace a value, finish the move with that rule, then apply without it and with --force-conflicts",
+		"to keep the stored values, add this policy rule: {match: {kind: Secret, name: %q}, ignore: [%s]}\n"+
+		"to replace a value, first take over with that rule, then remove the rule and apply with --force-conflicts",
 		phrase.Count(len(quoted), "value"), d.Step.Object.Name, strings.Join(quoted, ", "))
 	d.refuse(refusal)
 	return true

@@ -154,7 +154,7 @@ func (h Hold) Decide(live *ownership.Object, server Server, now time.Time) Decis
 	case len(released) > 0:
 		e.explain("hold", "releases %s", strings.Join(released, ", "))
 	case len(paths) == 0 && tree.Has(live.Content, holdPath):
-		e.explain("hold", "removes the annotation, in which no hold is in force")
+		e.explain("hold", "removes the annotation, which has no active hold")
 	case len(old) > 0:
 		return Failed(Invalid("no hold has that path; these are held: " + strings.Join(heldPaths(old), ", ")))
 	default:
@@ -189,7 +189,7 @@ func (h Hold) paths(e *ownerEdit, now time.Time) (paths []string) {
 			matched = matched || covers
 		}
 		if !matched && !h.Release {
-			e.warn("it has nothing at %s, so the hold keeps that field absent", path)
+			e.warn("it has no field at %s, so the hold keeps that field absent", path)
 		}
 		paths = append(paths, text)
 	}

@@ -259,7 +259,7 @@ func ParseIgnore(text string) (ownership.Path, error) {
 	for _, field := range []fieldpath.Path{tree.Path("apiVersion"), tree.Path("kind"),
 		tree.Path("metadata", "name"), tree.Path("metadata", "namespace")} {
 		if path.Covers(field, nil) {
-			return path, fmt.Errorf("%s takes in %s, which says what object this is", path, pathString(field))
+			return path, fmt.Errorf("%s includes %s, which identifies the object", path, pathString(field))
 		}
 	}
 	return path, nil

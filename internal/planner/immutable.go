@@ -50,7 +50,7 @@ func (d *decider) rejectIfStuck(t trial) trial {
 	}
 	if i := slices.IndexFunc(sticky, d.ours(d.live).Has); i >= 0 && !d.keepsNoEntries() {
 		cause := field.Invalid(field.NewPath(strings.TrimPrefix(pathString(sticky[i]), ".")), valueAt(t.result.Content, sticky[i]),
-			"the manifest drops this value, but it may not change once set")
+			"the manifest no longer has this value, but it cannot change once it is set")
 		t.result, t.err = nil, apierrors.NewInvalid(d.live.GroupKind(), d.Step.Object.Name, field.ErrorList{cause})
 	}
 	return t

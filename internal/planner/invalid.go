@@ -124,9 +124,9 @@ func (d *decider) hint(s suspect, changes []change, causes []cause) string {
 	}
 	switch {
 	case s.entry.Manager == "":
-		return fmt.Sprintf("the object has %s, which the manifest lacks and nobody owns", what)
+		return fmt.Sprintf("the live object has %s, which nobody owns and the manifest does not set", what)
 	case kept != nil && tree.Touches(d.ours(d.live), kept):
-		return fmt.Sprintf("the manifest drops %s, but %s still co-owns it", what, ownership.ManagerOf(s.entry))
+		return fmt.Sprintf("the manifest no longer has %s, but it stays because %s also owns it", what, ownership.ManagerOf(s.entry))
 	}
-	return fmt.Sprintf("%s keeps %s, which the manifest lacks", ownership.ManagerOf(s.entry), what)
+	return fmt.Sprintf("%s still owns %s, which the manifest does not set", ownership.ManagerOf(s.entry), what)
 }

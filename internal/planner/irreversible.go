@@ -53,6 +53,6 @@ func (d *decider) explainByLaterChange(start draft, t trial, causes []cause) {
 	}
 	failure.Managers, failure.Remedies = owners, remedies
 	for _, owner := range owners {
-		failure.Hints = append(failure.Hints, "the server will not let the manifest undo what "+owner.String()+" set")
+		failure.Hints = append(failure.Hints, "the server does not allow changing back the value that "+owner.String()+" set")
 	}
 }

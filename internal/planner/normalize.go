@@ -76,7 +76,7 @@ func dropLocal(manifest tree.Map) (warnings []string) {
 func dropOverwritten(manifest tree.Map) (warnings []string) {
 	for _, place := range kindOf(manifest).Overwritten(manifest) {
 		if !tree.Empty(valueAt(manifest, place)) {
-			warnings = append(warnings, pathString(place)+" is left out, because the control plane overwrites it")
+			warnings = append(warnings, pathString(place)+" is not applied, because the control plane overwrites it")
 		}
 		tree.Delete(manifest, place)
 	}

@@ -79,7 +79,7 @@ func (d *decider) relabelOlder(t trial, f *draft) string {
 		return ""
 	}
 	f.mustWrite = true
-	return "relabels the entries of " + someOf(old) + ", which the object no longer fits"
+	return "updates the managedFields entries that name " + someOf(old) + ", to which the object no longer converts"
 }
 
 // ownerlessSiblings calls visit once for each field that nobody owns beside a string that
@@ -161,7 +161,7 @@ func (d *decider) dropBlockingDefaults(t trial, f *draft) string {
 		return ""
 	}
 	d.remove(f, roots(blocking)...)
-	return "lets the server choose anew its defaults for " + someOf(ownership.PathStrings(roots(blocking)))
+	return "removes outdated defaults that would make the object invalid: " + someOf(ownership.PathStrings(roots(blocking)))
 }
 
 // dropOutlivedDefaults fixes the defaults of a union's other arm where the
@@ -184,7 +184,7 @@ func (d *decider) dropOutlivedDefaults(t trial, f *draft) string {
 		return ""
 	}
 	d.remove(f, tree.Paths(arms)...)
-	return "removes " + someOf(ownership.PathStrings(tree.Paths(arms))) + ", a default of a choice that the manifest no longer makes"
+	return "removes " + someOf(ownership.PathStrings(tree.Paths(arms))) + ", a default that no longer applies"
 }
 
 // dropDerivedDefaults fixes a default that the server worked out from fields
@@ -204,5 +204,5 @@ func (d *decider) dropDerivedDefaults(t trial, f *draft) string {
 		return ""
 	}
 	d.remove(f, roots(derived)...)
-	return "lets the server work out " + someOf(ownership.PathStrings(roots(derived))) + " anew from the manifest"
+	return "has the server recompute its default for " + someOf(ownership.PathStrings(roots(derived)))
 }

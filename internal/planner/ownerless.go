@@ -93,7 +93,7 @@ func (d *decider) suspects(entries []ownership.Entry) *fieldpath.Set {
 		// An entry of a version with other field names may own any field.
 		if entry.APIVersion != d.Step.Object.APIVersion && entry.Subresource == "" &&
 			!tree.Present(entry.Fields, d.live.Content).Equals(entry.Fields) {
-			d.ownerless.doubt = Invalid("the entry of " + entry.Manager + " speaks of the fields of " + entry.APIVersion)
+			d.ownerless.doubt = Invalid(entry.Manager + " wrote the object as " + entry.APIVersion + ", which has other field names")
 			return fieldpath.NewSet()
 		}
 	}
@@ -151,7 +151,7 @@ func (s *sorter) sort() {
 func (s *sorter) bisect(fields *fieldpath.Set, some []fieldpath.Path) {
 	s.probes++
 	if s.probes > maxProbes {
-		s.ownerless.doubt = Invalid("there are too many to try them all")
+		s.ownerless.doubt = Invalid("there are too many fields to check")
 		return
 	}
 	switch err := s.probe(fields.Difference(fields.RecursiveDifference(fieldpath.NewSet(some...)))); {

@@ -76,7 +76,7 @@ func (r RemoveRecord) Decide(live *ownership.Object, server Server, _ time.Time)
 	}
 	decision := checkDelete(live, server)
 	if decision.Step.Before != nil {
-		decision.Step.Reasons = []plan.Reason{{Rule: "set", Message: "is the record of the set, which has no members left"}}
+		decision.Step.Reasons = []plan.Reason{{Rule: "set", Message: "it records the set, which has no members left"}}
 	}
 	return decision
 }
@@ -86,12 +86,12 @@ func guardRecord(live *ownership.Object, set applyset.Set, policy Policy) *plan.
 	record := set.Read(live.Content)
 	owner, ours := live.Owner(ownership.Claim{Manager: policy.Manager})
 	if record.Tool != applyset.Tool && record.Tool != "" {
-		owner, ours = plan.Owner{Type: plan.ToolOwner, Name: record.Tool, Evidence: "keeps this set"}, false
+		owner, ours = plan.Owner{Type: plan.ToolOwner, Name: record.Tool, Evidence: "manages this set"}, false
 	}
 	if record.ID != set.ID() {
 		// No consent helps: deleting the set would delete somebody's data.
 		return &plan.Refusal{Reason: plan.Foreign, Owner: &owner,
-			Message: "exists and is not the record of this set: give the set another name"}
+			Message: "already exists for another purpose, so it cannot record this set: give the set another name"}
 	}
 	if refusal := terminatingRefusal(live); refusal != nil || ours || policy.Adopts(owner) {
 		return refusal

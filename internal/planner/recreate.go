@@ -36,7 +36,7 @@ func (d *decider) recreate(t trial) {
 		failure.Remedies = adoptAll(taker, d.live, d.Policy)
 	}
 	if !d.Recreate {
-		failure.Hints = append(failure.Hints, "these fields cannot change while the object exists")
+		failure.Hints = append(failure.Hints, "these fields are immutable")
 		failure.Remedies = append(failure.Remedies, plan.Remedy{Flag: "recreate"})
 	}
 	if taken || !d.Recreate {
@@ -67,7 +67,7 @@ func (d *decider) recreate(t trial) {
 	d.Step.Action, d.Step.Dependents, d.Write = plan.Recreate, cleared.dependents, &cleared.write
 	d.Then = createAfterDelete(Write{Verb: VerbApply, Manager: d.Manager, Content: fresh.manifest}, Apply{Manifest: d.manifest, Policy: d.Policy})
 	d.Step.Reasons = slices.Concat(t.reasons, d.Step.Reasons, []plan.Reason{{
-		Rule: "recreate", Message: "deletes and creates it, because " + someOf(failure.Paths) + " cannot change",
+		Rule: "recreate", Message: "deletes it and creates it again, because " + someOf(failure.Paths) + " cannot change",
 	}}, cleared.reasons)
 	before, after := d.visible(d.live.Content), d.preview(after)
 	d.Expected = after

@@ -42,7 +42,7 @@ func (d *decider) refitEntries(f *draft) string {
 	if refitted.Empty() {
 		return ""
 	}
-	return "fits the record of " + someOf(ownership.PathStrings(roots(refitted))) + " to the schema of today"
+	return "updates the managedFields of " + someOf(ownership.PathStrings(roots(refitted))) + " to match the current schema"
 }
 
 // rekeyed returns a field with its items named by today's keys, and the list in

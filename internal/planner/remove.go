@@ -61,7 +61,7 @@ func (r Remove) spare(live *ownership.Object, policy Policy) (decision Decision,
 	// Whoever had the set before us labelled its members, and they are members still.
 	inherited := r.Member && label.Name == policy.Set && !label.Is(policy.Manager) && (deployed || appliedAlone(live, label))
 	if member, copiedByPerson := membership(live, policy); r.Member && !member && !inherited {
-		decision = kept("guard", "it is no member: its label of the set was not written by %q", policy.Manager)
+		decision = kept("guard", "it has the set's label but is not a member, because %q did not write that label", policy.Manager)
 		decision.Notes = Notes{LeftSet: true, CopiedLabel: !copiedByPerson}
 		return decision, true
 	}
@@ -70,7 +70,7 @@ func (r Remove) spare(live *ownership.Object, policy Policy) (decision Decision,
 	held, changed := FirstHeld(live, r.Staying), r.changesSinceCreated(live, policy)
 	switch {
 	case policy.Share:
-		decision = kept("share", "it is shared, not ours")
+		decision = kept("share", "it belongs to another owner, and you only share it")
 	case r.Created != nil && uidOf(r.Created) != uidOf(live.Content):
 		decision = kept("guard", "it is not the object that the run created, but a later one of that name")
 	case inherited && !slices.ContainsFunc(slices.Concat(policy.AdoptFrom, policy.TakeOver), label.Is):

@@ -104,7 +104,7 @@ func (d *decider) joinSplitEntries(f *draft) string {
 		return ""
 	}
 	f.base.Entries, f.rewrite = joined, true
-	return "joins two entries of one owner, of which the server would drop one"
+	return "merges two managedFields entries of one manager, because the server would drop one"
 }
 
 // relabelUnserved fixes entries that name a removed API version. They break
@@ -115,7 +115,7 @@ func (d *decider) relabelUnserved(f *draft) string {
 	if old == nil {
 		return ""
 	}
-	return fmt.Sprintf("relabels the entries of %s, which is no longer served", someOf(old))
+	return fmt.Sprintf("updates the managedFields entries that name %s, which is no longer served", someOf(old))
 }
 
 // relabelEntries moves to apiVersion the entries whose own version keep rejects, and
@@ -140,7 +140,7 @@ func (d *decider) creditStringData(*draft) string {
 	if !slices.ContainsFunc(d.live.Entries, func(entry ownership.Entry) bool { return entry.Recorded() != entry.Fields }) {
 		return ""
 	}
-	return "counts the keys that were sent as stringData as keys of data"
+	return "moves the ownership of keys from stringData to data, where the server stores them"
 }
 
 func (d *decider) isOwnUpdate(entry ownership.Entry) bool {
@@ -172,5 +172,5 @@ func (d *decider) reclaimInterrupted(f *draft) string {
 	if claimed == nil {
 		return ""
 	}
-	return "finishes a rewrite that was interrupted"
+	return "finishes the managedFields update of an interrupted run"
 }

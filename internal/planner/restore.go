@@ -125,7 +125,7 @@ func (r Restore) changeSince(live *ownership.Object) string {
 	case r.After == nil, uidOf(r.After) != "" && uidOf(r.After) != uid:
 		return "has been created again since it was saved"
 	case !SameContent(r.After, live.Content):
-		return "has changed since our write: " + someDifferences(r.After, live.Content)
+		return "has changed since the run that made the backup: " + someDifferences(r.After, live.Content)
 	}
 	if r.Manager == ownership.RevertManager {
 		return "" // A revert gives the deployer its entry back, so that may be a new owner.
@@ -249,7 +249,7 @@ func (r Restore) recreate(live *ownership.Object, write Write, server Server) De
 		cleared, err = old.lookAround()
 	}
 	if cleared.objection != nil {
-		decision := Failed(Invalid("it cannot be changed back while it exists"))
+		decision := Failed(Invalid("it cannot be changed back without recreating it"))
 		cleared.objection.decline(decision.Step.Failure)
 		return decision
 	}

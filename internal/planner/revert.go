@@ -55,7 +55,7 @@ func (r Revert) Decide(live *ownership.Object, server Server, now time.Time) Dec
 		return v.refuse()
 	}
 	for _, field := range v.unsure {
-		v.warn("%s stays: the manifest lacks it, but the deploy tool may have set it", pathString(field.Path))
+		v.warn("%s stays: it is not in the manifest, but the deploy tool may have set it", pathString(field.Path))
 	}
 	decision, err := v.write(chosen, server)
 	if err != nil {
@@ -93,7 +93,7 @@ func (v *reverter) choose(drift Drift) (chosen []DriftField) {
 		case field.Wanted == nil && (field.Cause == plan.ByScale || v.finder.kind.Keeps(field.Path, v.live.Content)):
 			v.warn("%s stays, because no manifest gives a value to put back", path)
 		case !field.Counts && !v.namesExactly(field):
-			v.warn("%s stays, because it may not be an edit by hand; --strict or --path reverts it", path)
+			v.warn("%s stays, because it might not be a hand edit; --strict or --path reverts it", path)
 		case known, named && field.Change == plan.FieldEdited && v.namesExactly(field):
 			chosen = append(chosen, field)
 		default:
@@ -102,7 +102,7 @@ func (v *reverter) choose(drift Drift) (chosen []DriftField) {
 	}
 	for _, path := range v.Paths {
 		if !slices.ContainsFunc(drift.Fields, func(field DriftField) bool { return v.covers(path, field.Path) }) {
-			v.warn("no drift lies at %s; \"drift\" lists the paths", path)
+			v.warn("there is no drift at %s; \"drift\" lists the paths", path)
 		}
 	}
 	return chosen
@@ -134,7 +134,8 @@ func (v *reverter) namesExactly(field DriftField) bool {
 }
 
 func (v *reverter) refuse() Decision {
-	lines := []string{fmt.Sprintf("nothing says what %q deployed, so it is not known whether an edit added or changed:", v.finder.deployer)}
+	lines := []string{fmt.Sprintf("the cluster has no copy of what %q deployed, so these fields may have been added or changed:",
+		v.finder.deployer)}
 	for _, field := range v.unsure {
 		lines = append(lines, fmt.Sprintf("  %s, set by %q", pathString(field.Path), field.Owner.Manager))
 	}
@@ -184,7 +185,7 @@ func (v *reverter) write(chosen []DriftField, server Server) (Decision, error) {
 	decision.Write = &write
 	decision.Then = &FollowUp{
 		Goal:    func(stored *ownership.Object) Goal { return revertedOwners{heir, uidOf(stored.Content)} },
-		Failure: "the values are reverted, but are not the deployer's yet; run again to finish",
+		Failure: "the values are reverted, but the deployer does not own them yet; run again to finish",
 	}
 	return decision, nil
 }

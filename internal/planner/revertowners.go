@@ -28,7 +28,7 @@ func (v *reverter) editedBack(deployed *fieldpath.Set) *fieldpath.Set {
 	if found.Empty() || v.finder.deployer == "" {
 		return fieldpath.NewSet()
 	}
-	v.explain("revert", "gives %s with the deployed value back to %q", phrase.Count(found.Leaves().Size(), "field"), v.finder.deployer)
+	v.explain("revert", "gives the ownership of %s back to %q", phrase.Count(found.Leaves().Size(), "field"), v.finder.deployer)
 	return found
 }
 
@@ -71,7 +71,7 @@ func (v *reverter) editOwners(reverted, returned *fieldpath.Set) (heir ownership
 	}
 	v.entries = withoutEmpty(v.entries)
 	if heir.Manager == "" && !returned.Empty() {
-		v.warn("nothing says who deploys it, so what is put back has no owner until the next deploy; --deployer names one")
+		v.warn("its deployer is unknown, so the restored fields have no owner until the next deploy; name it with --deployer")
 		// The server stops tracking an object that has no entries, and its next apply would
 		// then conflict with before-first-apply. The person keeps a mere parent to prevent that.
 		if first := tree.Paths(returned)[0]; len(v.entries) == 0 && parent.Manager != "" && len(first) > 1 {

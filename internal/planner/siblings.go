@@ -41,7 +41,7 @@ func (d *decider) keepSiblings(t trial, f *draft) string {
 	if f.putBack == nil {
 		return ""
 	}
-	return "keeps " + someOf(ownership.PathStrings(f.putBack)) + ", which the server would remove along with our last field there"
+	return "keeps " + someOf(ownership.PathStrings(f.putBack)) + ", which the server would remove along with your last field there"
 }
 
 // lostSiblings lists the fields that a trial should have left, in the object's order.

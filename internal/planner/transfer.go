@@ -52,7 +52,7 @@ func (t Transfer) Decide(live *ownership.Object, server Server, _ time.Time) Dec
 	if t.Unowned {
 		var err error
 		if unowned, err = e.unowned(server); err != nil {
-			return Failed(fmt.Errorf("telling leftovers from defaults: %w", err), live.Content)
+			return Failed(fmt.Errorf("checking which unowned fields are defaults: %w", err), live.Content)
 		}
 	}
 	versions := versionViews{server: server, read: map[string]*tree.Finder{}}
@@ -93,7 +93,7 @@ func (e *ownerEdit) relabel(server Server) (failed error) {
 	})
 	if len(replaced) > 0 {
 		e.entries = entries
-		e.explain("repair/unserved-version", "relabels the entries of %s, which is no longer served, as %s",
+		e.explain("repair/unserved-version", "changes the API version in managedFields from %s, which is no longer served, to %s",
 			strings.Join(replaced, " and "), current)
 	}
 	return failed
@@ -123,10 +123,10 @@ func (e *ownerEdit) check(server Server) Decision {
 func (e *ownerEdit) verify(answer *ownership.Object, subject string) error {
 	sent, answer := withoutStatus(&ownership.Object{Content: e.content, Entries: e.entries}), withoutStatus(answer)
 	if changed := differingValues(sent.Content, answer.Content); len(changed) > 0 {
-		return fmt.Errorf("%s changed the value of %s too, as a mutating webhook or a new default does on any write", subject, changed[0])
+		return fmt.Errorf("%s changed the value of %s too; a mutating webhook or a new default can do that on any write", subject, changed[0])
 	}
 	if manager := differingOwner(sent.Entries, answer.Entries); manager != nil {
-		return fmt.Errorf("%s stored other fields for %s than it was sent; it may keep no managedFields, or a webhook may edit them",
+		return fmt.Errorf("%s stored different managedFields for %s; this kind may not keep them, or a webhook may edit them",
 			subject, manager)
 	}
 	return nil

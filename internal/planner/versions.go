@@ -99,7 +99,7 @@ func (d *decider) mergeHere(t trial, _ *draft) string {
 	if t.rewrite || !fromConversionWebhook(t.err) {
 		return ""
 	}
-	return "merges the manifest here, because the server's merge fails in the conversion webhook"
+	return "merges the manifest locally, because the server's merge fails in the conversion webhook"
 }
 
 // conversionFails reports whether the server cannot read the entries only because

@@ -72,7 +72,7 @@ func (s subject) meets(text string) Verdict {
 	}
 	matching := slices.DeleteFunc(slices.Clone(s.current), func(one condition) bool { return !one.isOneOf([]string{c.condition}) })
 	if len(matching) == 0 {
-		return pending("waiting for %s: it has no such condition of generation %d", text, s.GetGeneration())
+		return pending("waiting for %s: it has no such condition for generation %d", text, s.GetGeneration())
 	}
 	for _, one := range matching {
 		if !strings.EqualFold(one.status, c.value) {

@@ -57,7 +57,7 @@ func (s subject) byConventions() Verdict {
 	_, affirmed := s.find("True", mustHold...)
 	for _, c := range s.outdated {
 		if c.kind == "Ready" || c.isOneOf(mustHold) && !affirmed {
-			return pending("its condition %s is of generation %d, not %d", c.kind, c.generation, s.GetGeneration())
+			return pending("its condition %s is for generation %d, not %d", c.kind, c.generation, s.GetGeneration())
 		}
 	}
 	if s.text("status", "ready") == "false" {

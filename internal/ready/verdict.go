@@ -59,7 +59,7 @@ func (w *waiter) verdictFor(ctx context.Context, t Target, object *unstructured.
 	case t.Gone:
 		return pending("it still exists")
 	case object == nil:
-		return failed("it was deleted meanwhile")
+		return failed("it was deleted during the wait")
 	}
 	s := newSubject(object, time.Now())
 	s.hasStatus = t.Resource.HasStatus

@@ -30,7 +30,7 @@ func Audit(w io.Writer, style Style, report *inspect.Report) {
 		}
 		p.detail("fix: " + p.Bold(Safe(finding.Fix)))
 		if len(finding.AlsoMoves) > 0 {
-			p.detail("the fix also moves these fields, which the next apply removes unless the manifest has them:")
+			p.detail("the fix also transfers these fields, which the next apply removes unless the manifest has them:")
 		}
 		for _, path := range finding.AlsoMoves {
 			p.detail("  " + Safe(path))

@@ -25,7 +25,7 @@ func dependentNotes(dependents *plan.Dependents) (lines []string) {
 		lines = append(lines, "data that is deleted with it: "+ref.String())
 	}
 	if dependents.Unlisted != nil {
-		lines = append(lines, "it may have dependents in what could not be listed: "+phrase.First(shown, dependents.Unlisted))
+		lines = append(lines, "it may have more dependents, of kinds that could not be listed: "+phrase.First(shown, dependents.Unlisted))
 	}
 	return lines
 }

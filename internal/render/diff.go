@@ -102,7 +102,7 @@ func describeTransfer(transfer plan.Transfer) string {
 	fields := phrase.Count(len(transfer.Paths), "field")
 	switch {
 	case transfer.From == nil:
-		return fmt.Sprintf("%q comes to own %s", transfer.To, fields)
+		return fmt.Sprintf("%q becomes the owner of %s", transfer.To, fields)
 	case transfer.To == "":
 		return fmt.Sprintf("%s loses %s", transfer.From, fields)
 	}

@@ -19,9 +19,9 @@ var bases = []struct {
 	name, blind string
 }{
 	{inspect.FromManifest, "the manifests", ""},
-	{inspect.FromHelm, "Helm's release record", "An object that was deleted is not seen; -f finds it."},
-	{inspect.FromLastApplied, "the last-applied annotation", "An object that was deleted is not seen; -f finds it."},
-	{inspect.FromManagedFields, "managedFields alone", "A removed field is not seen, and an added one looks like a changed one; -f tells them apart."},
+	{inspect.FromHelm, "Helm's release record", "To find deleted objects too, give the manifests with -f."},
+	{inspect.FromLastApplied, "the last-applied annotation", "To find deleted objects too, give the manifests with -f."},
+	{inspect.FromManagedFields, "managedFields alone", "To find removed fields, and to tell added fields from changed ones, give -f."},
 }
 
 // Drift writes a block for each object, then the held fields, and what was compared with what.
@@ -82,7 +82,7 @@ func (p page) known(known bool) string {
 var causeNotes = map[plan.DriftCause]string{
 	plan.ByScale:    "a scale",
 	plan.ByUnknown:  "an unknown manager",
-	plan.ByDeployer: "the deployer itself, so the manifest is not the one that it deployed",
+	plan.ByDeployer: "the deployer itself, so it deployed a different manifest",
 }
 
 func (p page) driftedField(field inspect.DriftedField) {
@@ -134,7 +134,7 @@ func (p page) clusters(clusters []inspect.ClusterSummary, findings func(int) str
 		case cluster.Error != "" && cluster.Objects == 0:
 			state = p.Red("not scanned")
 		case cluster.Error != "":
-			state += ", " + p.Red("not wholly scanned")
+			state += ", " + p.Red("partly scanned")
 		}
 		p.heading(p.Dim, "cluster", Safe(cluster.Name)+": "+state)
 	}

@@ -115,9 +115,10 @@ func (p page) refusedTogether(steps []plan.Step) {
 	p.heading(p.Yellow, "refused", fmt.Sprintf("%d objects that belong to %s", len(steps), p.Bold(ownerName(*steps[0].Refusal.Owner))))
 	var remedies []plan.Remedy
 	for _, step := range steps {
-		owner, subject := *step.Refusal.Owner, "it"
+		owner := *step.Refusal.Owner
+		subject := Safe(ownerName(owner))
 		if owner.Type == plan.SetOwner {
-			subject = "the set" // The evidence calls the object "it".
+			subject = "the set" // Its id is too long to repeat.
 		}
 		p.detail(p.object(step) + "  " + subject + " " + Safe(owner.Evidence) + p.since(owner))
 		p.effects("  would lose ", "  would change ", step.Refusal.Removes, step.Refusal.Changes)

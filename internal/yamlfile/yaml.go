@@ -83,7 +83,7 @@ func explainYAML(p piece, err error) *Error {
 		return explainJSON(p)
 	case strings.HasPrefix(message, "unknown anchor"):
 		// The parser quotes the name, which may be a password that starts with a star.
-		message = "an alias names no anchor of this document; a string that starts with * needs quotes"
+		message = "an alias refers to an anchor that this document does not define; a string that starts with * needs quotes"
 	case message == "found unexpected end of stream":
 		message = "a quote is never closed"
 	case message == "did not find expected key" || message == "did not find expected '-' indicator":

@@ -18,6 +18,7 @@ var (
 	belowPlanner = []string{
 		"plan", "internal/apierr", "internal/applyset", "internal/kinds", "internal/model", "internal/ownership",
 		"internal/phrase", "internal/secret", "internal/tools", "internal/tree", "internal/helmrecord", "internal/deployer",
+		"internal/shell",
 	}
 	belowCommit = append(without(belowPlanner, "internal/applyset"), "internal/planner", "internal/cluster")
 	belowBatch  = slices.Concat(belowCommit, []string{"internal/commit", "internal/applyset", "internal/backup", "internal/cascade", "internal/ready", "internal/helmstore"})
