@@ -213,7 +213,7 @@ func TestAConflictOfAZeroValuePointsToApplyConfigurations(t *testing.T) {
 	w.Must(c.Patch(w.ctx, service(), applyPatch))
 	patch := client.RawPatch(types.JSONPatchType, []byte(`[{"op":"replace","path":"/spec/ports/0/targetPort","value":8080}]`))
 	w.Must(w.admin.Patch(w.ctx, service(), patch, client.FieldOwner("mesh")))
-	if err := c.Patch(w.ctx, service(), applyPatch); !apierrors.IsConflict(err) || !strings.Contains(err.Error(), "use an apply configuration") {
+	if err := c.Patch(w.ctx, service(), applyPatch); !apierrors.IsConflict(err) || !strings.Contains(err.Error(), "Use an apply configuration") {
 		t.Errorf("got %v", err)
 	}
 	w.Must(c.Apply(w.ctx, corev1ac.Service("app", w.Namespace).WithSpec(corev1ac.ServiceSpec().WithPorts(corev1ac.ServicePort().WithPort(80)))))

@@ -234,9 +234,9 @@ func TestAWriteWhoseAnswerIsLostIsReportedAsWritten(t *testing.T) {
 func TestNothingIsWrittenIfTheServerWouldDoMoreThanAsked(t *testing.T) {
 	// Each operation is added to the patch on its way, as a webhook would add it.
 	for want, operation := range map[string]string{
-		"would have changed the value of .data.a": `{"op":"add","path":"/data/a","value":"Zm9v"}`,
-		"would have stored other fields":          `{"op":"add","path":"/metadata/managedFields","value":[{}]}`,
-		`"***"`:                                   `{"op":"add","path":"/metadata/labels","value":{"a":"hunter2 hunter2"}}`,
+		"would have changed the value of .data.a":   `{"op":"add","path":"/data/a","value":"Zm9v"}`,
+		"would have stored different managedFields": `{"op":"add","path":"/metadata/managedFields","value":[{}]}`,
+		`"***"`: `{"op":"add","path":"/metadata/labels","value":{"a":"hunter2 hunter2"}}`,
 	} {
 		t.Run(want, func(t *testing.T) {
 			w := newWorld(t)

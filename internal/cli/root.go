@@ -101,7 +101,11 @@ Flux and Argo CD, and can also deploy manifests itself.
 
 Exit codes: 0 done, or nothing to report; 1 diff or drift found changes, or audit
 found problems; 2 an error; 3 refused because of ownership.`,
-		Example: `  # See what would change, then change it
+		Example: `  # Find hand edits in the whole cluster, and undo those on one object
+  fieldwarden drift -A
+  fieldwarden revert deploy/web -n shop
+
+  # See what a deploy would change, then deploy
   fieldwarden diff -f app.yaml
   fieldwarden apply -f app.yaml`,
 		Version:       a.buildVersion(),

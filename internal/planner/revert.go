@@ -92,6 +92,8 @@ func (v *reverter) choose(drift Drift) (chosen []DriftField) {
 			v.warn("%s stays: it differs from the manifest, but its deployer %q set it", path, field.Owner.Manager)
 		case field.Wanted == nil && (field.Cause == plan.ByScale || v.finder.kind.Keeps(field.Path, v.live.Content)):
 			v.warn("%s stays, because no manifest gives a value to put back", path)
+		case field.Cause == plan.ByScale && !field.Counts && !v.namesExactly(field):
+			v.warn("%s stays, because scaling is often on purpose. The next deploy may conflict with it; --strict or --path reverts it", path)
 		case !field.Counts && !v.namesExactly(field):
 			v.warn("%s stays, because it might not be a hand edit; --strict or --path reverts it", path)
 		case known, named && field.Change == plan.FieldEdited && v.namesExactly(field):

@@ -80,7 +80,7 @@ func (p page) known(known bool) string {
 
 // causeNotes explain why a field is listed, if it is not simply an edit by hand.
 var causeNotes = map[plan.DriftCause]string{
-	plan.ByScale:    "a scale",
+	plan.ByScale:    "scaling",
 	plan.ByUnknown:  "an unknown manager",
 	plan.ByDeployer: "the deployer itself, so it deployed a different manifest",
 }

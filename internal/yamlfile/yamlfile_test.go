@@ -117,7 +117,7 @@ var brokenTexts = []struct{ name, text, want string }{
 	{"colon in a string", "a: 1\nb: hunter2: x\n", "f:2: broken YAML: mapping values are not allowed"},
 	{"open quote", "a: 1\nb: \"hunter2\nc: 1\n", "f:2: broken YAML: a quote is never closed"},
 	{"open bracket", "a: 1\nb: [hunter2\nc: 1\n", "f:2: broken YAML: did not find expected ',' or ']'"},
-	{"star", "a: 1\nb: 2\npassword: *hunter2\n", "f:3: broken YAML: an alias names no anchor"},
+	{"star", "a: 1\nb: 2\npassword: *hunter2\n", "f:3: broken YAML: an alias refers to an anchor"},
 	{"wrong tag", "a: !!int hunter2\n", "f:1: the value is not a valid !!int"},
 	{"list as a key", "? [hunter2]\n: 1\n", "f:1: a key must be a string"},
 	{"null key", "~: hunter2\n", "f:1: this key is not a string"},

@@ -49,7 +49,7 @@ func TestAKeptClientNoticesThatAVersionHasGoneAndComeBack(t *testing.T) {
 		t.Errorf("the entry of v1 is not relabelled: %+v", result.Steps[0])
 	}
 	_, err := deleter.Delete(t.Context(), fieldwarden.DeleteOptions{}, old)
-	if failed, ok := errors.AsType[*fieldwarden.FailedError](err); !ok || !strings.Contains(failed.Message, "it serves it in") {
+	if failed, ok := errors.AsType[*fieldwarden.FailedError](err); !ok || !strings.Contains(failed.Message, "that kind is served as") {
 		t.Errorf("a delete by the removed version gives %v", err)
 	}
 

@@ -100,7 +100,7 @@ func TestEveryProblemOfTheInputIsInOneReport(t *testing.T) {
 		{named("fine", "data: {other: value}"), "given twice; the first is at app.yaml:1"},
 		{"{apiVersion: v1}", "kind is missing"},
 		{object("v1", "Konfig", ""), `no kind "Konfig"`},
-		{object("batch/v1beta1", "CronJob", ""), "serves it in batch/v1"},
+		{object("batch/v1beta1", "CronJob", ""), "is served as batch/v1"},
 		{named("typo", "dataa: {}"), ".dataa"},
 		{named("a/../b", ""), "metadata.name"},
 		{configMap("metadata: {namespace: elsewhere}"), `"elsewhere"`},

@@ -101,7 +101,7 @@ func TestAUserWhoMayNotListClaimsNeedsDeleteData(t *testing.T) {
 	w.apply(w.client(options{}), app)
 	user := w.User(`{apiGroups: [""], resources: [configmaps], verbs: [get, delete]}`)
 	result := lab.Must(w.clientOf(user, options{}).Delete(t.Context(), fieldwarden.DeleteOptions{}, app))(t)
-	if step := result.Steps[0]; step.Action != plan.Keep || !strings.Contains(step.Reasons[0].Message, "may not list persistentvolumeclaims") {
+	if step := result.Steps[0]; step.Action != plan.Keep || !strings.Contains(step.Reasons[0].Message, "lack the right to list persistentvolumeclaims") {
 		t.Fatalf("the delete gave %s", show(step))
 	}
 	result = lab.Must(w.clientOf(user, options{DeleteData: true}).Delete(t.Context(), fieldwarden.DeleteOptions{}, app))(t)

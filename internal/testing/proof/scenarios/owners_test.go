@@ -60,7 +60,7 @@ func TestABareHelmTakesOnlyOneRelease(t *testing.T) {
 		created("helm", configMap("metadata: {name: "+release+", "+ofRelease(release)+"}, data: {a: b}"))(w, nil)
 	}
 	both := w.batch(named("a", "data: {a: b}"), named("b", "data: {a: b}"))
-	if err := w.expect(w.client(takeOver("helm")), both, "refuse refuse"); !strings.Contains(err.Error(), "takes only one of") {
+	if err := w.expect(w.client(takeOver("helm")), both, "refuse refuse"); !strings.Contains(err.Error(), "matches several releases") {
 		t.Errorf("got %v", err)
 	}
 	_ = w.expect(w.client(takeOver("helm/b")), both, "refuse rewrite")

@@ -19,7 +19,7 @@ func TestAWedgeIsNamedAndHealed(t *testing.T) {
 	play(t, []scenario{{
 		name: "half a container", history: wedged, manifest: deployment(app("")), plainApplyFails: true,
 		action: plan.Fail, remedy: plan.Remedy{Flag: "take-over", Value: "legacy-controller"},
-		says: texts{podSpec + ".containers[name=side].image: Required value", `drops ` + podSpec + `.containers[name=side], but "legacy-controller" (Update) still co-owns it`},
+		says: texts{podSpec + ".containers[name=side].image: Required value", `no longer has ` + podSpec + `.containers[name=side], but it stays because "legacy-controller" (Update) also owns it`},
 		want: paths{podSpec + ".containers[*].name": `"app"`}, managers: "deployer:Apply",
 	}, {
 		name: "but not when it is also invalid for another reason", history: wedged, options: takeOver("legacy-controller"),
