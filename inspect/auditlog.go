@@ -13,11 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/fieldwarden/fieldwarden/internal/phrase"
+	"github.com/fieldwarden/fieldwarden/internal/textlines"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
@@ -102,24 +99,47 @@ type auditEvent struct {
 	RequestReceivedTimestamp, StageTimestamp time.Time
 }
 
+// parseEvent quotes nothing of a line that is not JSON, because a log may hold Secrets.
+func parseEvent(line []byte) (*auditEvent, error) {
+	var event auditEvent
+	err := json.Unmarshal(line, &event)
+	_, notJSON := errors.AsType[*json.SyntaxError](err)
+	mismatch, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case notJSON, wrongType && mismatch.Field == "":
+		return nil, errors.New("not a JSON object")
+	case wrongType:
+		return nil, fmt.Errorf("%s has the wrong type", mismatch.Field)
+	case err != nil:
+		return nil, errors.New("a timestamp is not in RFC 3339 format")
+	case event.Stage == "" || event.RequestReceivedTimestamp.IsZero():
+		return nil, errors.New("it has no stage or no requestReceivedTimestamp")
+	}
+	return &event, nil
+}
+
 func (index writerIndex) read(log io.Reader) (warnings []string, err error) {
-	lines := bufio.NewScanner(transform.NewReader(log, unicode.BOMOverride(encoding.Nop.NewDecoder())))
-	lines.Buffer(nil, longestEvent)
+	lines := textlines.NewScanner(log, longestEvent)
 	var begins time.Time
+	var firstProblem string
 	number, unread := 0, 0
 	for lines.Scan() {
 		number++
-		var event auditEvent
-		switch {
-		case len(bytes.TrimSpace(lines.Bytes())) == 0:
-		case json.Unmarshal(lines.Bytes(), &event) != nil || event.Stage == "" || event.RequestReceivedTimestamp.IsZero():
-			unread++
-		default:
-			if begins.IsZero() || event.RequestReceivedTimestamp.Before(begins) {
-				begins = event.RequestReceivedTimestamp
-			}
-			index.note(&event)
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
 		}
+		event, err := parseEvent(lines.Bytes())
+		if err != nil {
+			unread++
+			if unread == 1 {
+				firstProblem = fmt.Sprintf("line %d: %v", number, err)
+			}
+			continue
+		}
+		if begins.IsZero() || event.RequestReceivedTimestamp.Before(begins) {
+			begins = event.RequestReceivedTimestamp
+		}
+		index.note(event)
 	}
 	switch {
 	case errors.Is(lines.Err(), bufio.ErrTooLong):
@@ -127,9 +147,10 @@ func (index writerIndex) read(log io.Reader) (warnings []string, err error) {
 	case lines.Err() != nil:
 		return nil, lines.Err()
 	case begins.IsZero():
-		return nil, errors.New("it holds no audit events: it must have one JSON event a line, as the API server writes them, and not be compressed")
+		return nil, fmt.Errorf("it holds no audit events (%s)\n"+
+			"it must have one JSON event on each line, as the API server writes them, and not be compressed", cmp.Or(firstProblem, "it is empty"))
 	case unread > 0:
-		warnings = []string{"skipped " + phrase.Count(unread, "line") + " of the audit log that held no event"}
+		warnings = []string{"skipped " + phrase.Count(unread, "line") + " of the audit log that held no event (" + firstProblem + ")"}
 	}
 	for _, entries := range index {
 		for _, entry := range entries {

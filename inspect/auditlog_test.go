@@ -53,3 +53,23 @@ func TestAnAuditLogNamesAUserOnlyWhenItIsSure(t *testing.T) {
 		t.Error("a file with no events was accepted")
 	}
 }
+
+func TestAnAuditLogThatCannotBeReadNamesTheCause(t *testing.T) {
+	const event = `{"stage":"ResponseComplete","requestReceivedTimestamp":"2026-01-02T03:04:05.000000Z"}`
+	for _, c := range []struct{ log, want string }{
+		{"", "it is empty"},
+		{"\n[" + event + "]", "line 2: not a JSON object"},
+		{strings.Replace(event, "02T03", "02 03", 1), "line 1: a timestamp is not in RFC 3339 format"},
+		{`{"stage":1}`, "has the wrong type"},
+		{`{"kind":"EventList"}`, "line 1: it has no stage"},
+		{event + "\n" + strings.Repeat("x", 16<<20), "line 2 is longer than the limit of 16 MiB"},
+	} {
+		if _, err := inspect.NameWriters(nil, strings.NewReader(c.log)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%.80q gives %v, want %q", c.log, err, c.want)
+		}
+	}
+	warnings, err := inspect.NameWriters(nil, strings.NewReader(event+"\nhunter2\n"))
+	if want := "skipped 1 line of the audit log that held no event (line 2: not a JSON object)"; err != nil || strings.Join(warnings, "") != want {
+		t.Errorf("a log with a bad line gives %q and %v, want %q", warnings, err, want)
+	}
+}

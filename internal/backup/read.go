@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
+	"github.com/fieldwarden/fieldwarden/internal/textlines"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -54,17 +56,10 @@ func ReadFile(path string) (*Backup, error) {
 
 // Read reads a backup. Its errors quote nothing, since a line may hold a Secret.
 func Read(name string, stream io.Reader) (*Backup, error) {
-	lines := bufio.NewScanner(stream)
-	lines.Buffer(nil, longestLine)
-	var whole bool
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		advance, token, err := bufio.ScanLines(data, atEOF)
-		whole = advance > 0 && data[advance-1] == '\n'
-		return advance, token, err
-	})
+	lines := textlines.NewScanner(stream, longestLine)
 	r := reader{positions: map[plan.Ref]int{}}
 	for number := 1; lines.Scan(); number++ {
-		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
+		line, whole := bytes.TrimSpace(lines.Bytes()), bytes.HasSuffix(lines.Bytes(), []byte("\n"))
 		var err error
 		switch {
 		case len(line) == 0:
@@ -72,6 +67,8 @@ func Read(name string, stream io.Reader) (*Backup, error) {
 			err = r.header(line)
 		case !whole && !json.Valid(line):
 			r.Torn = number
+		case !utf8.Valid(line): // The JSON decoder would replace such bytes, and we would restore other values.
+			err = errors.New("this is not UTF-8 text: save the backup as UTF-8")
 		default:
 			err = r.record(number, line)
 		}
@@ -96,11 +93,14 @@ type reader struct {
 }
 
 func (r *reader) header(line []byte) error {
-	if json.Unmarshal(line, &r.Header) != nil || r.Kind != kind {
-		return errors.New(`not a file that --backup wrote; to create objects from manifests, use "apply -f"`)
-	}
-	if r.APIVersion != apiVersion {
+	switch err := json.Unmarshal(line, &r.Header); {
+	case r.Kind != kind:
+		return errors.New(`not a file that --backup wrote, which has one JSON value on each line; ` +
+			`to create objects from manifests, use "apply -f"`)
+	case r.APIVersion != apiVersion:
 		return fmt.Errorf("the backup has version %.40q, and this fieldwarden reads %s: upgrade fieldwarden", r.APIVersion, apiVersion)
+	case err != nil:
+		return fmt.Errorf("the first line of the backup is damaged: %w", err)
 	}
 	return nil
 }

@@ -20,21 +20,12 @@ func (f *fleet) readBaseline(command, key string, report any) error {
 	if f.baseline == "" {
 		return nil
 	}
-	file, err := os.Open(f.baseline)
+	text, err := readBaselineText(f.baseline)
 	if err != nil {
 		return fmt.Errorf("reading the baseline: %w", err)
 	}
-	defer func() { _ = file.Close() }()
-	decoded := transform.NewReader(file, unicode.BOMOverride(encoding.UTF8Validator))
-	text, err := io.ReadAll(io.LimitReader(decoded, longestBaseline+1))
 	var keys map[string]json.RawMessage
-	switch {
-	case err != nil:
-	case len(text) > longestBaseline:
-		err = fmt.Errorf("it is larger than the limit of %d MiB", longestBaseline>>20)
-	default:
-		err = json.Unmarshal(text, &keys)
-	}
+	err = json.Unmarshal(text, &keys)
 	switch {
 	case err != nil:
 	case keys[key] == nil:
@@ -45,7 +36,29 @@ func (f *fleet) readBaseline(command, key string, report any) error {
 		err = json.Unmarshal(text, report)
 	}
 	if err != nil {
-		return fmt.Errorf("the baseline %s: %w\nit must be a report from \"%s -o json\", saved as UTF-8", f.baseline, err, command)
+		return fmt.Errorf("the baseline %s: %w\nit must be a report from \"%s -o json\"", f.baseline, err, command)
 	}
 	return nil
+}
+
+func readBaselineText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	tooLarge := fmt.Errorf("%s is larger than the limit of %d MiB", path, longestBaseline>>20)
+	if info, err := file.Stat(); err == nil && info.Size() > longestBaseline {
+		return nil, tooLarge
+	}
+	// The validator comes second, because BOMOverride does not check what follows a UTF-8 mark.
+	decoded := transform.NewReader(file, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
+	text, err := io.ReadAll(io.LimitReader(decoded, longestBaseline+1))
+	switch {
+	case errors.Is(err, encoding.ErrInvalidUTF8):
+		return nil, fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", path)
+	case len(text) > longestBaseline:
+		return nil, tooLarge
+	}
+	return text, err
 }

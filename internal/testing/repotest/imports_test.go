@@ -40,7 +40,7 @@ var mayImport = map[string][]string{
 
 	"load":    {".", "plan", "internal/manifest", "internal/yamlfile"},
 	"guarded": slices.Concat(belowBatch, []string{".", "internal/batch"}),
-	"inspect": slices.Concat(belowBatch, []string{".", "internal/batch", "internal/judge", "internal/shell"}),
+	"inspect": slices.Concat(belowBatch, []string{".", "internal/batch", "internal/judge", "internal/shell", "internal/textlines"}),
 	".":       slices.Concat(belowBatch, []string{"internal/batch", "internal/yamlfile"}),
 
 	"cmd/fieldwarden-controller":  {".", "internal/controller"},
@@ -56,7 +56,7 @@ var mayImport = map[string][]string{
 	"internal/planner": belowPlanner,
 
 	"internal/cascade": {"plan", "internal/kinds", "internal/ownership"},
-	"internal/backup":  {"plan", "internal/ownership", "internal/tree"},
+	"internal/backup":  {"plan", "internal/ownership", "internal/textlines", "internal/tree"},
 	"internal/ready":   {"internal/cluster", "internal/tree"},
 	"internal/cluster": {"plan", "internal/apierr", "internal/model", "internal/ownership", "internal/tree"},
 
@@ -75,6 +75,7 @@ var mayImport = map[string][]string{
 	"internal/apierr":    nil,
 	"internal/phrase":    nil,
 	"internal/shell":     nil,
+	"internal/textlines": nil,
 	"internal/tree":      nil,
 	"internal/yamlfile":  nil,
 
