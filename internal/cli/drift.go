@@ -5,13 +5,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/fieldwarden/fieldwarden"
 	"github.com/fieldwarden/fieldwarden/inspect"
 	"github.com/fieldwarden/fieldwarden/internal/render"
+	"github.com/fieldwarden/fieldwarden/internal/shell"
 )
 
 // comparing holds the flags that drift and revert share.
@@ -31,6 +36,9 @@ func (a *app) comparingFlags(command *cobra.Command, c *comparing, strict string
 	a.managerFlag(command, &c.Trust, "trust", "never count the fields of the manager `NAME` as drift")
 	a.personFlag(command, &c.Person)
 }
+
+// selectsObjects reports whether a flag says which objects to work on.
+func (c *comparing) selectsObjects() bool { return c.selector.given() || c.given() || c.allNamespaces }
 
 func (a *app) personFlag(command *cobra.Command, names *[]string) {
 	a.managerFlag(command, names, "person", "count the writes of the manager `NAME` as hand edits")
@@ -101,12 +109,13 @@ Exits 0 with no drift, 1 on drift, and 2 on an error.`,
 		if d.auditLog != "" && d.isFleet() {
 			return usagef("an audit log covers one cluster, so --audit-log cannot be combined with several contexts")
 		}
-		return hintAtFile(a.drift(command.Context(), d, args), d.input, args)
+		return hintAtFile(a.drift(command, d, args), d.input, args)
 	}
 	return command
 }
 
-func (a *app) drift(ctx context.Context, d *drifting, args []string) error {
+func (a *app) drift(command *cobra.Command, d *drifting, args []string) error {
+	ctx := command.Context()
 	var baseline inspect.DriftReport
 	if err := cmp.Or(d.readBaseline("drift", "drift", &baseline), checkReadable(d.auditLog)); err != nil {
 		return err
@@ -129,10 +138,36 @@ func (a *app) drift(ctx context.Context, d *drifting, args []string) error {
 	if err := errors.Join(scanErr, a.printDrift(d.output.value, report)); err != nil {
 		return err
 	}
-	if report.Count() > 0 {
-		return exitFound
+	if report.Count() == 0 {
+		return nil
 	}
-	return nil
+	// A revert works on one cluster, and would also undo what a baseline accepts.
+	if d.output.value == "text" && !d.isFleet() && d.baseline == "" && slices.ContainsFunc(report.Drift, revertible) {
+		a.suggestRevert(command, d, args)
+	}
+	return exitFound
+}
+
+func revertible(object *inspect.ObjectDrift) bool { return object.Drifted() && !object.Missing }
+
+// suggestRevert prints the revert of the objects that this drift has looked at.
+func (a *app) suggestRevert(command *cobra.Command, d *drifting, args []string) {
+	words := append([]string{"revert"}, args...)
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		connection := command.InheritedFlags().Lookup(flag.Name) != nil && flag.Name != "namespace"
+		if !connection && !slices.Contains([]string{"output", "audit-log", "all-contexts"}, flag.Name) {
+			words = append(words, flagWords(flag)...)
+		}
+	})
+	if len(args) == 0 && !d.selectsObjects() {
+		words = append(words, "--all")
+	}
+	line := strings.TrimSpace(a.name + " " + shell.Join(words...) + " " + connectionWords(command))
+	lead := "To see what a revert would undo"
+	if d.piped() {
+		lead += ", pipe the same input to"
+	}
+	fmt.Fprintf(a.stderr, "%s:\n  %s --dry-run\n", lead, line)
 }
 
 func (a *app) printDrift(format string, report *inspect.DriftReport) error {

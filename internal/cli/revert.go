@@ -49,7 +49,7 @@ Exits 0 when done, 2 on an error, and 3 if it needs the manifests.`,
 		if err := cmp.Or(a.detachedValue(command, args), checkNoneIsEmpty(command)); err != nil {
 			return err
 		}
-		if len(args) == 0 && !c.selector.given() && !c.given() && !c.allNamespaces && !options.All {
+		if len(args) == 0 && !c.selectsObjects() && !options.All {
 			return usagef("say what to revert: name objects, as in deploy/web, or a kind, or give -l, -f, -k, -A or --all")
 		}
 		if err := a.readManifests(command.Context(), &c); err != nil {

@@ -70,11 +70,8 @@ func connectionWords(command *cobra.Command) string {
 		if !flag.Changed || flag.Name == "namespace" {
 			return
 		}
-		name, values := "--"+flag.Name, []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		for _, value := range values {
+		name := "--" + flag.Name
+		for _, value := range flagValues(flag) {
 			if holdsCredential(name, value) {
 				words = append(words, name+`="$`+credentialFlags[name]+`"`)
 			} else {
@@ -83,4 +80,30 @@ func connectionWords(command *cobra.Command) string {
 		}
 	})
 	return strings.Join(words, " ")
+}
+
+// flagWords returns the arguments that would set a flag as it is now, not yet quoted.
+func flagWords(flag *pflag.Flag) (words []string) {
+	name := "--" + flag.Name
+	if flag.Shorthand != "" {
+		name = "-" + flag.Shorthand
+	}
+	for _, value := range flagValues(flag) {
+		switch flag.NoOptDefVal {
+		case "":
+			words = append(words, name, value)
+		case value:
+			words = append(words, name)
+		default:
+			words = append(words, name+"="+value)
+		}
+	}
+	return words
+}
+
+func flagValues(flag *pflag.Flag) []string {
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		return list.GetSlice()
+	}
+	return []string{flag.Value.String()}
 }
