@@ -15,8 +15,8 @@ import (
 const (
 	replacesHidden = "the backing object holds a value here that the view cannot show, and this write would replace it; " +
 		"ask an administrator to correct or remove that value"
-	losesHiddenInItems = "items of this list hold values that the view does not show, and this write does not tell which item " +
-		"became which; change items in their place in one write, and add, remove or reorder them in another"
+	losesHiddenInItems = "items of this list hold values that the view does not show, and this write could lose them; " +
+		"use two writes: one that edits items, and one that adds, removes or reorders them"
 )
 
 // carry returns wanted with all that raw holds and users were not shown. It refuses a write that leaves no place for that.

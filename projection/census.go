@@ -47,6 +47,8 @@ type census struct {
 	objects []ownedObject
 	// gaps say what could not be listed.
 	gaps []error
+	// listFailed says that a gap is a resource which the garbage collector may see, and not an API group that is down.
+	listFailed bool
 }
 
 // takeCensus lists the metadata of every resource that the garbage collector works on, but for those of the skipped versions.
@@ -91,6 +93,7 @@ func takeCensus(ctx context.Context, config *rest.Config, skipped []schema.Group
 			all.objects = append(all.objects, objects...)
 			if err != nil && !apierrors.IsNotFound(err) {
 				all.gaps = append(all.gaps, fmt.Errorf("%s: %w", resource.GroupResource(), err))
+				all.listFailed = true
 			}
 			return ctx.Err()
 		})

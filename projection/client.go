@@ -87,7 +87,9 @@ func (c *backingClient) list(ctx context.Context, namespace string, options meta
 // each visits all objects of the resource, in all namespaces.
 func (c *backingClient) each(ctx context.Context, visit func(*unstructured.Unstructured)) error {
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := c.list(ctx, "", options)
+		pageCtx, cancel := context.WithTimeout(ctx, censusTimeout)
+		page, err := c.list(pageCtx, "", options)
+		cancel()
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package projection
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -101,7 +100,8 @@ func (c *Comparison) compareKind(ctx context.Context, s *viewStorage, lost lostO
 	present := s.presentAPI()
 	now := map[objectID]*unstructured.Unstructured{}
 	err := present.each(ctx, func(view *unstructured.Unstructured) {
-		now[objectID{view.GetNamespace(), view.GetName()}], lost.known[view.GetUID()] = view, true
+		now[objectID{view.GetNamespace(), view.GetName()}] = view
+		lost.noteServedNow(view)
 	})
 	if apierrors.IsNotFound(err) {
 		c.New, c.Objects = append(c.New, s.resource), c.Objects+len(lost.served)
@@ -120,9 +120,7 @@ func (c *Comparison) compareKind(ctx context.Context, s *viewStorage, lost lostO
 		then[objectID{view.GetNamespace(), view.GetName()}] = &projected.Items[i]
 	}
 	ids := slices.AppendSeq(slices.Collect(maps.Keys(now)), maps.Keys(then))
-	slices.SortFunc(ids, func(a, b objectID) int {
-		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
-	})
+	slices.SortFunc(ids, objectID.compare)
 	for _, id := range slices.Compact(ids) {
 		a, b := now[id], then[id]
 		if a == nil || b == nil || a.GetResourceVersion() != b.GetResourceVersion() {
@@ -162,12 +160,35 @@ func comparablePart(view *unstructured.Unstructured) map[string]any {
 	part, metadata := contentOf(view.Object), metadataOf(exceptOwners(view))
 	delete(metadata, "resourceVersion")
 	delete(metadata, "selfLink")
+	maps.DeleteFunc(metadata, func(_ string, value any) bool { return value == nil })
 	managers := map[string]any{}
 	for _, entry := range view.GetManagedFields() {
 		managers[entry.Manager] = string(entry.Operation)
 	}
 	metadata["managedFields"], part["metadata"] = managers, metadata
+	// A server with Go types prints these when they are empty. Elsewhere, {} can mean something: it may choose an option.
+	for _, key := range []string{"labels", "annotations"} {
+		metadata[key] = orEmpty(metadata[key])
+	}
+	part["status"] = orEmpty(part["status"])
 	return part
+}
+
+func orEmpty(value any) any {
+	if value == nil {
+		return map[string]any{}
+	}
+	return value
+}
+
+// absent stands for a field that an object lacks, which is not the same as null.
+type absent struct{}
+
+func memberOf(object map[string]any, key string) any {
+	if value, found := object[key]; found {
+		return value
+	}
+	return absent{}
 }
 
 func (c *Comparison) compareValues(ref Ref, path string, now, then any) {
@@ -177,9 +198,9 @@ func (c *Comparison) compareValues(ref Ref, path string, now, then any) {
 	thenList, _ := then.([]any)
 	switch {
 	case reflect.DeepEqual(now, then):
-	case (nowIsMap || now == nil) && (thenIsMap || then == nil):
+	case (nowIsMap || now == absent{}) && (thenIsMap || then == absent{}) && len(nowMap)+len(thenMap) > 0:
 		for _, key := range tree.Names(nowMap, thenMap) {
-			c.compareValues(ref, path+file.Format([]string{key}), nowMap[key], thenMap[key])
+			c.compareValues(ref, path+file.Format([]string{key}), memberOf(nowMap, key), memberOf(thenMap, key))
 		}
 	case len(nowList) > 0 && len(nowList) == len(thenList):
 		for i := range nowList {
@@ -193,9 +214,9 @@ func (c *Comparison) compareValues(ref Ref, path string, now, then any) {
 func differenceAt(ref Ref, path string, now, then any) Difference {
 	d := Difference{Ref: ref, Path: path, Change: Changed}
 	switch {
-	case now == nil:
+	case now == absent{}:
 		d.Change = Added
-	case then == nil:
+	case then == absent{}:
 		d.Change = Lost
 	}
 	if strings.HasPrefix(path, ".metadata.") && !strings.HasPrefix(path, ".metadata.annotations") {
@@ -205,7 +226,7 @@ func differenceAt(ref Ref, path string, now, then any) Difference {
 }
 
 func jsonText(value any) string {
-	if value == nil {
+	if value == (absent{}) {
 		return ""
 	}
 	data, _ := json.Marshal(value) // It was decoded from JSON.

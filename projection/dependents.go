@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -13,10 +14,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
 // Dependent is an object whose owner the garbage collector would no longer find.
@@ -84,10 +88,14 @@ func (p *projector) identityOfView(backing *unstructured.Unstructured) metav1.Ob
 type lostOwners struct {
 	*projector
 	served map[objectID]servedView
-	// known has each uid that may stand for an object that exists: those of the backing objects, and those derived from them.
+	// known has each uid that may stand for an object that exists: those of the backing objects,
+	// those derived from them, and those that the cluster serves now.
 	known map[types.UID]bool
-	// written says that one of the views has been written through a projection, so the switch to it is past.
-	written bool
+	// servedNow has the uids that an older replica or another API gives the views. It is empty if neither answers.
+	servedNow map[objectID]types.UID
+	// writtenAlike says that a projection with this setting of sameUID has written one of the views,
+	// and writtenUnlike says that one with the other setting has.
+	writtenAlike, writtenUnlike bool
 }
 
 type servedView struct {
@@ -100,17 +108,33 @@ func (v *survey) lostOwners(s *viewStorage) (lostOwners, error) {
 	if err != nil {
 		return lostOwners{}, fmt.Errorf("%s: %w", s.backing.Resource.GroupResource(), err)
 	}
-	lost := lostOwners{projector: s.projector, served: map[objectID]servedView{}, known: map[types.UID]bool{}}
+	lost := lostOwners{
+		projector: s.projector, served: map[objectID]servedView{}, known: map[types.UID]bool{}, servedNow: map[objectID]types.UID{},
+	}
 	for _, object := range objects {
 		uid := object.GetUID()
 		lost.known[uid], lost.known[s.derivedUID(uid)] = true, true
-		if s.selects(object) {
-			name, _ := s.viewName(object)
-			lost.served[objectID{object.GetNamespace(), name}] = servedView{s.viewUID(uid), object.GetCreationTimestamp().Time}
-			lost.written = lost.written || object.GetAnnotations() != nil
+		if !s.selects(object) {
+			continue
+		}
+		name, _ := s.viewName(object)
+		lost.served[objectID{object.GetNamespace(), name}] = servedView{s.viewUID(uid), object.GetCreationTimestamp().Time}
+		if object.GetAnnotations() != nil {
+			kept, _ := readState(object) // A damaged one is taken for the default.
+			lost.writtenAlike = lost.writtenAlike || kept.SameUID == s.backing.SameUID
+			lost.writtenUnlike = lost.writtenUnlike || kept.SameUID != s.backing.SameUID
 		}
 	}
 	return lost, nil
+}
+
+func (l lostOwners) noteServedNow(view *unstructured.Unstructured) {
+	l.known[view.GetUID()], l.servedNow[objectID{view.GetNamespace(), view.GetName()}] = true, view.GetUID()
+}
+
+// mayHaveOtherUIDs judges by the backing objects alone whether the views had other uids until now.
+func (l lostOwners) mayHaveOtherUIDs() bool {
+	return len(l.served) > 0 && !l.writtenAlike && (l.writtenUnlike || !l.backing.SameUID)
 }
 
 // find returns the view that an owner reference of object names, if the collector would not find it.
@@ -118,37 +142,49 @@ func (v *survey) lostOwners(s *viewStorage) (lostOwners, error) {
 // A reference to a view that was really deleted does not count. The collector needs our answer
 // to clear that away, so a server that waited for it to go would wait for ever.
 func (l lostOwners) find(object ownedObject, owner metav1.OwnerReference) (Ref, bool) {
-	if schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != l.kind.GroupKind() {
+	// The collector also knows a kind by its name in lower case.
+	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
+	if kind.Group != l.kind.Group || !strings.EqualFold(kind.Kind, l.kind.Kind) {
 		return Ref{}, false
 	}
 	ref := Ref{Resource: l.resource, Name: owner.Name}
 	if l.crd.Spec.Scope == apiextensionsv1.NamespaceScoped {
 		ref.Namespace = object.Namespace
 	}
-	view, exists := l.served[objectID{ref.Namespace, ref.Name}]
-	// An object that is older than the view may name an earlier view of the same name.
-	return ref, view.uid != owner.UID && (l.known[owner.UID] || exists && !object.created.Before(view.created))
+	id := objectID{ref.Namespace, ref.Name}
+	view, exists := l.served[id]
+	// An object that is older than the view may name an earlier view of that name, but it may
+	// also have been adopted. Only a server that has the view under another uid shows which.
+	namesEarlierView := object.created.Before(view.created) && l.servedNow[id] != ""
+	return ref, view.uid != owner.UID && (l.known[owner.UID] || exists && !namesEarlierView)
 }
 
 // refusal says why serving a kind would, or might, make the garbage collector delete objects.
 func (v *survey) refusal(ctx context.Context, s *viewStorage) error {
 	lost, err := v.lostOwners(s)
-	if err != nil || len(lost.known) == 0 {
+	if err != nil {
 		return err
+	}
+	changed, unanswered := s.changedUID(ctx, lost)
+	s.gate.changedUID = cmp.Or(changed, s.gate.changedUID) // The server that showed it may have stopped since.
+	if len(lost.known) == 0 && s.gate.changedUID == nil {
+		return nil
 	}
 	all, err := v.census()
 	if err != nil {
 		return err
 	}
 	if dependents := dependentsOf(all.objects, []lostOwners{lost}); len(dependents) > 0 {
-		return fmt.Errorf("objects name its views by uids that the projector would not serve, so the garbage collector would delete them: "+
-			"%s names %s (%d objects in all). %s. To list them, run fieldwarden-projector --check --kubeconfig FILE",
+		return fmt.Errorf("objects name its views by uids that the projector would not serve, so the garbage collector would delete them. "+
+			"For example, %s names %s (%d objects in all). %s. To list the objects, run fieldwarden-projector --check --kubeconfig FILE",
 			dependents[0].Ref, dependents[0].Owner, len(dependents), s.backing.uidAdvice())
 	}
 	if len(all.gaps) == 0 {
 		return nil
 	}
-	if err := s.unsearchedRisk(ctx, lost, all.gaps); err != nil {
+	// With the old replicas gone, a new one would not see the change, unless the backing objects show it.
+	s.gate.holdsRollout.Store(s.gate.changedUID != nil && (lost.writtenUnlike || !lost.mayHaveOtherUIDs()))
+	if err := unsearchedRisk(lost, s.gate.changedUID, unanswered, all); err != nil {
 		return err
 	}
 	klog.FromContext(ctx).Info("Some resources were not searched for dependents, but nothing shows that a uid would change",
@@ -157,43 +193,52 @@ func (v *survey) refusal(ctx context.Context, s *viewStorage) error {
 }
 
 // unsearchedRisk says why a kind must wait for a whole search for dependents. It need not if its views keep their uids.
-func (s *viewStorage) unsearchedRisk(ctx context.Context, lost lostOwners, gaps []error) error {
-	const roleAdvice = "To let it search, apply deploy/projector/switch-rbac.yaml until the rollout is over"
-	changed, err := s.changedUID(ctx, lost)
-	changed = cmp.Or(changed, s.gate.changedUID) // The server that showed it may have stopped since.
-	fromBefore := len(lost.served) > 0 && !lost.written && !s.backing.SameUID
+// changed and unanswered are the results of [viewStorage.changedUID].
+func unsearchedRisk(lost lostOwners, changed *Ref, unanswered error, all census) error {
+	advice := lost.backing.uidAdvice() + ". To let it search, apply deploy/projector/switch-rbac.yaml until the rollout is over"
 	switch {
 	case changed != nil:
-		s.gate.changedUID = changed
-		s.gate.holdsRollout.Store(!fromBefore)
-		return fmt.Errorf("%s would lose the uid that it has now, and the projector could not search for dependents: %w. %s. %s",
-			changed, gaps[0], s.backing.uidAdvice(), roleAdvice)
-	case err == nil || !slices.ContainsFunc(gaps, apierrors.IsForbidden):
+		return fmt.Errorf("%s would lose the uid that it has now, and the projector could not search for dependents: %w. %s",
+			changed, all.gaps[0], advice)
+	case unanswered == nil || !all.listFailed:
 		return nil
-	case apierrors.IsForbidden(err):
-		return fmt.Errorf("the projector cannot tell whether its views keep their uids. Give it the right to list them: %w", err)
-	case fromBefore:
-		return fmt.Errorf("its objects are from before the projection, and the projector may not search for their dependents. %s. %s",
-			s.backing.uidAdvice(), roleAdvice)
+	case apierrors.IsForbidden(unanswered):
+		return fmt.Errorf("the projector must list the views to check that they keep their uids. Give it that right: %w", unanswered)
+	case lost.mayHaveOtherUIDs():
+		return fmt.Errorf("its views may have had other uids until now, and the projector could not search for dependents: %w. %s",
+			all.gaps[0], advice)
 	}
 	return nil
 }
 
 // changedUID returns a view that the cluster serves now, from an older replica or another API, and whose uid would be lost.
-// One page is enough to show how that server makes its uids.
+// It tells lost the uids of all views.
 func (s *viewStorage) changedUID(ctx context.Context, lost lostOwners) (*Ref, error) {
-	ctx, cancel := context.WithTimeout(ctx, censusTimeout)
-	defer cancel()
-	page, err := s.presentAPI().list(ctx, "", metav1.ListOptions{Limit: pageSize})
-	if err != nil {
+	if err := s.presentAPI().each(ctx, lost.noteServedNow); err != nil {
 		return nil, err
 	}
-	for _, item := range page.Items {
-		now := &unstructured.Unstructured{Object: item}
-		then, exists := lost.served[objectID{now.GetNamespace(), now.GetName()}]
-		// A view that is neither served nor known was made after the backing objects were listed.
-		if then.uid != now.GetUID() && (exists || lost.known[now.GetUID()]) {
-			return &Ref{Resource: s.resource, Namespace: now.GetNamespace(), Name: now.GetName()}, nil
+	for _, id := range slices.SortedFunc(maps.Keys(lost.servedNow), objectID.compare) {
+		uid := lost.servedNow[id]
+		if lost.served[id].uid == uid {
+			continue
+		}
+		// The view may have been created or deleted since the backing objects were listed.
+		live, err := s.read(ctx, id, "")
+		if err != nil {
+			return nil, err
+		}
+		if live.view != nil && live.view.GetUID() == uid {
+			lost.served[id] = servedView{uid, live.view.GetCreationTimestamp().Time}
+			continue
+		}
+		again, err := s.presentAPI().list(ctx, id.namespace, metav1.ListOptions{
+			FieldSelector: fields.OneTermEqualSelector("metadata.name", id.name).String(),
+		})
+		stillServed := slices.ContainsFunc(again.Items, func(item map[string]any) bool {
+			return tree.Field[string](item, "metadata", "uid") == string(uid)
+		})
+		if err != nil || stillServed {
+			return &Ref{Resource: s.resource, Namespace: id.namespace, Name: id.name}, nil //nolint:nilerr // The first list showed it.
 		}
 	}
 	return nil, nil

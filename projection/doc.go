@@ -10,7 +10,7 @@
 // way the requests are answered by upstream's handlers for custom resources, so a view
 // has their verbs, validation, defaults, subresources, tables, discovery and OpenAPI.
 //
-// Nothing is kept in the process. A read is one request to the backing server. A write
+// No object is kept in the process. A read is one request to the backing server. A write
 // is a read and then an update, conditional on that read, which carries the values and
 // their owners together. So any number of replicas can run side by side.
 //

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
 	"github.com/fieldwarden/fieldwarden/projection/internal/file"
 )
@@ -17,6 +19,8 @@ type File struct {
 	Kinds []Kind
 	// Faults has a line for each fault of the other kinds. It is nil if there is none.
 	Faults error
+	// FaultyVersions are the API versions of those kinds, for [KeepGoing].
+	FaultyVersions []schema.GroupVersion
 	// Notes name the rules of a JSON Schema that a view cannot check.
 	Notes []string
 }
@@ -60,6 +64,8 @@ func Load(path string) (File, error) {
 		}
 		if len(own) == 0 {
 			loaded.Kinds = append(loaded.Kinds, kind)
+		} else if k.Version.Group != "" && !slices.Contains(loaded.FaultyVersions, k.Version) {
+			loaded.FaultyVersions = append(loaded.FaultyVersions, k.Version)
 		}
 		slices.SortStableFunc(own, func(a, b *yamlfile.Error) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 		faults = append(faults, own...)

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/client-go/rest"
@@ -42,6 +43,10 @@ type gatekeeper struct {
 	cluster   *rest.Config
 	storages  []*viewStorage
 	keepGoing bool
+	admission admission.Interface
+	// resources lists the kinds in discovery, and versions stay there even if none of their kinds is served.
+	resources *crdserver.Server
+	versions  []schema.GroupVersion
 }
 
 func (g *gatekeeper) run(ctx context.Context) {
@@ -71,6 +76,11 @@ func (g *gatekeeper) check(ctx context.Context, closed []*viewStorage) {
 		}
 		if err != nil {
 			klog.FromContext(ctx).Error(err, "Not serving a kind", "view", s.resource.String())
+			// The namespace controller and the garbage collector wait for each kind that discovery lists.
+			g.resources.Remove(s.crd.Name)
+		} else if s.gate.checked.Load() {
+			klog.FromContext(ctx).Info("Serving a kind that was refused before", "view", s.resource.String())
+			g.resources.Set(s.served(g.admission))
 		}
 		s.gate.open.Store(err == nil)
 		s.gate.checked.Store(true)
@@ -116,14 +126,14 @@ func (s *viewStorage) probe(ctx context.Context) error {
 		err = fmt.Errorf("the cluster has no such resource in %s", s.backing.Resource.GroupVersion())
 	case err != nil:
 	case served.Kind != s.backing.Kind:
-		err = fmt.Errorf("its kind is %s, not %s", served.Kind, s.backing.Kind)
+		err = fmt.Errorf("its kind is %s, but backing.kind says %s", served.Kind, s.backing.Kind)
 	case served.Namespaced != (s.crd.Spec.Scope == apiextensionsv1.NamespaceScoped):
-		err = fmt.Errorf("its scope is not %s, as the view's is", s.crd.Spec.Scope)
+		err = fmt.Errorf("the view's scope is %s, and the backing resource must have the same", s.crd.Spec.Scope)
 	default:
 		_, err = s.client.list(ctx, "", metav1.ListOptions{Limit: 1})
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", s.backing.Resource.GroupResource(), err)
+		return fmt.Errorf("the backing resource %s: %w", s.backing.Resource.GroupResource(), err)
 	}
 	return nil
 }

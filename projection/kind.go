@@ -121,7 +121,7 @@ func (k Kind) validate() field.ErrorList {
 	}
 	if k.Backing.Resource.GroupVersion() == (schema.GroupVersion{Group: k.View.Group, Version: k.View.Versions[0].Name}) {
 		return field.ErrorList{field.Forbidden(field.NewPath("backing", "apiVersion"),
-			"must differ from the view's, or each request would come back to the projection")}
+			"must differ from the view's apiVersion, or the projector would send its requests to itself")}
 	}
 	return k.validateTemplate()
 }
@@ -171,7 +171,7 @@ func (b Backing) validate() field.ErrorList {
 	check("namePrefix", b.NamePrefix, validation.NameIsDNSSubdomain(b.NamePrefix+"a", false))
 	if b.Resource.GroupResource() == (schema.GroupResource{Resource: "secrets"}) {
 		problems = append(problems, field.Forbidden(path.Child("plural"),
-			"a view cannot stand on Secrets: checksums of its values go into an annotation"))
+			"Secrets cannot back a view: the projector stores checksums of the values in an annotation, where they could be guessed"))
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.Labels)) {
 		if prefix.isViewKey(key) {
@@ -215,7 +215,7 @@ func (k Kind) validateTemplate() field.ErrorList {
 	p.shape.hide(values)
 	if shown := firstMissing(values, nil, ""); shown != "" {
 		return field.ErrorList{field.Forbidden(path,
-			fmt.Sprintf("sets what the view shows as %s: give that a default in the schema instead", shown))}
+			fmt.Sprintf("sets a value that the view shows as %s. Remove it here, and give that field a default in the schema", shown))}
 	}
 	return nil
 }

@@ -24,6 +24,8 @@ type snapshot struct {
 	backing *unstructured.Unstructured
 	// view is nil too if the view does not select backing.
 	view *unstructured.Unstructured
+	// cached says that the read came from a watch cache, and may be out of date.
+	cached bool
 }
 
 func (p *projector) snapshotOf(ctx context.Context, backing *unstructured.Unstructured) snapshot {
@@ -51,7 +53,7 @@ func (p *projector) lower(
 		return nil, nil, p.mappingError(meta.Name, err)
 	}
 	p.keys.lower(meta, next)
-	kept := state{GenerateName: meta.GenerateName, OwnerReferences: meta.OwnerReferences}
+	kept := state{GenerateName: meta.GenerateName, OwnerReferences: meta.OwnerReferences, SameUID: p.backing.SameUID}
 	if live.view != nil && live.backing.GetGeneration() == 0 && meta.Generation > 1 {
 		kept.Generation = meta.Generation
 	}

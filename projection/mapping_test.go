@@ -18,7 +18,7 @@ func TestAnObjectThatTheMappingCannotReadIsListedAndCanBeDeleted(t *testing.T) {
 	w.apply("a", "spec: {count: 1}")
 	w.edit("data: {count: many}")
 	_, warnings := w.during(func() { wantEqual(t, "list", names(lab.Must(w.view.List(t.Context(), metav1.ListOptions{}))(t)), "db") })
-	if !strings.Contains(warnings, "served without content") {
+	if !strings.Contains(warnings, "only its metadata is shown") {
 		t.Errorf("warnings = %q", warnings)
 	}
 	_, err := w.tryApply("a", "spec: {count: 2}", metav1.ApplyOptions{})

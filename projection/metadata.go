@@ -129,7 +129,7 @@ func (p keyPrefix) validate(view *metav1.ObjectMeta) field.ErrorList {
 				problems = append(problems, field.Invalid(path, field.OmitValueType{}, fault))
 			}
 			if isOwnAnnotation(key) {
-				problems = append(problems, field.Forbidden(path, "this key is the projection's own"))
+				problems = append(problems, field.Forbidden(path, "this key is reserved for the projector"))
 			}
 		}
 	}

@@ -76,7 +76,7 @@ func TestAnObjectFromBeforeTheProjectionIsServedAndApplied(t *testing.T) {
 	w := newWorld(t)
 	w.createRelease("redis-db", true, `{replicas: 3, image: old, external: "yes", users: [{rules: nameless}]}`)
 	_, warnings := w.during(func() { wantAt(t, w.get(), "spec", "{replicas: 3}") })
-	if !strings.Contains(warnings, "schema's type") {
+	if !strings.Contains(warnings, "the type that the schema requires") {
 		t.Errorf("warnings = %q", warnings)
 	}
 	w.wantConflict("a", "spec: {replicas: 1}", "before-first-apply", ".spec.replicas")

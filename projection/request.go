@@ -22,6 +22,8 @@ type requestState struct {
 	deletesCollection  bool
 	// manifest is the body of an apply to the main resource, once the handler has read it. It is nil for other requests.
 	manifest *bytes.Buffer
+	// manager is the field manager of that apply.
+	manager string
 	// dryRunAnswer is the object that the registry will answer a dry run with.
 	dryRunAnswer atomic.Pointer[unstructured.Unstructured]
 
@@ -48,7 +50,7 @@ func withRequestState(next http.Handler) http.Handler {
 		}
 		r = r.WithContext(ctx)
 		if info.Verb == "patch" && info.Subresource == "" && strings.HasPrefix(r.Header.Get("Content-Type"), string(types.ApplyYAMLPatchType)) {
-			state.manifest = &bytes.Buffer{}
+			state.manifest, state.manager = &bytes.Buffer{}, r.URL.Query().Get("fieldManager")
 			r.Body = io.NopCloser(io.TeeReader(r.Body, state.manifest))
 		}
 		next.ServeHTTP(w, r)

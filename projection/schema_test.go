@@ -47,7 +47,7 @@ func TestAChartsSchemaLoadsAsItIsPublished(t *testing.T) {
   },
   "required": ["image"],
   "properties": {
-    "image": {"type": "object", "default": {}, "required": ["tag"], "properties": {"tag": {"type": "string", "default": "v1", "x-ui": 1}}},
+    "image": {"type": "object", "default": {}, "required": ["tag"], "properties": {"tag": {"type": "string", "default": "v1", "x-ui": 1, "form": true}}},
     "port": {"allOf": [{"$ref": "#/$defs/port"}], "default": 80},
     "chain": {"$ref": "#/$defs/node"},
     "extra": {"type": "object"},
@@ -91,7 +91,7 @@ func TestEveryFaultIsReportedAndTheOtherKindsLoad(t *testing.T) {
   "e": {"$ref": "#/$defs/absent"}}}`, `{}`, `{"properties": `, bomb+`}, "$ref": "#/$defs/d39"}`)
 	for _, want := range []string{
 		"a.schema.json:2: properties.a.patern: unknown key", "a.schema.json:3: properties.b.default", "a.schema.json:4: properties.c.default.d",
-		`a.schema.json:5: properties.e["$ref"]: refers to nothing`, "kinds[2].view.specSchemaFile: ", "at most 100000 parts",
+		`a.schema.json:5: properties.e["$ref"]: refers to nothing`, "kinds[2].view.specSchemaFile: ", "at most 100000 subschemas",
 	} {
 		if !strings.Contains(fmt.Sprint(loaded.Faults), want) {
 			t.Errorf("want %s in:\n%v", want, loaded.Faults)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -65,13 +66,19 @@ func NewServerConfig() *genericapiserver.RecommendedConfig {
 type ServerOption func(*gatekeeper)
 
 // KeepGoing makes a server ready although it cannot serve some of its kinds. A request for a resource that it does not
-// know is then answered with 503 and not with 404, which the garbage collector would take for the end of an owner.
-func KeepGoing() ServerOption { return func(g *gatekeeper) { g.keepGoing = true } }
+// know is then answered with 503 and not with 404, from which the garbage collector would conclude that an owner is gone.
+//
+// Pass the API versions of the kinds that you left out, such as [File.FaultyVersions]. They stay in discovery, if need be
+// with no resources. Otherwise their APIServices would be unavailable, and the cluster could not delete a namespace.
+func KeepGoing(leftOut ...schema.GroupVersion) ServerOption {
+	return func(g *gatekeeper) { g.keepGoing, g.versions = true, append(g.versions, leftOut...) }
+}
 
 // NewServer returns an aggregated API server for the kinds. It reaches the backing objects with config.ClientConfig.
 //
 // It starts to serve a kind once it has listed the backing objects, and has found no object in the cluster that names
 // one of the views by a uid which it would not serve. Until then it answers 503, is not ready, and logs why.
+// A kind that has failed that check is also left out of discovery, so that the cluster's controllers do not wait for it.
 func NewServer(
 	config *genericapiserver.RecommendedConfig, kinds []Kind, options ...ServerOption,
 ) (*genericapiserver.GenericAPIServer, error) {
@@ -79,22 +86,26 @@ func NewServer(
 	if err != nil {
 		return nil, err
 	}
-	keeper := &gatekeeper{cluster: config.ClientConfig, storages: storages}
+	keeper := &gatekeeper{cluster: config.ClientConfig, storages: storages, admission: config.AdmissionControl}
 	for _, option := range options {
 		option(keeper)
 	}
-	resources := make([]crdserver.Resource, len(storages))
-	for i, s := range storages {
-		resources[i] = s.served(config.AdmissionControl)
+	for _, s := range storages {
+		keeper.versions = append(keeper.versions, s.kind.GroupVersion())
 		config.AddReadyzChecks(keeper.readiness(s))
 	}
 	buildChain := config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(handler http.Handler, config *genericapiserver.Config) http.Handler {
 		return buildChain(keeper.guard(handler), config)
 	}
-	server, err := crdserver.NewGeneric("fieldwarden-projector", config, resources...)
+	server, resources, err := crdserver.NewGeneric("fieldwarden-projector", config, crdserver.Options{AlwaysListed: keeper.versions})
 	if err != nil {
 		return nil, err
+	}
+	keeper.resources = resources
+	for _, s := range storages {
+		// The cluster caches discovery for a minute, so a kind is listed from the start, and not only once it is checked.
+		resources.Set(s.served(config.AdmissionControl))
 	}
 	if config.ShutdownWatchTerminationGracePeriod > 0 {
 		// The server waits for other requests in any case. This is how long it waits for a watcher that does not read.
@@ -127,7 +138,9 @@ func newStorages(backing *rest.Config, kinds []Kind) ([]*viewStorage, error) {
 		if err != nil {
 			return nil, fmt.Errorf("projected kind %q: %w", kind.View.Names.Kind, err)
 		}
-		storages[i] = &viewStorage{projector: p, client: &backingClient{rest: client, resource: kind.Backing.Resource}}
+		storages[i] = &viewStorage{
+			projector: p, client: &backingClient{rest: client, resource: kind.Backing.Resource}, applies: newLastApplies(),
+		}
 	}
 	return storages, nil
 }

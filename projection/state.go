@@ -24,6 +24,8 @@ type state struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Reshaped says that the backing server has stored other values than it was sent.
 	Reshaped bool `json:"reshaped,omitempty"`
+	// SameUID says that the view had its backing object's uid when it was last written.
+	SameUID bool `json:"sameUID,omitempty"`
 	// Late is there while a terminating view has a finalizer that its backing object could not take.
 	Late lateFinalizers `json:"lateFinalizers,omitzero"`
 	// Pending is there while a status is being written.

@@ -30,7 +30,7 @@ func (p *projector) guardStatus(next http.Handler) http.Handler {
 			return
 		}
 		crdserver.WriteError(w, r, apierrors.NewForbidden(p.resource, info.Name,
-			errors.New("its status comes from its backing object and is read-only, unless the projection sets view.writableStatus")))
+			errors.New("the status is read-only. To allow writes, set view.writableStatus: true in the projection file")))
 	})
 }
 

@@ -1,6 +1,7 @@
 package projection
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,12 +16,13 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/server/crdserver"
 )
 
-// viewStorage stands where etcd would, under upstream's registry. It keeps nothing between requests.
+// viewStorage stands where etcd would, under upstream's registry. It keeps no object between requests.
 type viewStorage struct {
 	*projector
-	client *backingClient
-	turns  turns
-	gate   gate
+	client  *backingClient
+	turns   turns
+	applies lastApplies
+	gate    gate
 }
 
 var _ storage.Interface = (*viewStorage)(nil)
@@ -28,6 +30,10 @@ var _ storage.Interface = (*viewStorage)(nil)
 // objectID names a view, or with no name all views of a namespace.
 type objectID struct {
 	namespace, name string
+}
+
+func (id objectID) compare(other objectID) int {
+	return cmp.Or(cmp.Compare(id.namespace, other.namespace), cmp.Compare(id.name, other.name))
 }
 
 func (s *viewStorage) parseKey(key string) objectID {

@@ -84,7 +84,7 @@ func (p *projector) selects(backing *unstructured.Unstructured) bool {
 func (p *projector) view(ctx context.Context, backing *unstructured.Unstructured) *unstructured.Unstructured {
 	view, stored, faults := p.valuesOf(backing)
 	if err := p.restore(ctx, view, backing); err != nil {
-		faults = append(faults, fmt.Sprintf("%v; it is served without owners", err))
+		faults = append(faults, fmt.Sprintf("%v; it is shown without managedFields", err))
 	}
 	if stored.Pending != nil {
 		view = p.withPending(ctx, view, backing, *stored.Pending)
@@ -106,9 +106,9 @@ func (p *projector) view(ctx context.Context, backing *unstructured.Unstructured
 func (p *projector) valuesOf(backing *unstructured.Unstructured) (view *unstructured.Unstructured, stored state, faults []string) {
 	content, err := p.rawContent(backing)
 	if err != nil {
-		content, faults = map[string]any{}, append(faults, fmt.Sprintf("it is served without content: %v", err))
+		content, faults = map[string]any{}, append(faults, fmt.Sprintf("only its metadata is shown: %v", err))
 	} else if p.shape.show(content) {
-		faults = append(faults, "values that do not have the schema's type are left out")
+		faults = append(faults, "some stored values are not shown, because they do not have the type that the schema requires")
 	}
 	if stored, err = readState(backing); err != nil {
 		faults = append(faults, err.Error())

@@ -32,22 +32,41 @@ func (s *viewStorage) GuaranteedUpdate(
 	ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
 	preconditions *storage.Preconditions, tryUpdate storage.UpdateFunc, _ runtime.Object,
 ) error {
-	id := s.parseKey(key)
+	growStack(0)
+	id, state := s.parseKey(key), requestFrom(ctx)
+	if live, ok := s.readCached(ctx, id); ok {
+		state.reads.put(id, live)
+	}
 	return s.retryOnChange(ctx, id, func(live snapshot) error {
 		if live.view == nil && !ignoreNotFound {
 			return storage.NewKeyNotFoundError(key, 0)
 		}
 		wanted, err := s.try(key, live, preconditions, tryUpdate)
 		if err != nil {
-			requestFrom(ctx).reads.put(id, live) // The error may be the registry's way to say that it will call Delete.
-			return err
+			if !live.cached {
+				state.reads.put(id, live) // The error may be the registry's way to say that it will call Delete.
+			}
+			return s.confirm(ctx, live, err)
 		}
 		view, err := s.commit(ctx, live, wanted)
+		if live.cached && (isRefusal(err) || err == nil && view.GetResourceVersion() == live.view.GetResourceVersion()) {
+			err = s.confirm(ctx, live, err)
+		}
 		if err != nil {
 			return err
 		}
+		s.applies.remember(state, id, view)
 		return assign(out, view)
 	})
+}
+
+// growStack enlarges the goroutine's stack while that is cheap. Upstream runs each write on a new goroutine,
+// whose stack would otherwise be copied several times, deep in the merge. That was 5% of an apply's CPU time.
+//
+//go:noinline
+func growStack(index int) byte { //nolint:unparam // The index and the result keep the compiler from dropping the frame.
+	var frame [32 << 10]byte
+	return frame[index]
 }
 
 // commit carries out the registry's update, which may be the start of a deletion, and returns the view to answer with.

@@ -11,7 +11,7 @@ import (
 )
 
 // errHarmful ends a check that has printed what the switch would lose.
-var errHarmful = errors.New("the switch would change what users have")
+var errHarmful = errors.New("the switch is not safe: the lines above say why")
 
 // checkFile prints what the file serves. With a kubeconfig, it also prints what a switch to it would change.
 func (o *options) checkFile(ctx context.Context, out io.Writer, file projection.File) error {
@@ -45,7 +45,7 @@ func printComparison(out io.Writer, c projection.Comparison) {
 		fmt.Fprintf(out, "%s is not served now, so there is nothing to compare\n", resource)
 	}
 	for _, resource := range c.Dropped {
-		fmt.Fprintf(out, "%s would be gone: it is served now, and the projection lacks it\n", resource)
+		fmt.Fprintf(out, "%s would be gone: the cluster serves it now in the same API version, but the projection file does not list it\n", resource)
 	}
 	for _, d := range c.Differences {
 		fmt.Fprintln(out, describe(d))
@@ -60,12 +60,12 @@ func printComparison(out io.Writer, c projection.Comparison) {
 		}
 	}
 	for _, gap := range c.Gaps {
-		fmt.Fprintf(out, "not searched for dependents: %q\n", gap)
+		fmt.Fprintf(out, "could not search for dependents in %q\n", gap)
 	}
 	fmt.Fprintf(out, "Objects compared: %d. Differences: %d. Dependents that would be collected: %d. Nothing was written.\n",
 		c.Objects, len(c.Differences), collected)
 	if len(c.Dependents) > 0 {
-		fmt.Fprintln(out, "If the API gives a view the uid of its backing object now, set backing.sameUID: true.")
+		fmt.Fprintln(out, "If each view has the same uid as its backing object today, set backing.sameUID: true.")
 	}
 }
 

@@ -41,12 +41,21 @@ func newCommand() *cobra.Command {
 		Short: "Serve the kinds of a projection file as an aggregated API",
 		Long: `Serve the kinds of a projection file as an aggregated API.
 
-The cluster that holds the backing objects also authenticates and authorizes each
-request. Nothing is stored here, so replicas can run side by side.`,
+Each kind is a view of another resource, its backing resource: for example, a Redis
+that is stored as a HelmRelease. The projector keeps each view's managedFields on the
+backing object, so that server-side apply reports conflicts as it does for any kind.
+
+The cluster authenticates and authorizes each request. The projector has no storage
+of its own, so you can run several replicas.
+
+Exit codes: 0 for success, 1 if --check finds that a switch would lose or change
+something, and 2 for a bad flag, a bad file or any other error.
+
+The flags after --kubeconfig are those of any aggregated API server.`,
 		Example: `  # Check a file, with no cluster
   fieldwarden-projector --projection projection.yaml --check
 
-  # List what a switch from the API that runs now would change
+  # List what would change if the projector replaced the API that serves these kinds now
   fieldwarden-projector --projection projection.yaml --check --kubeconfig cluster.kubeconfig
 
   # In a pod
@@ -59,7 +68,7 @@ request. Nothing is stored here, so replicas can run side by side.`,
 		SilenceErrors: true,
 		RunE: func(command *cobra.Command, args []string) error {
 			if o.file == "" || len(args) > 0 {
-				return errors.New("name one file, with --projection FILE")
+				return errors.New("pass the projection file with --projection FILE. The command takes no other arguments")
 			}
 			file, err := projection.Load(o.file)
 			switch {
@@ -70,9 +79,9 @@ request. Nothing is stored here, so replicas can run side by side.`,
 			case file.Faults != nil && (!o.keepGoing || len(file.Kinds) == 0):
 				return file.Faults
 			case file.Faults != nil:
-				command.PrintErrf("fieldwarden-projector: not serving the kinds that have these faults:\n%v\n", file.Faults)
+				command.PrintErrf("fieldwarden-projector: the kinds with these errors will not be served:\n%v\n", file.Faults)
 			}
-			return o.serve(command.Context(), file.Kinds)
+			return o.serve(command.Context(), file)
 		},
 	}
 	o.addFlags(command.Flags())
@@ -91,25 +100,32 @@ func newOptions() *options {
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false // Ours come before the many of upstream.
-	flags.StringVar(&o.file, "projection", "", "The projection `FILE`.")
+	flags.StringVar(&o.file, "projection", "", "The projection `FILE`, which describes the kinds to serve. Required.")
 	flags.BoolVar(&o.check, "check", false,
-		"Check the projection file and exit. With --kubeconfig, also list what a switch to it would change in that cluster.")
-	flags.BoolVar(&o.keepGoing, "keep-going", false, "Report a kind that cannot be served, and serve the others.")
+		"Check the projection file and exit. With --kubeconfig, also list what would change if the projector took over "+
+			"these kinds in that cluster. Nothing is written.")
+	flags.BoolVar(&o.keepGoing, "keep-going", false,
+		"If a kind has an error or fails the check at start, log it and serve the other kinds.")
 	flags.DurationVar(&o.shutdownDelay, "shutdown-delay-duration", 0,
-		"How long to go on serving after a signal, with /readyz failing, so that the Service can drop this replica.")
-	o.server.AddFlags(flags)
+		"How long to keep serving after SIGTERM. /readyz fails meanwhile, so that the Service stops sending requests here.")
+	upstream := pflag.NewFlagSet("upstream", pflag.ContinueOnError)
+	o.server.AddFlags(upstream)
+	kubeconfig := upstream.Lookup("kubeconfig")
+	kubeconfig.Usage = "The kubeconfig `FILE` of the cluster that holds the backing objects. In a pod, the default is its service account."
+	flags.AddFlag(kubeconfig)
+	flags.AddFlagSet(upstream)
 }
 
-func (o *options) serve(ctx context.Context, kinds []projection.Kind) error {
+func (o *options) serve(ctx context.Context, file projection.File) error {
 	config, err := o.config()
 	if err != nil {
 		return err
 	}
 	var options []projection.ServerOption
 	if o.keepGoing {
-		options = append(options, projection.KeepGoing())
+		options = append(options, projection.KeepGoing(file.FaultyVersions...))
 	}
-	server, err := projection.NewServer(config, kinds, options...)
+	server, err := projection.NewServer(config, file.Kinds, options...)
 	if err != nil {
 		return err
 	}
@@ -148,7 +164,7 @@ func (o *options) fitAdmission(kubeconfig string) error {
 	}
 	served, err := client.ServerResourcesForGroupVersion("admissionregistration.k8s.io/v1")
 	if err != nil {
-		return fmt.Errorf("asking the cluster which admission it has: %w", err)
+		return fmt.Errorf("reading the cluster's API discovery: %w", err)
 	}
 	if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == "mutatingadmissionpolicies" }) {
 		o.server.Admission.DefaultOffPlugins.Insert(mutating.PluginName)
@@ -160,7 +176,7 @@ func clusterConfig(kubeconfig string) (*rest.Config, error) {
 	if kubeconfig == "" {
 		config, err := rest.InClusterConfig()
 		if err != nil {
-			return nil, fmt.Errorf("outside a pod, pass --kubeconfig: %w", err)
+			return nil, fmt.Errorf("pass --kubeconfig, or run the projector in a pod: %w", err)
 		}
 		return config, nil
 	}

@@ -186,10 +186,12 @@ func (a *aggregate) stopProjector(t testing.TB) {
 }
 
 // register points the shipped APIService at a port of this machine.
-func (a *aggregate) register(t testing.TB, port int) {
+func (a *aggregate) register(t testing.TB, port int) { a.registerGroup(t, redises.Group, port) }
+
+func (a *aggregate) registerGroup(t testing.TB, group string, port int) {
 	ca := base64.StdEncoding.EncodeToString(lab.Must(os.ReadFile(a.path("serving.crt")))(t))
 	service := strings.Replace(string(lab.Must(os.ReadFile(example+"apiservice.yaml"))(t)), "port: 443}", fmt.Sprintf("port: %d}\n  caBundle: %s", port, ca), 1)
-	lab.Must(a.TryKubectl(service, "apply", "-f", "-"))(t)
+	lab.Must(a.TryKubectl(strings.ReplaceAll(service, redises.Group, group), "apply", "-f", "-"))(t)
 }
 
 func (a *aggregate) awaitView(t testing.TB) {

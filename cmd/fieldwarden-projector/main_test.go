@@ -38,6 +38,7 @@ func wantWords(t *testing.T, got any, words ...string) {
 }
 
 func TestBehindARealServer(t *testing.T) {
+	t.Parallel()
 	a := startAggregate(t, testserver.Options{})
 	t.Run("kubectl", a.testKubectl)
 	t.Run("fieldwarden", a.testFieldwarden)
@@ -46,9 +47,10 @@ func TestBehindARealServer(t *testing.T) {
 	t.Run("the manifests are valid", a.testManifests)
 	t.Run("a replica that is not ready says why", a.testNotReady)
 	t.Run("a replica that would change the uids is not ready", a.testChangedUIDs)
-	t.Run("with --keep-going the good kinds are served", a.testKeepGoing)
 	t.Run("a watcher that never reads does not hold up a shutdown", a.testStuckWatcher)
 	t.Run("an informer and the owners outlast a restart", a.testRestart)
+	t.Run("with --keep-going the good kinds are served", a.testKeepGoing)
+	t.Run("the garbage collector and namespace deletion work, beside kinds that are not served", a.testControllers)
 }
 
 func (a *aggregate) applyAs(namespace, manager, manifest string, flags ...string) error {
@@ -227,28 +229,6 @@ rules: [{apiGroups: [apps.cozystack.io], resources: [caches], verbs: [list]}]`, 
 	}
 }
 
-func (a *aggregate) testKeepGoing(t *testing.T) {
-	text := string(lab.Must(os.ReadFile(example + "projection.yaml"))(t))
-	_, kind, _ := strings.Cut(text, "kinds:\n")
-	text += strings.NewReplacer("Redis", "Broken", "redises", "brokens", "type: boolean", "type: bool").Replace(kind)
-	text += strings.NewReplacer("Redis", "Unbacked", "redises", "unbackeds", "helmreleases", "missings").Replace(kind)
-	check(t, os.WriteFile(a.path("mixed.yaml"), []byte(text), 0o600))
-	other := &aggregate{Server: a.Server, dir: a.dir, port: freePort(t)}
-	other.launchProjector(t, a.path("mixed.yaml"), "--keep-going")
-	defer other.stopProjector(t)
-	other.awaitReady(t)
-	other.awaitLog(t, `kinds[1].view.schema.properties.spec.properties.external.type`)
-	client := dynamic.NewForConfigOrDie(other.direct(a.Config().BearerToken))
-	lab.Must(client.Resource(redises).List(t.Context(), metav1.ListOptions{}))(t)
-	for _, resource := range []string{"brokens", "unbackeds"} {
-		// A 404 would tell the garbage collector that the owner is gone.
-		_, err := client.Resource(redises.GroupVersion().WithResource(resource)).Namespace("default").Get(t.Context(), "x", metav1.GetOptions{})
-		if !apierrors.IsServiceUnavailable(err) {
-			t.Errorf("%s: error = %v", resource, err)
-		}
-	}
-}
-
 func (a *aggregate) testStuckWatcher(t *testing.T) {
 	ns := a.Namespace(t)
 	other := &aggregate{Server: a.Server, dir: a.dir, port: freePort(t)}
@@ -310,26 +290,6 @@ func (a *aggregate) testRestart(t *testing.T) {
 	wantWords(t, a.applyAs(ns, "manager-b", redis("db", 3)), `conflict with "manager-a": .spec.replicas`)
 	check(t, a.applyAs(ns, "manager-a", redis("db", 4)))
 	awaitReplicas(4)
-}
-
-func TestTheGarbageCollectorWorksOnViews(t *testing.T) {
-	t.Parallel() // Most of it is waiting for kube-controller-manager to notice the kind.
-	a := startAggregate(t, testserver.Options{ControllerManager: true})
-	ns := a.Namespace(t)
-	ownedBy := func(apiVersion, kind, name string) string {
-		uid := a.Kubectl(t, "get", "-n", ns, kind, name, "-o", "jsonpath={.metadata.uid}")
-		return fmt.Sprintf(`{"metadata":{"ownerReferences":[{"apiVersion":%q,"kind":%q,"name":%q,"uid":%q,"blockOwnerDeletion":true}]}}`, apiVersion, kind, name, uid)
-	}
-	check(t, a.applyAs(ns, "a", redis("middle", 1)+"---\n"+redis("last", 1)))
-	a.Kubectl(t, "create", "-n", ns, "configmap", "parent")
-	a.Kubectl(t, "create", "-n", ns, "configmap", "child")
-	a.Kubectl(t, "patch", "-n", ns, "redis", "middle", "--type=merge", "-p", ownedBy("v1", "ConfigMap", "parent"))
-	a.Kubectl(t, "patch", "-n", ns, "configmap", "child", "--type=merge", "-p", ownedBy(redises.GroupVersion().String(), "Redis", "middle"))
-	a.Kubectl(t, "delete", "-n", ns, "configmap", "parent")
-	a.Kubectl(t, "wait", "-n", ns, "--for=delete", "hr/redis-middle", "configmap/child", "--timeout", (2 * time.Minute).String())
-	a.Kubectl(t, "delete", "-n", ns, "redis", "last", "--cascade=foreground", "--timeout=1m")
-	check(t, a.applyAs(ns, "a", redis("left", 1)))
-	a.Kubectl(t, "delete", "namespace", ns, "--timeout=1m")
 }
 
 func TestABadFileStopsTheStartAndNamesItsLine(t *testing.T) {

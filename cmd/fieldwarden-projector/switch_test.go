@@ -70,9 +70,10 @@ func (a *aggregate) awaitLog(t *testing.T, words string) {
 }
 
 func TestARunningPlatformSwitchesToTheProjector(t *testing.T) {
-	t.Parallel() // Much of it is waiting for kube-controller-manager to notice the kinds.
-	a := startCluster(t, testserver.Options{ControllerManager: true})
+	t.Parallel()
+	a := startCluster(t, testserver.Options{})
 	a.startPlatform(t)
+	check(t, a.StartControllers(t.Context()))
 	ns := a.Namespace(t)
 	kubectl := func(args ...string) string { return a.Kubectl(t, append([]string{"-n", ns}, args...)...) }
 	ownedBy := func(child, apiVersion, kind, name string) {

@@ -35,6 +35,11 @@ func newCatalog(options Options, resources []*servedResource, documents *documen
 		crds[i] = resource.crd
 	}
 	versions := withCustomResources(options.Builtin, crds, documents)
+	for _, gv := range options.AlwaysListed {
+		if !slices.ContainsFunc(versions, func(listed GroupVersion) bool { return listed.GroupVersion == gv }) {
+			versions = append(versions, GroupVersion{GroupVersion: gv, OpenAPIV3: customDocument(nil, gv.Version)})
+		}
+	}
 	c := &catalog{routes: map[string]http.Handler{}}
 	c.addDiscovery(versions)
 	c.addOpenAPIV3(versions)

@@ -16,22 +16,22 @@ func NewGenericConfig() *genericapiserver.RecommendedConfig {
 }
 
 // NewGeneric returns upstream's generic API server, with its filters, health
-// checks, metrics and graceful shutdown, serving these resources and no others.
-func NewGeneric(name string, config *genericapiserver.RecommendedConfig, resources ...Resource) (*genericapiserver.GenericAPIServer, error) {
+// checks, metrics and graceful shutdown, and the [Server] behind it, which has no resources yet.
+func NewGeneric(
+	name string, config *genericapiserver.RecommendedConfig, options Options,
+) (*genericapiserver.GenericAPIServer, *Server, error) {
 	config.EnableDiscovery = false
 	config.SkipOpenAPIInstallation = true
 	generic, err := config.Complete().New(name, genericapiserver.NewEmptyDelegate())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	server := New(Options{Authorizer: generic.Authorizer})
-	for _, resource := range resources {
-		server.Set(resource)
-	}
+	options.Authorizer = generic.Authorizer
+	server := New(options)
 	mux := generic.Handler.NonGoRestfulMux
 	for _, root := range []string{"/apis", "/openapi/v2", "/openapi/v3"} {
 		mux.Handle(root, server)
 		mux.HandlePrefix(root+"/", server)
 	}
-	return generic, nil
+	return generic, server, nil
 }

@@ -32,6 +32,8 @@ type Options struct {
 	// Builtin lists what the caller serves itself, so that discovery and the
 	// OpenAPI documents cover it too. Groups are listed in this order.
 	Builtin []GroupVersion
+	// AlwaysListed are in discovery even while they have no resource. An APIService is unavailable if its version is not.
+	AlwaysListed []schema.GroupVersion
 	// BuiltinOpenAPIV2 describes the same kinds in OpenAPI v2.
 	BuiltinOpenAPIV2 func() (*spec.Swagger, error)
 }

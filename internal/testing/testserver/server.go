@@ -94,7 +94,7 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	if s.options.ControllerManager {
-		return s.startControllers(ctx)
+		return s.StartControllers(ctx)
 	}
 	return nil
 }
@@ -180,7 +180,9 @@ func (s *Server) startEtcd(ctx context.Context) (err error) {
 	return await(ctx, s.etcd, &http.Client{Transport: &http.Transport{}}, client+"/health")
 }
 
-func (s *Server) startControllers(ctx context.Context) (err error) {
+// StartControllers starts kube-controller-manager on a server that has none. It knows the kinds that
+// exist by then at once, and takes up to 30 s to notice later ones.
+func (s *Server) StartControllers(ctx context.Context) (err error) {
 	s.controllers, err = s.startProcess("kube-controller-manager", []string{
 		"--kubeconfig=" + s.path(controllersKubeconfig), "--leader-elect=false", "--secure-port=0",
 		"--service-account-private-key-file=" + s.path(keyFile), "--root-ca-file=" + s.path(certFile),

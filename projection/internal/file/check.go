@@ -99,7 +99,7 @@ func (c *checker) coverage(fields Fields, schema *apiextensionsv1.JSONSchemaProp
 		return
 	}
 	if !slices.ContainsFunc(fields, func(f field) bool { return isWithin(f.view, path) }) {
-		c.fail(place, "%s is in no entry of fields, so its value would be lost", Format(path))
+		c.fail(place, "no entry of fields maps %s, so its value would be lost", Format(path))
 		return
 	}
 	if isOpen(schema) {
@@ -145,7 +145,8 @@ func parseBackingPath(text string, backing Backing) ([]string, error) {
 		return path, err
 	}
 	if len(path) != 3 || path[0] != "metadata" || (path[1] != "labels" && path[1] != "annotations") {
-		return nil, errors.New(`of the backing object's apiVersion, kind and metadata, only one label or annotation can be mapped, as .metadata.labels["KEY"]`)
+		return nil, errors.New(`the backing object's apiVersion, kind and metadata cannot be mapped, ` +
+			`except for one label or annotation, such as .metadata.labels["KEY"]`)
 	}
 	key := path[2]
 	if path[1] == "annotations" {
@@ -158,10 +159,10 @@ func parseBackingPath(text string, backing Backing) ([]string, error) {
 		return nil, errors.New("this label selects the backing objects, so users must not change it")
 	}
 	if backing.KeyPrefix != "" && strings.HasPrefix(path[2], backing.KeyPrefix) {
-		return nil, errors.New("keys that start with keyPrefix hold the view's own labels and annotations")
+		return nil, errors.New("this key starts with keyPrefix, so it is reserved for the view's own labels and annotations")
 	}
 	if domain, _, _ := strings.Cut(path[2], "/"); strings.HasSuffix("."+domain, ".fieldwarden.io") {
-		return nil, errors.New("keys under fieldwarden.io are the projection's own")
+		return nil, errors.New("keys under fieldwarden.io are reserved for the projector")
 	}
 	return path, nil
 }

@@ -20,6 +20,8 @@ import (
 const (
 	apiVersion = "fieldwarden.io/v1"
 	kindName   = "Projection"
+	// maxKinds bounds the check of a file, which compares each kind with every other.
+	maxKinds = 1000
 )
 
 // Kind is one item of a file's kinds.
@@ -30,6 +32,9 @@ type Kind struct {
 	Backing            Backing
 	Resource           schema.GroupVersionResource
 	Fields             Fields
+
+	// Version is the view's API version. It is set even if the rest of the kind cannot be read.
+	Version schema.GroupVersion
 
 	// Faults keep the kind from being served. Notes do not.
 	Faults, Notes yamlfile.Errors
@@ -108,6 +113,9 @@ func Parse(name string, data []byte) ([]Kind, error) {
 	if len(doc.Kinds) == 0 {
 		return nil, yamlfile.Errors{config.Errorf([]any{"kinds"}, "must list at least one kind")}
 	}
+	if len(doc.Kinds) > maxKinds {
+		return nil, yamlfile.Errors{config.Errorf([]any{"kinds"}, "lists %d kinds, but the limit is %d", len(doc.Kinds), maxKinds)}
+	}
 	kinds := make([]Kind, len(doc.Kinds))
 	for i, item := range doc.Kinds {
 		c := &checker{config: config, folder: filepath.Dir(name), root: []any{"kinds", i}}
@@ -116,8 +124,14 @@ func Parse(name string, data []byte) ([]Kind, error) {
 			kinds[i] = c.kind(text)
 		}
 		kinds[i].Faults, kinds[i].Notes, kinds[i].checker = c.problems, c.notes, c
+		kinds[i].Version = versionOf(item)
 	}
 	return kinds, nil
+}
+
+func versionOf(kind any) schema.GroupVersion {
+	sections, _ := kind.(tree.Map)
+	return schema.FromAPIVersionAndKind(tree.Field[string](sections, "view", "apiVersion"), "").GroupVersion()
 }
 
 // checker collects the faults of one kind.
@@ -170,7 +184,7 @@ func (c *checker) names(section, apiVersion, kind, plural string) schema.GroupVe
 	}
 	version, err := schema.ParseGroupVersion(apiVersion)
 	if apiVersion != "" && (err != nil || (section == "view" && version.Group == "")) {
-		c.fail([]any{section, "apiVersion"}, "must be GROUP/VERSION")
+		c.fail([]any{section, "apiVersion"}, "must be GROUP/VERSION, such as example.com/v1")
 	}
 	return version.WithResource(plural)
 }
@@ -184,7 +198,8 @@ func (c *checker) template(template map[string]any) {
 	metadata, _ := template["metadata"].(map[string]any)
 	for _, key := range sortedKeys(metadata) {
 		if key != "labels" && key != "annotations" && key != "finalizers" && key != "ownerReferences" {
-			c.fail([]any{"backing", "template", "metadata", key}, "a template's metadata has only labels, annotations, finalizers and ownerReferences")
+			c.fail([]any{"backing", "template", "metadata", key},
+				"a template's metadata may set only labels, annotations, finalizers and ownerReferences")
 		}
 	}
 }

@@ -43,6 +43,17 @@ func TestAPathMayHaveQuotedNames(t *testing.T) {
 	}
 }
 
+func TestAFilePastALimitIsRefused(t *testing.T) {
+	for want, text := range map[string]string{
+		"lists 1001 kinds, but the limit is 1000": small + strings.Repeat("- {}\n", maxKinds),
+		"larger than the limit of 16 MiB":         small + "other: " + strings.Repeat("x", 16<<20),
+	} {
+		if _, err := Parse("p", []byte(text)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("error = %.200v, want %s", err, want)
+		}
+	}
+}
+
 func TestAFieldOfAnErrorGetsItsNameInTheView(t *testing.T) {
 	fields := Fields{{view: []string{"spec"}, backing: []string{"spec", "values"}}}
 	for path, want := range map[string]string{"spec.values": "spec", "spec.values.a[0]": "spec.a[0]", "spec.valuesFrom": "spec.valuesFrom", "": ""} {

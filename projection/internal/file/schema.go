@@ -27,6 +27,9 @@ var (
 		"$anchor", "$comment", "$defs", "$id", "$schema", "contentEncoding", "contentMediaType", "definitions", "deprecated",
 		"examples", "id", "markdownDescription", "readOnly", "writeOnly", "x-kubernetes-group-version-kind",
 		"x-kubernetes-patch-merge-key", "x-kubernetes-patch-strategy", "x-kubernetes-unions",
+		// Editors and Kubeapps read these, and many charts have them.
+		"deprecationMessage", "enumDescriptions", "errorMessage", "form", "hidden", "markdownEnumDescriptions", "render",
+		"sliderMax", "sliderMin", "sliderStep", "sliderUnit",
 	}
 	// uncheckable are the rules of JSON Schema that a CRD has no form for.
 	uncheckable = []string{
@@ -178,7 +181,7 @@ func (t *translator) keywords(node tree.Map, place []any) {
 		case slices.Contains(uncheckable, key), key == "uniqueItems" && node[key] == true:
 			t.drop(node, key, place)
 		case !crdKeywords()[key]:
-			t.fail(below(place, key), "unknown key: a schema has no such keyword")
+			t.fail(below(place, key), `unknown key: a schema has no such keyword. A key of your own must start with "x-"`)
 			delete(node, key)
 		}
 	}

@@ -20,7 +20,7 @@ type source struct {
 func (c *checker) viewSchema(view viewText) *apiextensionsv1.JSONSchemaProps {
 	spec, hasSpec := c.specSchema(view)
 	if view.Schema == nil && !hasSpec {
-		c.fail([]any{"view", "schema"}, "is required, unless there is a specSchemaFile or a specSchema")
+		c.fail([]any{"view", "schema"}, "a view needs a schema: set schema, specSchemaFile or specSchema")
 		return nil
 	}
 	root := &apiextensionsv1.JSONSchemaProps{Type: "object"}
@@ -39,7 +39,7 @@ func (c *checker) viewSchema(view viewText) *apiextensionsv1.JSONSchemaProps {
 		return root
 	}
 	if _, twice := root.Properties["spec"]; twice {
-		c.fail([]any{"view", "schema", "properties", "spec"}, "is given by specSchemaFile or specSchema too: remove one of them")
+		c.fail([]any{"view", "schema", "properties", "spec"}, "specSchemaFile or specSchema already describes .spec: remove one of the two")
 	}
 	if len(root.Properties) == 0 {
 		root.Properties, root.XPreserveUnknownFields = map[string]apiextensionsv1.JSONSchemaProps{}, nil
@@ -60,7 +60,7 @@ func (c *checker) specSchema(view viewText) (*apiextensionsv1.JSONSchemaProps, b
 	case view.SpecSchemaFile == "":
 		c.spec = source{c.config, below(c.root, "view", "specSchema")}
 	case values != nil:
-		c.fail([]any{"view", "specSchema"}, "cannot stand beside specSchemaFile")
+		c.fail([]any{"view", "specSchema"}, "set specSchema or specSchemaFile, not both")
 		return nil, true
 	default:
 		path := view.SpecSchemaFile
@@ -84,7 +84,7 @@ func (c *checker) translate(schema tree.Map, from source) *apiextensionsv1.JSONS
 	translated := t.schema(schema, from.place)
 	if t.count >= maxSchemas {
 		c.problems = append(c.problems,
-			from.config.Errorf(from.place, "with its references expanded, a schema may have at most %d parts", maxSchemas))
+			from.config.Errorf(from.place, "the schema is too large: with each $ref expanded, it may hold at most %d subschemas", maxSchemas))
 		return nil
 	}
 	c.problems, c.notes = append(c.problems, t.faults...), append(c.notes, t.notes...)
