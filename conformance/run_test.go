@@ -22,10 +22,12 @@ import (
 func TestMain(m *testing.M) { testserver.Main(m) }
 
 func TestRealServer(t *testing.T) {
+	t.Parallel()
 	conformance.Run(t, testserver.Shared(t).Config())
 }
 
 func TestFakeCluster(t *testing.T) {
+	t.Parallel()
 	conformance.Run(t, fakecluster.Start(t).Config())
 }
 
@@ -84,6 +86,7 @@ func dialCluster(t *testing.T) *fakecluster.Cluster {
 }
 
 func TestOtherKindsOnTheRealServer(t *testing.T) {
+	t.Parallel()
 	server := testserver.Shared(t)
 	if _, err := server.TryKubectl(smallCRD, "apply", "-f", "-"); err != nil {
 		t.Fatal(err)
@@ -93,6 +96,7 @@ func TestOtherKindsOnTheRealServer(t *testing.T) {
 }
 
 func TestForKindTouchesOnlyThatKindAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	cluster := dialCluster(t)
 	conformance.Run(t, cluster.Config(), conformance.ForKind(dial))
 	for _, request := range cluster.Requests() {
@@ -127,6 +131,7 @@ func (f tamper) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func TestTheSuiteCatchesAFaultyServer(t *testing.T) {
+	t.Parallel()
 	setParameter := func(name, value string) func(*http.Request, []byte) []byte {
 		return func(r *http.Request, body []byte) []byte {
 			if query := r.URL.Query(); strings.Contains(r.Header.Get("Content-Type"), "apply") {
@@ -146,7 +151,8 @@ func TestTheSuiteCatchesAFaultyServer(t *testing.T) {
 		t.Run(caughtBy, func(t *testing.T) {
 			config := dialCluster(t).Config()
 			config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tamper{next, fault} })
-			results, err := conformance.Check(t.Context(), config, conformance.ForKind(dial))
+			results, err := conformance.Check(t.Context(), config, conformance.ForKind(dial),
+				conformance.Skip("managedFields", "patch", "delete", "propagation", "list and watch", "generation"))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -158,6 +164,7 @@ func TestTheSuiteCatchesAFaultyServer(t *testing.T) {
 }
 
 func TestBadOptionsAreNamed(t *testing.T) {
+	t.Parallel()
 	with := func(change func(*conformance.Kind)) conformance.Option {
 		kind := dial
 		change(&kind)

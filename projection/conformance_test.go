@@ -30,6 +30,7 @@ spec:
 
 // The suite's own kind gets every scenario: those of status, scale and schemas too.
 func TestTheConformanceSuitePassesOnAProjectedKind(t *testing.T) {
+	t.Parallel()
 	boxes := schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "boxes"}
 	lab.New(t).InstallCRD(lab.Parse(t, boxCRD))
 	mapping := lab.Must(variant(t,
@@ -50,6 +51,7 @@ const undeletablePolicy = `{apiVersion: admissionregistration.k8s.io/v1, kind: V
 
 // The real server runs the same scenarios on the backing kind, which shows that they ask for the right thing.
 func TestAViewDeletesAsItsBackingResourceDoes(t *testing.T) {
+	t.Parallel()
 	l := newLab(t)
 	l.Create("test", l.Parse(undeletablePolicy))
 	l.Create("test", l.Parse(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $NS},
@@ -58,9 +60,11 @@ func TestAViewDeletesAsItsBackingResourceDoes(t *testing.T) {
 	probe.apply("a", "spec: {size: protected}")
 	l.Eventually("the policy is in force", func() bool { return probe.view.Delete(t.Context(), "db", metav1.DeleteOptions{DryRun: dryRun}) != nil })
 	others := conformance.Skip("apply", "ownership", "managedFields", "resourceVersion", "patch", "generation")
+	// Other tests run these on a real server, and on a view with the default settings.
+	testedElsewhere := conformance.Skip("dry run", "delete", "list and watch")
 
 	t.Run("the backing resource", func(t *testing.T) {
-		conformance.Run(t, l.Config(), others, conformance.InNamespace(l.Namespace), conformance.ForKind(conformance.Kind{
+		conformance.Run(t, l.Config(), others, testedElsewhere, conformance.InNamespace(l.Namespace), conformance.ForKind(conformance.Kind{
 			GroupVersionKind: releases.GroupVersion().WithKind("HelmRelease"), Resource: releases.Resource,
 			Base:        l.Parse("spec: {interval: 1m}").Object,
 			Field:       conformance.Field{Path: ".spec.releaseName", Values: [3]any{"a", "b", "c"}},
@@ -71,7 +75,11 @@ func TestAViewDeletesAsItsBackingResourceDoes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w, kind := newWorld(t, lab.Must(variant(t, "    namePrefix:", backing+"    namePrefix:"))(t)...), redisKind()
 			kind.Undeletable = l.Parse("spec: {size: protected}").Object
-			conformance.Run(t, w.config, others, conformance.ForKind(kind), conformance.InNamespace(w.namespace))
+			options := []conformance.Option{others, conformance.ForKind(kind), conformance.InNamespace(w.namespace)}
+			if backing == "" {
+				options = append(options, testedElsewhere)
+			}
+			conformance.Run(t, w.config, options...)
 		})
 	}
 }

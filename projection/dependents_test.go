@@ -34,6 +34,7 @@ type startCase struct {
 }
 
 func TestTheCheckAtStart(t *testing.T) {
+	t.Parallel()
 	const (
 		writtenWithSameUID = `{fieldwarden.io/view-state: 'v1:{"sameUID":true}'}`
 		writtenWithOwnUID  = `{fieldwarden.io/view-owners: 'v1:{}'}`

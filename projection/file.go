@@ -3,8 +3,10 @@ package projection
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/fieldwarden/fieldwarden/internal/yamlfile"
 	"github.com/fieldwarden/fieldwarden/projection/internal/file"
@@ -58,7 +60,7 @@ func Load(path string) (File, error) {
 		own := k.Faults
 		if k.Complete {
 			for _, problem := range kind.validateAfter(earlier) {
-				own = append(own, k.ErrorAt(problem.Field, problem.ErrorBody()))
+				own = append(own, k.ErrorAt(problem.Field, describe(problem)))
 			}
 			earlier = append(earlier, kind)
 		}
@@ -75,4 +77,13 @@ func Load(path string) (File, error) {
 	}
 	loaded.Faults = faults.Err()
 	return loaded, nil
+}
+
+// describe rewords upstream's message for a bad default, which speaks of the body of a request.
+func describe(problem *field.Error) string {
+	_, rule, ok := strings.Cut(problem.Detail, " in body ")
+	if !ok {
+		return problem.ErrorBody()
+	}
+	return "the default " + strings.Replace(rule, `: "`, `, but it is "`, 1)
 }

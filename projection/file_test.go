@@ -14,6 +14,7 @@ import (
 )
 
 func TestABadFileIsRefusedWithItsLine(t *testing.T) {
+	t.Parallel()
 	example := string(lab.Must(os.ReadFile(exampleFile))(t))
 	const lastField = "  - {view: .status.version, backing: .status.lastAttemptedRevision}\n"
 	secondKind := func(pairs ...string) string {
@@ -43,7 +44,7 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 		{from: "helm.toolkit.fluxcd.io/v2\n    kind: HelmRelease\n    plural: helmreleases", to: "v1\n    kind: Secret\n    plural: secrets", at: "secrets", want: "Secrets cannot back a view"},
 		{from: "application.kind: Redis", to: "application.kind: not valid", at: "labels:", want: "valid label"},
 		{from: "type: boolean", to: "type: bool", want: "Unsupported value", at: "type: bool\n"},
-		{from: "minimum: 0", to: "default: many", want: "must be of type integer"},
+		{from: "minimum: 0", to: "default: many", want: `the default must be of type integer, but it is "string"`},
 		{from: "minimum: 0", to: "x-kubernetes-validations: [{rule: 'self >'}]", want: "compilation failed"},
 		{from: "rules: {type: string}", to: "rules: {type: string, patern: x}", want: "no such keyword"},
 		{from: "map-keys: [name]", to: "map-keys: [id]", want: "entries must all be names of item properties"},
@@ -82,6 +83,7 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 
 // The sample has every key of the first release. Never change it: add one for a new version.
 func TestTheSampleOfAProjectionFileIsServed(t *testing.T) {
+	t.Parallel()
 	kinds := lab.Must(projection.ReadFile("testdata/projection-v1.yaml"))(t)
 	kinds[0].WritableStatus = true // The upgrade step for a status that users write.
 	w := newWorld(t, kinds...)

@@ -39,12 +39,14 @@ func redisKind() conformance.Kind {
 }
 
 func TestAHandWrittenStoragePassesTheConformanceSuite(t *testing.T) {
+	t.Parallel()
 	w, kind := newPlatformWorld(t), redisKind()
 	kind.StrategicMerge = true
 	conformance.Run(t, w.config, conformance.ForKind(kind), conformance.InNamespace(w.namespace))
 }
 
 func TestOnAHandWrittenStorageADefaultOnReadIsNoEdit(t *testing.T) {
+	t.Parallel()
 	w := newPlatformWorld(t)
 	w.apply("a", "spec: {replicas: 1}")
 	wantAt(t, w.release(), "spec.values", "{replicas: 1}")
@@ -56,6 +58,7 @@ func TestOnAHandWrittenStorageADefaultOnReadIsNoEdit(t *testing.T) {
 }
 
 func TestOnAHandWrittenStorageAConflictThatIsAVerdictEndsTheWrite(t *testing.T) {
+	t.Parallel()
 	w := newPlatformWorld(t)
 	w.apply("a", "spec: {replicas: 1}")
 	w.setIntercept(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
@@ -69,6 +72,7 @@ func TestOnAHandWrittenStorageAConflictThatIsAVerdictEndsTheWrite(t *testing.T) 
 }
 
 func TestOnAHandWrittenStorageOneOfTwoRacingAppliersWins(t *testing.T) {
+	t.Parallel()
 	w := newPlatformWorld(t)
 	// Each write waits for the other, so both appliers have read before either writes.
 	meet := make(chan struct{})

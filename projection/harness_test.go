@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,15 +38,23 @@ var (
 
 func TestMain(m *testing.M) { testserver.Main(m) }
 
-var releasesInstalled atomic.Bool
+// exampleKinds are shared by all tests, which must not change them.
+var exampleKinds = sync.OnceValues(func() ([]projection.Kind, error) { return projection.ReadFile(exampleFile) })
+
+var releaseCRD struct {
+	sync.Mutex
+	installed bool
+}
 
 // newLab returns a lab on a server that has the HelmRelease CRD.
 func newLab(t testing.TB) *lab.Lab {
 	t.Helper()
 	l := lab.New(t)
-	if !releasesInstalled.Load() {
+	releaseCRD.Lock()
+	defer releaseCRD.Unlock()
+	if !releaseCRD.installed {
 		l.InstallCRD(lab.Parse(t, string(lab.Must(os.ReadFile("../examples/redis/helmrelease-crd.yaml"))(t))))
-		releasesInstalled.Store(true)
+		releaseCRD.installed = true
 	}
 	return l
 }
@@ -74,7 +81,7 @@ func newWorld(t testing.TB, kinds ...projection.Kind) *world {
 	t.Helper()
 	l := newLab(t)
 	if len(kinds) == 0 {
-		kinds = lab.Must(projection.ReadFile(exampleFile))(t)
+		kinds = lab.Must(exampleKinds())(t)
 	}
 	w := &world{t: t, cluster: l.Server, backingConfig: l.Server.Config(), kinds: kinds}
 	if kinds[0].View.Scope != "Cluster" {

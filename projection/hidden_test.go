@@ -26,6 +26,7 @@ func newDefaultsWorld(t *testing.T) *world {
 }
 
 func TestABadItemOfAKeyedListIsKeptBesideTheGoodOnes(t *testing.T) {
+	t.Parallel()
 	for _, bad := range []string{"{name: 1234}", "{rules: nameless}", "text", "null"} {
 		w := newWorld(t)
 		w.apply("a", "spec: {users: [{name: a}]}")
@@ -43,6 +44,7 @@ func TestABadItemOfAKeyedListIsKeptBesideTheGoodOnes(t *testing.T) {
 }
 
 func TestAWriteKeepsAHiddenValueOrIsRefused(t *testing.T) {
+	t.Parallel()
 	const refused = ""
 	for _, c := range []struct{ stored, patch, want string }{
 		{"{replicas: three}", "{size: 1Gi}", "{replicas: three, size: 1Gi}"},
@@ -75,6 +77,7 @@ func TestAWriteKeepsAHiddenValueOrIsRefused(t *testing.T) {
 }
 
 func TestAFileMayReserveOnlyTheKeysAtTheTop(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, lab.Must(variant(t, "    schema:\n", "    reservedKeys: Top\n    schema:\n",
 		"            storageClass:\n", "            _cluster: {type: object, default: {}}\n            storageClass:\n"))(t)...)
 	w.createRelease("redis-db", true, "{_cluster: {id: 1}, config: {_old: shown}}")
@@ -85,6 +88,7 @@ func TestAFileMayReserveOnlyTheKeysAtTheTop(t *testing.T) {
 }
 
 func TestAFirstApplyConflictsOnlyOnWhatWasStored(t *testing.T) {
+	t.Parallel()
 	w := newDefaultsWorld(t)
 	w.createRelease("redis-db", true, "{size: 1Gi, disks: [{name: a}]}")
 	w.edit("metadata: {labels: {view.fieldwarden.io/team: red}}")
@@ -103,6 +107,7 @@ func TestAFirstApplyConflictsOnlyOnWhatWasStored(t *testing.T) {
 }
 
 func TestADefaultThatTheSchemaGainsIsNoEdit(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.apply("a", "spec: {size: 1Gi}")
 	w.kinds = lab.Must(variant(t, "minimum: 0", "default: 2"))(t)
@@ -125,6 +130,7 @@ var damages = []struct {
 
 // A history mixes damage, its repair, and writes through the view. No write may lose damage or another manager's item.
 func TestHistoriesWithDamagedBackingValuesLoseNothing(t *testing.T) {
+	t.Parallel()
 	specs := []string{"replicas: %d", "size: s%d", "resources: {cpu: %d}", "config: {k: v%d}", "disks: [{name: d%d}]", "storageClass: c%d"}
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -35,6 +35,7 @@ func (w *world) twoProjectors() [2]dynamic.ResourceInterface {
 }
 
 func TestTwentyClientsThroughTwoProjectorsLoseNothing(t *testing.T) {
+	t.Parallel()
 	const clients, rounds = 20, 3
 	w := newWorld(t)
 	projectors := w.twoProjectors()
@@ -59,6 +60,7 @@ func TestTwentyClientsThroughTwoProjectorsLoseNothing(t *testing.T) {
 }
 
 func TestAWriteBetweenTheProjectorsReadAndWriteIsKept(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.apply("a", "{}")
 	rival := &world{t: t, backingConfig: w.backingConfig, kinds: w.kinds, namespace: w.namespace}
@@ -91,6 +93,7 @@ func TestAWriteBetweenTheProjectorsReadAndWriteIsKept(t *testing.T) {
 }
 
 func TestAnObjectWhoseStatusChangesTwentyTimesASecondIsStillApplied(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.apply("a", "{}")
 	ctx, stop := context.WithCancel(t.Context())
@@ -182,6 +185,7 @@ func (w *world) perform(view dynamic.ResourceInterface, op operation) outcome {
 }
 
 func TestHistoriesOfSeveralWritersAreLinearizable(t *testing.T) {
+	t.Parallel()
 	const clients, steps = 6, 12
 	for seed := range *histories {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -39,6 +39,7 @@ func loadCharts(t *testing.T, schemas ...string) projection.File {
 }
 
 func TestAChartsSchemaLoadsAsItIsPublished(t *testing.T) {
+	t.Parallel()
 	loaded := loadCharts(t, `{
   "$schema": "https://json-schema.org/draft/2020-12/schema", "$id": "values", "x-order": ["image"], "additionalProperties": false,
   "$defs": {
@@ -80,6 +81,7 @@ func TestAChartsSchemaLoadsAsItIsPublished(t *testing.T) {
 }
 
 func TestEveryFaultIsReportedAndTheOtherKindsLoad(t *testing.T) {
+	t.Parallel()
 	bomb := `{"$defs": {"d0": {"type": "string"}`
 	for i := 1; i < 40; i++ {
 		bomb += fmt.Sprintf(`, "d%d": {"properties": {"a": {"$ref": "#/$defs/d%d"}, "b": {"$ref": "#/$defs/d%[2]d"}}}`, i, i-1)

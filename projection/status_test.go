@@ -13,6 +13,7 @@ import (
 )
 
 func TestAStatusIsReadOnlyByDefault(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.apply("a", "spec: {replicas: 1}")
 	w.edit(`status: {conditions: [{type: Ready, status: "False"}]}`, "status")
@@ -29,6 +30,7 @@ func TestAStatusIsReadOnlyByDefault(t *testing.T) {
 }
 
 func TestAStatusIsReadFromTheBackingObjectAndWrittenToIt(t *testing.T) {
+	t.Parallel()
 	w := newWritableWorld(t)
 	w.apply("a", "{spec: {replicas: 1}, status: {version: ignored}}")
 	w.edit(`status: {observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}`, "status")
@@ -49,6 +51,7 @@ func TestAStatusIsReadFromTheBackingObjectAndWrittenToIt(t *testing.T) {
 }
 
 func TestAStatusThatTheBackingResourceRefusesLeavesNoTrace(t *testing.T) {
+	t.Parallel()
 	w := newWritableWorld(t)
 	before := w.apply("a", "{}")
 	for _, options := range []metav1.ApplyOptions{{DryRun: dryRun}, {}} {
@@ -60,6 +63,7 @@ func TestAStatusThatTheBackingResourceRefusesLeavesNoTrace(t *testing.T) {
 }
 
 func TestAStatusAndItsOwnersChangeTogetherWhereverTheProjectorDies(t *testing.T) {
+	t.Parallel()
 	// The requests are a read, a dry run, the pending owners, the status, and the final owners.
 	for survived, want := range []string{"old", "old", "old", "old", "new", "new"} {
 		t.Run(fmt.Sprint("after ", survived), func(t *testing.T) {
