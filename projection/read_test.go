@@ -26,7 +26,6 @@ func names(list *unstructured.UnstructuredList) string {
 }
 
 func TestAListSelectsByTheViewsOwnLabelsAndNames(t *testing.T) {
-	t.Parallel()
 	w := newWorld(t)
 	w.apply("a", "metadata: {name: db, labels: {example.com/tier: gold}}")
 	w.apply("a", "metadata: {name: two, labels: {example.com/tier: tin}}")
@@ -48,7 +47,6 @@ func TestAListSelectsByTheViewsOwnLabelsAndNames(t *testing.T) {
 }
 
 func TestPagesAreFullConsistentAndGoodOnAnyReplica(t *testing.T) {
-	t.Parallel()
 	w := newWorld(t)
 	for _, name := range []string{"a", "b", "c", "redis-1", "redis-2", "redis-3", "redis-4", "redis-5", "z"} {
 		w.createRelease(name, true, "{}")
@@ -67,7 +65,6 @@ func TestPagesAreFullConsistentAndGoodOnAnyReplica(t *testing.T) {
 }
 
 func TestALongListIsPagedAndSurvivesAnExpiredPage(t *testing.T) {
-	t.Parallel()
 	w := newWorld(t)
 	for i := range 501 {
 		w.createRelease(fmt.Sprint("redis-", i), true, "{}")
@@ -111,8 +108,8 @@ func wantEvent(t *testing.T, events watch.Interface, want watch.EventType, name 
 	return object
 }
 
+// It runs alone: a real server may time out a watch with no resourceVersion while other kinds are written.
 func TestAWatchSeesObjectsEnterAndLeaveTheView(t *testing.T) {
-	t.Parallel()
 	w := newWorld(t)
 	w.apply("a", "metadata: {labels: {tier: gold}}")
 	all := lab.Must(w.view.Watch(t.Context(), metav1.ListOptions{}))(t)
@@ -136,7 +133,6 @@ func TestAWatchSeesObjectsEnterAndLeaveTheView(t *testing.T) {
 }
 
 func TestAWatchHasBookmarks(t *testing.T) {
-	t.Parallel()
 	w := newWorld(t)
 	options := metav1.ListOptions{ResourceVersion: w.apply("a", "{}").GetResourceVersion(), AllowWatchBookmarks: true, TimeoutSeconds: new(int64(4))}
 	events := lab.Must(w.view.Watch(t.Context(), options))(t)
@@ -149,7 +145,6 @@ func TestAWatchHasBookmarks(t *testing.T) {
 
 // The fake is the backing server here: whether a real one streams lists depends on its version and its etcd's.
 func TestAStreamedListEndsWithItsBookmark(t *testing.T) {
-	t.Parallel()
 	w := &world{t: t, kinds: lab.Must(projection.ReadFile(exampleFile))(t), namespace: "default"}
 	fake := lab.Must(fakeserver.Start(fakeserver.Options{}))(t)
 	t.Cleanup(fake.Close)
@@ -166,7 +161,6 @@ func TestAStreamedListEndsWithItsBookmark(t *testing.T) {
 }
 
 func TestAWatchPassesOnAnExpiry(t *testing.T) {
-	t.Parallel()
 	w := newWorld(t)
 	events := lab.Must(w.view.Watch(t.Context(), metav1.ListOptions{ResourceVersion: "1"}))(t)
 	defer events.Stop()
