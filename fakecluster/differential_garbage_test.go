@@ -5,12 +5,12 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,8 +18,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/fieldwarden/fieldwarden/fakecluster"
@@ -28,10 +30,7 @@ import (
 
 var deletions = flag.Int("deletions", 50, "the number of random sequences of owners, finalizers and deletes to compare")
 
-const (
-	heldBy       = "example.com/hold"
-	stepsInStory = 5
-)
+const heldBy = "example.com/hold"
 
 type ownerKind struct {
 	schema.GroupVersionResource
@@ -48,77 +47,21 @@ var (
 	}
 )
 
-// A story is some objects that own each other, and then what is done to them.
-type story struct {
-	seed         uint64
-	kinds        []ownerKind
-	setup, steps []deed
-	ownNamespace bool
-}
-
-// deed is one write. Objects are known by their number.
-type deed struct {
-	Verb      string
-	Object    int
-	Owners    map[int]bool // whether the object blocks each
-	Finalizer string
-	Policy    metav1.DeletionPropagation
-}
-
-func newStory(seed uint64) story {
-	g := generator{Rand: rand.New(rand.NewPCG(seed, 1))}
-	s := story{seed: seed, ownNamespace: seed%25 == 0}
-	owners := func(among int) map[int]bool {
-		chosen := map[int]bool{}
-		for range min(among, choose(g, 1, 1, 1, 2)) {
-			chosen[g.IntN(among)] = !g.oneIn(3)
-		}
-		return chosen
-	}
-	create := func() deed {
-		n := len(s.kinds)
-		s.kinds = append(s.kinds, ownerKinds[choose(g, 0, 0, 0, 1, 1, 1, 2)])
-		finalizer := choose(g, "", "", "", "", "", heldBy, heldBy, metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents)
-		return deed{Verb: "create", Object: n, Owners: owners(n), Finalizer: finalizer}
-	}
-	for range 3 + g.IntN(3) {
-		s.setup = append(s.setup, create())
-	}
-	for range stepsInStory {
-		next := deed{Verb: choose(g, "delete", "delete", "delete", "release", "release", "own", "create"), Object: g.IntN(len(s.kinds))}
-		switch next.Verb {
-		case "delete":
-			next.Policy = choose(g, "", metav1.DeletePropagationBackground, metav1.DeletePropagationOrphan,
-				metav1.DeletePropagationForeground, metav1.DeletePropagationForeground)
-		case "own":
-			next.Owners = owners(len(s.kinds))
-		case "create":
-			next = create()
-		}
-		s.steps = append(s.steps, next)
-	}
-	if s.ownNamespace {
-		s.steps[stepsInStory-1] = deed{Verb: "delete namespace"}
-	}
-	return s
-}
-
 // telling is one story on one server.
 type telling struct {
 	story
-	client    dynamic.Interface
-	batch, id string
-	uids      map[int]types.UID
+	client dynamic.Interface
+	uids   map[int]types.UID
 }
 
-func (p *telling) name(object int) string { return fmt.Sprintf("%s-%d", p.id, object) }
+func (p *telling) name(object int) string { return fmt.Sprintf("%s-%d", p.id(), object) }
 
 func (p *telling) resource(kind ownerKind) dynamic.ResourceInterface {
 	switch {
 	case !kind.namespaced:
 		return p.client.Resource(kind.GroupVersionResource)
 	case p.ownNamespace:
-		return p.client.Resource(kind.GroupVersionResource).Namespace(p.id)
+		return p.client.Resource(kind.GroupVersionResource).Namespace(p.id())
 	default:
 		return p.client.Resource(kind.GroupVersionResource).Namespace(metav1.NamespaceDefault)
 	}
@@ -127,14 +70,14 @@ func (p *telling) resource(kind ownerKind) dynamic.ResourceInterface {
 func (p *telling) newObject(kind ownerKind, name string) *unstructured.Unstructured {
 	obj := object(kind.GroupVersion().String(), kind.kind, name, nil)
 	obj.SetNamespace("")
-	obj.SetLabels(map[string]string{"batch": p.batch, "story": p.id})
+	obj.SetLabels(map[string]string{"story": p.id()})
 	return obj
 }
 
 func (p *telling) references(owners map[int]bool) (refs []metav1.OwnerReference) {
 	for _, n := range slices.Sorted(maps.Keys(owners)) {
 		refs = append(refs, metav1.OwnerReference{
-			APIVersion: p.kinds[n].GroupVersion().String(), Kind: p.kinds[n].kind, Name: p.name(n), UID: p.uids[n],
+			APIVersion: ownerKinds[p.kinds[n]].GroupVersion().String(), Kind: ownerKinds[p.kinds[n]].kind, Name: p.name(n), UID: p.uids[n],
 			BlockOwnerDeletion: new(owners[n]),
 		})
 	}
@@ -143,7 +86,7 @@ func (p *telling) references(owners map[int]bool) (refs []metav1.OwnerReference)
 
 func (p *telling) begin(ctx context.Context) error {
 	if p.ownNamespace {
-		if _, err := p.resource(namespaceKind).Create(ctx, p.newObject(namespaceKind, p.id), metav1.CreateOptions{}); err != nil {
+		if _, err := p.resource(namespaceKind).Create(ctx, p.newObject(namespaceKind, p.id()), metav1.CreateOptions{}); err != nil {
 			return err
 		}
 	}
@@ -156,10 +99,10 @@ func (p *telling) begin(ctx context.Context) error {
 }
 
 func (p *telling) do(ctx context.Context, d deed) error {
-	resource, name := p.resource(p.kinds[d.Object]), p.name(d.Object)
+	resource, name := p.resource(ownerKinds[p.kinds[d.Object]]), p.name(d.Object)
 	switch d.Verb {
 	case "delete namespace":
-		return p.resource(namespaceKind).Delete(ctx, p.id, metav1.DeleteOptions{})
+		return p.resource(namespaceKind).Delete(ctx, p.id(), metav1.DeleteOptions{})
 	case "delete":
 		var options metav1.DeleteOptions
 		if d.Policy != "" {
@@ -167,7 +110,7 @@ func (p *telling) do(ctx context.Context, d deed) error {
 		}
 		return resource.Delete(ctx, name, options)
 	case "create":
-		obj := p.newObject(p.kinds[d.Object], name)
+		obj := p.newObject(ownerKinds[p.kinds[d.Object]], name)
 		obj.SetOwnerReferences(p.references(d.Owners))
 		if d.Finalizer != "" {
 			obj.SetFinalizers([]string{d.Finalizer})
@@ -193,105 +136,140 @@ func (p *telling) do(ctx context.Context, d deed) error {
 	})
 }
 
-// states describes the objects of a batch, by story.
-func states(t *testing.T, client dynamic.Interface, batch string) map[string][]string {
-	found := map[string][]string{}
+// side is one of the two servers.
+type side struct {
+	name     string
+	client   dynamic.Interface
+	tellings []*telling
+}
+
+// scenes returns the objects of each story, by its id.
+func (s side) scenes(t *testing.T) map[string]scene {
+	found := map[string]scene{}
+	number := func(name string) int {
+		n, err := strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
+		must(t, err)
+		return n
+	}
 	for _, kind := range append([]ownerKind{namespaceKind}, ownerKinds...) {
-		list, err := client.Resource(kind.GroupVersionResource).List(t.Context(), metav1.ListOptions{LabelSelector: "batch=" + batch})
+		list, err := s.client.Resource(kind.GroupVersionResource).List(t.Context(), metav1.ListOptions{LabelSelector: "story"})
 		must(t, err)
 		for _, obj := range list.Items {
-			line := fmt.Sprintf("%s deleting=%t finalizers=%v",
-				obj.GetName(), obj.GetDeletionTimestamp() != nil, slices.Sorted(slices.Values(obj.GetFinalizers())))
-			for _, ref := range obj.GetOwnerReferences() {
-				line += fmt.Sprintf(" owner=%s,blocked=%t", ref.Name, *ref.BlockOwnerDeletion)
+			id := obj.GetLabels()["story"]
+			now := found[id]
+			m := item{exists: true, deleting: obj.GetDeletionTimestamp() != nil}
+			for _, name := range obj.GetFinalizers() {
+				m.finalizers |= finalizerBits[name]
 			}
-			found[obj.GetLabels()["story"]] = append(found[obj.GetLabels()["story"]], line)
+			for _, ref := range obj.GetOwnerReferences() {
+				m.addOwner(number(ref.Name), *ref.BlockOwnerDeletion)
+			}
+			if kind == namespaceKind {
+				now.namespace = m
+			} else {
+				now.items[number(obj.GetName())] = m
+			}
+			found[id] = now
 		}
 	}
 	return found
 }
 
-// compareStories plays all stories in step on both servers, and compares them after each step.
-// It returns the first difference of each story that has one.
-func compareStories(t *testing.T, clients [2]dynamic.Interface, batch string, stories []story) map[uint64]string {
-	differences, running := map[uint64]string{}, map[string][2]*telling{}
-	for _, s := range stories {
-		id := fmt.Sprintf("%s-%d", batch, s.seed)
-		running[id] = [2]*telling{{s, clients[0], batch, id, map[int]types.UID{}}, {s, clients[1], batch, id, map[int]types.UID{}}}
+// drain waits until the collector has seen all earlier writes and has begun on what they call for.
+// It gives the collector one more object of each kind to delete.
+func (s side) drain(t *testing.T) {
+	var pending []func() bool
+	for i, kind := range ownerKinds {
+		p := &telling{story: story{kinds: []int{i}}, client: s.client, uids: map[int]types.UID{0: uuid.NewUUID()}}
+		marker := p.newObject(kind, "marker")
+		marker.SetLabels(nil)
+		marker.SetOwnerReferences(p.references(map[int]bool{0: false}))
+		_, err := p.resource(kind).Create(t.Context(), marker, metav1.CreateOptions{})
+		must(t, err)
+		pending = append(pending, func() bool {
+			_, err := p.resource(kind).Get(t.Context(), "marker", metav1.GetOptions{})
+			return apierrors.IsNotFound(err)
+		})
 	}
-	for step := -1; step < stepsInStory; step++ {
-		var group errgroup.Group
-		group.SetLimit(4)
-		for _, pair := range running {
-			for _, p := range pair {
-				group.Go(func() error {
-					if step < 0 {
-						return p.begin(t.Context())
-					}
-					if err := p.do(t.Context(), p.steps[step]); !apierrors.IsNotFound(err) {
-						return err
-					}
-					return nil
-				})
-			}
-		}
-		must(t, group.Wait())
-		for id, diff := range awaitRest(t, clients, batch, slices.Collect(maps.Keys(running))) {
-			p := running[id][0]
-			differences[p.seed] = fmt.Sprintf("after %+v\nand %+v (-real +fake):\n%s", p.setup, p.steps[:step+1], diff)
-			delete(running, id)
-		}
+	for _, gone := range pending {
+		must(t, wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, 10*time.Minute, true,
+			func(context.Context) (bool, error) { return gone(), nil }))
 	}
-	return differences
 }
 
-// awaitRest waits until the servers agree and have stopped changing. If they stay apart for long, it says where.
-func awaitRest(t *testing.T, clients [2]dynamic.Interface, batch string, ids []string) map[string]string {
-	const interval, patience = 500 * time.Millisecond, 24 // the real server waits five seconds before it empties a namespace
-	var last [2]map[string][]string
-	for quiet := 0; ; quiet++ {
-		time.Sleep(interval)
-		now := [2]map[string][]string{states(t, clients[0], batch), states(t, clients[1], batch)}
-		if !cmp.Equal(now, last) {
-			last, quiet = now, 0
+// play makes one step of every story, and returns the scenes once the server has come to rest.
+// Step -1 creates the objects. It reports each story that does not come to one of the step's endings.
+func (s side) play(t *testing.T, step int) map[string]scene {
+	var group errgroup.Group
+	group.SetLimit(4)
+	for _, p := range s.tellings {
+		group.Go(func() error {
+			if step < 0 {
+				return p.begin(t.Context())
+			}
+			if err := p.do(t.Context(), p.steps[step]); !apierrors.IsNotFound(err) {
+				return err
+			}
+			return nil
+		})
+	}
+	must(t, group.Wait())
+	// The real server waits five seconds before it empties a namespace, and eight before it looks again.
+	const patience = 40 * time.Second
+	var last map[string]scene
+	for changed := time.Now(); ; {
+		s.drain(t)
+		now := s.scenes(t)
+		if !maps.Equal(now, last) {
+			last, changed = now, time.Now()
 			continue
 		}
-		differences := map[string]string{}
-		for _, id := range ids {
-			if diff := cmp.Diff(now[0][id], now[1][id]); diff != "" {
-				differences[id] = diff
-			}
+		strayed := slices.DeleteFunc(slices.Clone(s.tellings), func(p *telling) bool { return slices.Contains(p.endings[step+1], now[p.id()]) })
+		if len(strayed) > 0 && time.Since(changed) < patience {
+			time.Sleep(time.Second)
+			continue
 		}
-		if len(differences) == 0 || quiet >= patience {
-			return differences
+		for _, p := range strayed {
+			t.Errorf("with -seed=%d -deletions=1, after %+v\nand %+v\nthe %s server has %v\nand should have one of %v",
+				p.seed, p.setup, p.steps[:step+1], s.name, now[p.id()], p.endings[step+1])
 		}
+		return now
 	}
 }
 
+// Each story's steps can end in one way only, and the two servers must agree after each.
+// One further step is chosen to race. There each server must end in a way that the real collector can.
 func TestGarbageIsCollectedAsOnTheRealServer(t *testing.T) {
 	t.Parallel()
 	server := testserver.Start(t, testserver.Options{ControllerManager: true, DefaultVersion: true})
 	cluster := fakecluster.Start(t, fakecluster.WithControllers())
-	var clients [2]dynamic.Interface
-	for i, config := range []*rest.Config{server.Config(), cluster.Config()} {
-		clients[i] = dynamic.NewForConfigOrDie(config)
+	sides := []side{
+		{name: "real", client: dynamic.NewForConfigOrDie(server.Config())}, {name: "fake", client: dynamic.NewForConfigOrDie(cluster.Config())},
 	}
-	var stories []story
+	stories, redrawn := map[string]story{}, 0
 	for i := range *deletions {
-		stories = append(stories, newStory(*firstSeed+uint64(i)))
-	}
-	differences := compareStories(t, clients, "first", stories)
-	t.Logf("%d of %d sequences were the same after every step", len(stories)-len(differences), len(stories))
-	// The real collector's workers race, so a few sequences can end in two ways there.
-	for replay := 1; replay <= 2 && len(differences) > 0; replay++ {
-		stories = nil
-		for seed, diff := range differences {
-			t.Logf("playing seed %d again, which differed %s", seed, diff)
-			stories = append(stories, newStory(seed))
+		s := newStory(*firstSeed + uint64(i))
+		stories[s.id()], redrawn = s, redrawn+s.redrawn
+		for i := range sides {
+			sides[i].tellings = append(sides[i].tellings, &telling{s, sides[i].client, map[int]types.UID{}})
 		}
-		differences = compareStories(t, clients, fmt.Sprint("replay", replay), stories)
 	}
-	for seed, diff := range differences {
-		t.Errorf("with -seed=%d -deletions=1, %s", seed, diff)
+	differed := sets.New[string]()
+	for step := -1; step < stepsInStory; step++ {
+		theirs, ours := sides[0].play(t, step), sides[1].play(t, step)
+		for id := range stories {
+			if theirs[id] != ours[id] {
+				differed.Insert(id)
+			}
+		}
+		cluster.ClearRequests()
 	}
+	t.Logf("%d of %d sequences were the same after every step; %d steps were drawn again", len(stories)-len(differed), len(stories), redrawn)
+
+	for i := range sides {
+		sides[i].tellings = slices.DeleteFunc(sides[i].tellings, func(p *telling) bool { return len(p.steps) == stepsInStory })
+	}
+	theirs, ours := sides[0].play(t, stepsInStory), sides[1].play(t, stepsInStory)
+	alike := slices.DeleteFunc(slices.Clone(sides[0].tellings), func(p *telling) bool { return theirs[p.id()] != ours[p.id()] })
+	t.Logf("%d sequences went on to a step that races, and %d of those ended alike", len(sides[0].tellings), len(alike))
 }

@@ -2,17 +2,17 @@
 // tests miss most: garbage collection, namespace deletion, default service accounts and aggregated
 // roles. It can also report workloads as ready, in place of their controllers and the kubelet.
 //
-// All run in one goroutine. They learn of changes from the storage, and write through the API, so
-// that admission sees their writes.
+// One goroutine learns of changes from the storage and decides what to do. The writes run beside it,
+// and go through the API, so that admission sees them and a slow webhook holds up only its own objects.
 package controllers
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,9 +22,6 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/server/builtin"
 	"github.com/fieldwarden/fieldwarden/internal/server/memstore"
 )
-
-// retryInterval is how long a failed task waits, as when a webhook is down or refuses.
-const retryInterval = 250 * time.Millisecond
 
 // Options say which controllers run.
 type Options struct {
@@ -56,13 +53,12 @@ type Manager struct {
 	server      Server
 	index       *index
 	controllers []controller
-	tasks       queue
-	failed      queue
+	tasks       *queue
 }
 
 // New returns a manager that has yet to look at the server.
 func New(server Server, options Options) *Manager {
-	m := &Manager{server: server, index: newIndex(server.DB)}
+	m := &Manager{server: server, index: newIndex(server.DB), tasks: newQueue()}
 	if options.Lifecycle {
 		m.controllers = append(m.controllers, newCollector(m), newNamespaces(m), newAggregator(m))
 	}
@@ -74,69 +70,36 @@ func New(server Server, options Options) *Manager {
 
 // Run works until the context ends. It calls started when it has dealt with the objects that were there before.
 func (m *Manager) Run(ctx context.Context, started func()) {
-	changed := m.settle(ctx)
+	defer m.tasks.running.Wait()
+	changed := m.settle(ctx, math.MaxInt64)
 	started()
-	retry := time.NewTicker(retryInterval)
-	defer retry.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-changed:
-		case <-retry.C:
-			for _, t := range m.failed.take() {
-				m.tasks.add(t.key, t.run)
-			}
+		case <-m.tasks.wake:
 		}
-		changed = m.settle(ctx)
+		changed = m.settle(ctx, slowWrite)
 	}
 }
 
+// slowWrite is how long a round waits for its writes. A slower one goes on beside the later rounds.
+const slowWrite = 100 * time.Millisecond
+
 // settle works in rounds until one brings no task. It returns a channel that closes at the next change.
-func (m *Manager) settle(ctx context.Context) <-chan struct{} {
+// A round sees all that the one before wrote, so the same deletes nearly always end in the same way.
+func (m *Manager) settle(ctx context.Context, patience time.Duration) <-chan struct{} {
 	for {
 		changed := m.index.update(func(before, after *object) {
 			for _, c := range m.controllers {
 				c.observe(before, after)
 			}
 		})
-		round := m.tasks.take()
-		if len(round) == 0 || ctx.Err() != nil {
+		if ctx.Err() != nil || !m.tasks.runRound(ctx, patience) {
 			return changed
 		}
-		for _, t := range round {
-			if err := t.run(ctx); err != nil && !apierrors.IsNotFound(err) {
-				m.failed.add(t.key, t.run)
-			}
-		}
 	}
-}
-
-type task struct {
-	key string
-	run func(context.Context) error
-}
-
-// queue holds tasks in order, and each key once.
-type queue struct {
-	tasks []task
-	keys  map[string]bool
-}
-
-func (q *queue) add(key string, run func(context.Context) error) {
-	if q.keys == nil {
-		q.keys = map[string]bool{}
-	}
-	if !q.keys[key] {
-		q.keys[key] = true
-		q.tasks = append(q.tasks, task{key, run})
-	}
-}
-
-func (q *queue) take() []task {
-	tasks := q.tasks
-	*q = queue{}
-	return tasks
 }
 
 // client writes as one controller.

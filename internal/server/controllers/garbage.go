@@ -54,13 +54,14 @@ func (c *collector) observe(before, after *object) {
 	}
 	for _, ref := range after.OwnerReferences {
 		owner := c.index.byUID[ref.UID]
-		if owner == nil || owner.Name != ref.Name || owner.Namespace != "" && owner.Namespace != after.Namespace {
+		matches := owner != nil && owner.Name == ref.Name && (owner.Namespace == "" || owner.Namespace == after.Namespace)
+		if !matches && !before.names(ref.UID) {
 			c.check(after)
 		}
 	}
 	switch {
 	case after.waitsOn(orphan) && !before.waitsOn(orphan):
-		c.tasks.add("orphan "+string(after.UID), func(ctx context.Context) error { return c.orphanDependents(ctx, after) })
+		c.tasks.add("orphan", after, func() write { return c.orphanDependents(after) })
 	case after.waitsOn(foreground) && !before.waitsOn(foreground):
 		c.waiting.Insert(after.UID)
 		for _, dependent := range c.index.dependentsOf(after.UID) {
@@ -70,10 +71,10 @@ func (c *collector) observe(before, after *object) {
 	}
 }
 
-// releaseOwners looks again at the waiting owners that an object no longer holds up.
+// releaseOwners looks again at the owners that an object no longer holds up.
 func (c *collector) releaseOwners(before, after *object) {
 	for _, ref := range before.OwnerReferences {
-		if c.waiting.Has(ref.UID) && (after == nil || blocks(before, ref.UID) && !blocks(after, ref.UID)) {
+		if after == nil && c.waiting.Has(ref.UID) || after != nil && blocks(before, ref.UID) && !blocks(after, ref.UID) {
 			c.check(c.index.byUID[ref.UID])
 		}
 		if len(c.index.dependents[ref.UID]) == 0 {
@@ -92,21 +93,22 @@ func (c *collector) check(o *object) {
 	if o == nil || o.prefix == eventsPrefix { // the real collector does not watch Events
 		return
 	}
-	c.tasks.add("collect "+string(o.UID), func(ctx context.Context) error {
+	c.tasks.add("collect", o, func() write {
 		switch now := c.index.latest(o); {
 		case now == nil:
 			return nil
 		case c.waiting.Has(now.UID):
-			return c.finishForeground(ctx, now)
-		case now.deleting():
+			return c.finishForeground(now)
+		case now.deleting(), len(now.OwnerReferences) == 0:
 			return nil
 		default:
-			return c.collect(ctx, now)
+			around := c.relativesOf(now)
+			return func(ctx context.Context) error { return c.collect(ctx, now, around) }
 		}
 	})
 }
 
-func (c *collector) finishForeground(ctx context.Context, owner *object) error {
+func (c *collector) finishForeground(owner *object) write {
 	blocked := false
 	for _, dependent := range c.index.dependentsOf(owner.UID) {
 		if blocks(dependent, owner.UID) && dependent.prefix != eventsPrefix {
@@ -119,15 +121,36 @@ func (c *collector) finishForeground(ctx context.Context, owner *object) error {
 	if blocked {
 		return nil
 	}
-	return c.removeFinalizer(ctx, owner, foreground)
+	return func(ctx context.Context) error { return c.removeFinalizer(ctx, owner, foreground) }
+}
+
+// relatives is what the index knew of an object's owners and dependents when its round began.
+type relatives struct {
+	owners                        map[types.UID]*object
+	gone                          sets.Set[types.UID]
+	hasDependents, dependentWaits bool
+}
+
+func (c *collector) relativesOf(o *object) relatives {
+	r := relatives{owners: map[types.UID]*object{}, gone: sets.New[types.UID]()}
+	for _, ref := range o.OwnerReferences {
+		r.owners[ref.UID] = c.index.byUID[ref.UID]
+		if c.gone.Has(ref.UID) {
+			r.gone.Insert(ref.UID)
+		}
+	}
+	for _, dependent := range c.index.dependents[o.UID] {
+		r.hasDependents, r.dependentWaits = true, r.dependentWaits || c.waiting.Has(dependent.UID)
+	}
+	return r
 }
 
 // collect deletes an object whose owners are all gone or waiting for it. If some remain, it only drops the others.
-func (c *collector) collect(ctx context.Context, o *object) error {
+func (c *collector) collect(ctx context.Context, o *object, around relatives) error {
 	var remaining []metav1.OwnerReference
 	awaited := false
 	for _, ref := range o.OwnerReferences {
-		owner, err := c.findOwner(ctx, o, ref)
+		owner, err := c.findOwner(ctx, o, ref, around)
 		switch {
 		case errors.Is(err, errOwnerOutOfReach):
 			return nil
@@ -139,16 +162,15 @@ func (c *collector) collect(ctx context.Context, o *object) error {
 			remaining = append(remaining, ref)
 		}
 	}
-	dependents := c.index.dependentsOf(o.UID)
 	policy := metav1.DeletePropagationBackground
 	switch {
 	case len(remaining) == len(o.OwnerReferences):
 		return nil
 	case len(remaining) > 0:
 		return c.patch(ctx, o, metadataPatch{OwnerReferences: &remaining})
-	case awaited && len(dependents) > 0:
+	case awaited && around.hasDependents:
 		policy = metav1.DeletePropagationForeground
-		if slices.ContainsFunc(dependents, func(d *object) bool { return c.waiting.Has(d.UID) }) {
+		if around.dependentWaits {
 			if err := c.unblockOwners(ctx, o); err != nil { // the owners may form a cycle
 				return err
 			}
@@ -165,10 +187,10 @@ func (c *collector) collect(ctx context.Context, o *object) error {
 var errOwnerOutOfReach = errors.New("a cluster-scoped object cannot have an owner in a namespace")
 
 // findOwner returns nil if the owner does not exist. For a kind that is not served it cannot tell, and fails.
-func (c *collector) findOwner(ctx context.Context, dependent *object, ref metav1.OwnerReference) (*object, error) {
+func (c *collector) findOwner(ctx context.Context, dependent *object, ref metav1.OwnerReference, around relatives) (*object, error) {
 	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
 	mapping, err := c.server.Mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil && c.gone.Has(ref.UID) {
+	if err != nil && around.gone.Has(ref.UID) {
 		return nil, nil
 	}
 	if err != nil {
@@ -182,7 +204,7 @@ func (c *collector) findOwner(ctx context.Context, dependent *object, ref metav1
 		}
 	}
 	// The real collector's workers run side by side, so an object sees its owners as they were before this round.
-	if known := c.index.byUID[ref.UID]; known != nil && known.Name == ref.Name && known.Namespace == namespace &&
+	if known := around.owners[ref.UID]; known != nil && known.Name == ref.Name && known.Namespace == namespace &&
 		known.prefix == crdserver.KeyPrefix(mapping.Resource.GroupResource()) {
 		return known, nil
 	}
@@ -206,17 +228,20 @@ func (c *collector) unblockOwners(ctx context.Context, o *object) error {
 	return c.patch(ctx, o, metadataPatch{OwnerReferences: &refs})
 }
 
-func (c *collector) orphanDependents(ctx context.Context, owner *object) error {
-	for _, dependent := range c.index.dependentsOf(owner.UID) {
-		if dependent = c.index.latest(dependent); dependent == nil {
-			continue
+func (c *collector) orphanDependents(owner *object) write {
+	dependents := c.index.dependentsOf(owner.UID)
+	return func(ctx context.Context) error {
+		for _, dependent := range dependents {
+			if dependent = c.index.latest(dependent); dependent == nil {
+				continue
+			}
+			refs := slices.DeleteFunc(dependent.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == owner.UID })
+			if err := c.patch(ctx, dependent, metadataPatch{OwnerReferences: &refs}); err != nil && !apierrors.IsNotFound(err) {
+				return err
+			}
 		}
-		refs := slices.DeleteFunc(dependent.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == owner.UID })
-		if err := c.patch(ctx, dependent, metadataPatch{OwnerReferences: &refs}); err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
+		return c.removeFinalizer(ctx, c.index.latest(owner), orphan)
 	}
-	return c.removeFinalizer(ctx, c.index.latest(owner), orphan)
 }
 
 func (c *collector) removeFinalizer(ctx context.Context, o *object, name string) error {

@@ -29,6 +29,11 @@ func (o *object) waitsOn(finalizer string) bool {
 	return o != nil && o.deleting() && slices.Contains(o.Finalizers, finalizer)
 }
 
+// names reports whether there is an object, and it has a reference to an owner.
+func (o *object) names(owner types.UID) bool {
+	return o != nil && slices.ContainsFunc(o.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == owner })
+}
+
 // index holds the metadata of all objects, as the controllers last saw it.
 type index struct {
 	db     *memstore.DB
@@ -65,7 +70,7 @@ func (x *index) read(prefix, key string) *object {
 	return &object{ObjectMeta: head.ObjectMeta, prefix: prefix, key: key, revision: revision}
 }
 
-// latest returns an object as it is stored now, or nil if it has gone.
+// latest returns an object as it is stored now, or nil if it has gone. It reads only the storage, so any goroutine may call it.
 func (x *index) latest(o *object) *object {
 	if now := x.read(o.prefix, o.key); now != nil && now.UID == o.UID {
 		return now

@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,9 +47,9 @@ func (n *namespaces) observe(before, after *object) {
 	switch namespace := n.index.tables[namespacesPrefix][namespacesPrefix+"/"+name]; {
 	case namespace == nil:
 	case namespace.deleting():
-		n.tasks.add("empty "+name, func(ctx context.Context) error { return n.empty(ctx, name) })
+		n.tasks.add("empty", namespace, func() write { return n.empty(name) })
 	case o.prefix == namespacesPrefix, o.prefix == accountsPrefix && after == nil:
-		n.tasks.add("account "+name, func(ctx context.Context) error { return n.addAccount(ctx, name) })
+		n.tasks.add("account", namespace, always(func(ctx context.Context) error { return n.addAccount(ctx, name) }))
 	}
 }
 
@@ -67,30 +66,39 @@ func (n *namespaces) addAccount(ctx context.Context, namespace string) error {
 }
 
 // empty deletes what is in a namespace. It runs again at each change there, and finalizes the namespace when nothing is left.
-func (n *namespaces) empty(ctx context.Context, name string) error {
+func (n *namespaces) empty(name string) write {
 	namespace, err := builtin.Get[*corev1.Namespace](n.server.Objects, "", name)
 	if err != nil || namespace.DeletionTimestamp == nil || !slices.Contains(namespace.Spec.Finalizers, corev1.FinalizerKubernetes) {
-		return err
+		return nil
 	}
 	content := n.index.inNamespace(name)
-	if len(content) == 0 {
-		namespace.Spec.Finalizers = slices.DeleteFunc(namespace.Spec.Finalizers, func(f corev1.FinalizerName) bool {
-			return f == corev1.FinalizerKubernetes
-		})
-		_, err = n.finalizer.Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
-		return err
-	}
-	var errs []error
 	for _, o := range content {
-		// A delete in the background also ends one in the foreground that is under way. It carries no
-		// resourceVersion: upstream's handler refuses any if the delete removes the last finalizer.
-		if o.deleting() && !o.waitsOn(foreground) && !o.waitsOn(orphan) {
+		if survivesDelete(o) {
 			continue
 		}
-		err := n.deleter.delete(ctx, o, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
-		if !apierrors.IsNotFound(err) {
-			errs = append(errs, err)
-		}
+		n.tasks.add("purge", o, always(func(ctx context.Context) error { return n.purge(ctx, o) }))
 	}
-	return errors.Join(errs...)
+	if len(content) > 0 {
+		return nil
+	}
+	namespace.Spec.Finalizers = slices.DeleteFunc(namespace.Spec.Finalizers, func(f corev1.FinalizerName) bool {
+		return f == corev1.FinalizerKubernetes
+	})
+	return func(ctx context.Context) error {
+		_, err := n.finalizer.Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{})
+		return err
+	}
+}
+
+// survivesDelete reports whether a delete in the background would change nothing. Such a delete ends one in the foreground.
+func survivesDelete(o *object) bool {
+	return o.deleting() && !o.waitsOn(foreground) && !o.waitsOn(orphan)
+}
+
+// purge sends no resourceVersion: upstream's handler refuses any if the delete removes the last finalizer.
+func (n *namespaces) purge(ctx context.Context, o *object) error {
+	if o = n.index.latest(o); o == nil || survivesDelete(o) {
+		return nil
+	}
+	return n.deleter.delete(ctx, o, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 }

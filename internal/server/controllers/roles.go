@@ -32,7 +32,7 @@ func newAggregator(m *Manager) *aggregator {
 
 func (a *aggregator) observe(before, after *object) {
 	if before != nil && before.prefix == clusterRolesPrefix || after != nil && after.prefix == clusterRolesPrefix {
-		a.tasks.add("aggregate", a.aggregateAll)
+		a.tasks.add("aggregate", &object{prefix: clusterRolesPrefix}, always(a.aggregateAll))
 	}
 }
 
