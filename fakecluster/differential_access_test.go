@@ -33,7 +33,7 @@ type probe struct {
 	Stored, OnlyCode bool
 }
 
-// webhook tells what it was sent: in a label under /stamp, and in a refusal elsewhere.
+// webhook tells what it was sent: in a label under /stamp, and in a refusal under /refuse. Under /count, the label counts the calls.
 func webhook(w http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
 	if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
@@ -43,7 +43,12 @@ func webhook(w http.ResponseWriter, r *http.Request) {
 	sent := review.Request
 	seen := fmt.Sprintf("%s-%s-%s-%s", sent.UserInfo.Username, sent.Operation, sent.Kind.Version, sent.Kind.Kind)
 	review.Response = &admissionv1.AdmissionResponse{UID: sent.UID, Result: &metav1.Status{Message: seen}}
-	if r.URL.Path == "/stamp" {
+	if r.URL.Path == "/count" {
+		var obj metav1.PartialObjectMetadata
+		_ = json.Unmarshal(sent.Object.Raw, &obj) // the server's own encoding
+		seen = obj.Labels["seen"] + "x"
+	}
+	if r.URL.Path != "/refuse" {
 		review.Response = &admissionv1.AdmissionResponse{
 			UID: sent.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
 			Patch: mustJSON([]doc{{"op": "add", "path": "/metadata/labels/seen", "value": seen}}),

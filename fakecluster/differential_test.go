@@ -26,13 +26,12 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first random sequence; each next one adds 1")
 )
 
-// withoutAdmission turns off the plugins that change objects, which the fake lacks.
-const withoutAdmission = "--disable-admission-plugins=ServiceAccount,Priority,DefaultTolerationSeconds,StorageObjectInUseProtection," +
-	"TaintNodesByCondition,PersistentVolumeClaimResize,CertificateApproval,CertificateSigning"
+// withoutAdmission turns off the plugins that the fake lacks and that the samples would meet.
+const withoutAdmission = "--disable-admission-plugins=ServiceAccount,PersistentVolumeClaimResize,CertificateApproval,CertificateSigning"
 
 func TestAnswersAsTheRealServerDoes(t *testing.T) {
 	server := testserver.Start(t, testserver.Options{Flags: []string{withoutAdmission}, DefaultVersion: true})
-	cluster := fakecluster.Start(t, fakecluster.WithCRDs(conformance.CRD()))
+	cluster := fakecluster.Start(t, fakecluster.WithCRDs(conformance.CRD()), fakecluster.WithObjectDefaults())
 	if _, err := server.TryKubectl(string(mustJSON(conformance.CRD())), "create", "-f", "-"); err != nil {
 		t.Fatal(err)
 	}

@@ -1,14 +1,21 @@
 package fakecluster_test
 
 import (
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
@@ -134,6 +141,80 @@ func TestWorkloadsBecomeReadyAndKeepAStatusThatTheTestWrites(t *testing.T) {
 	web.Spec.Replicas = new(int32(3))
 	must(t, c.Update(ctx, web))
 	eventually(t, "the new generation is ready", func() bool { return reread(t, c, web).Status.ReadyReplicas == 3 })
+}
+
+func TestAnIndexedJobListsItsIndexes(t *testing.T) {
+	t.Parallel()
+	c := fakecluster.Start(t, fakecluster.WithReadyWorkloads()).Client()
+	for completions, want := range map[string]string{"1": "0", "2": "0,1", "5": "0-4"} {
+		created := createYAML(t, c, `{apiVersion: batch/v1, kind: Job, metadata: {namespace: default, generateName: a}, spec: {
+			completionMode: Indexed, completions: `+completions+`, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`)
+		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: created.GetName()}}
+		eventually(t, "the Job is complete", func() bool { return reread(t, c, job).Status.CompletionTime != nil })
+		if got := reread(t, c, job).Status.CompletedIndexes; got != want {
+			t.Errorf("%s completions gave the indexes %q", completions, got)
+		}
+	}
+}
+
+func TestAClaimGetsAVolumeGrowsAndOutlivesItsPod(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	c := fakecluster.Start(t, withShop(), fakecluster.WithReadyWorkloads(), fakecluster.WithControllers(), fakecluster.WithObjectDefaults()).Client()
+	create := func(name string) *corev1.PersistentVolumeClaim {
+		createYAML(t, c, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: shop, name: `+name+`},
+			spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: named(name)}
+		eventually(t, "the claim is bound", func() bool { return reread(t, c, claim).Status.Phase == corev1.ClaimBound })
+		return reread(t, c, claim)
+	}
+	claim, unused := create("data"), create("unused")
+	volume := reread(t, c, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName}})
+	if volume.Status.Phase != corev1.VolumeBound || volume.Spec.ClaimRef.UID != claim.UID {
+		t.Errorf("the claim's volume is %+v", volume)
+	}
+	claim.Spec.Resources.Requests[corev1.ResourceStorage] = resource.MustParse("2Gi")
+	must(t, c.Update(ctx, claim))
+	eventually(t, "the claim has grown", func() bool { return reread(t, c, claim).Status.Capacity.Storage().String() == "2Gi" })
+
+	user := createYAML(t, c, `{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: a}, spec: {
+		nodeName: one, containers: [{name: a, image: a}], volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]}}`)
+	must(t, c.Delete(ctx, claim))
+	must(t, c.Delete(ctx, unused))
+	awaitGone(t, c, unused)
+	reread(t, c, claim)
+	must(t, c.Delete(ctx, user))
+	awaitGone(t, c, claim)
+	awaitGone(t, c, volume)
+}
+
+func TestAStuckWebhookHoldsUpOnlyItsOwnObjects(t *testing.T) {
+	t.Parallel()
+	called, release := make(chan struct{}, 1), make(chan struct{})
+	hook := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		called <- struct{}{}
+		<-release
+	}))
+	defer hook.Close()
+	free := sync.OnceFunc(func() { close(release) })
+	defer free()
+	ctx, first, stuck, second, other := t.Context(), pod("first"), pod("stuck"), pod("second"), pod("other")
+	first.UID, second.UID, stuck.Labels = "first", "second", map[string]string{"hooked": "yes"}
+	must(t, controllerutil.SetControllerReference(first, stuck, widgetScheme()))
+	must(t, controllerutil.SetControllerReference(second, other, widgetScheme()))
+	c := fakecluster.Start(t, fakecluster.WithControllers(), fakecluster.WithObjects(first, stuck, second, other)).Client()
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw})
+	createYAML(t, c, fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: a}, webhooks: [{
+		name: a.example.com, clientConfig: {url: %q, caBundle: %s}, sideEffects: None, admissionReviewVersions: [v1],
+		timeoutSeconds: 30, failurePolicy: Ignore, objectSelector: {matchLabels: {hooked: "yes"}},
+		rules: [{operations: [DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods]}]}]}`, hook.URL, mustJSON(authority)))
+	must(t, c.Delete(ctx, first))
+	<-called
+	must(t, c.Delete(ctx, second))
+	awaitGone(t, c, other)
+	reread(t, c, stuck) // it would have gone first, at the webhook's timeout, if the collector had waited for it
+	free()
+	awaitGone(t, c, stuck)
 }
 
 func TestTheBuilderStartsEmptyAndItsPoliciesNeedNoNamespace(t *testing.T) {

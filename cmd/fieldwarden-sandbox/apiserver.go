@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/authentication/token/tokenfile"
@@ -45,7 +46,7 @@ type apiServer struct {
 }
 
 func newAPIServerCommand() *cobra.Command {
-	a := &apiServer{}
+	a := &apiServer{options: fakeserver.Options{ObjectDefaults: true}}
 	needless := []string{
 		"advertise-address", "allow-privileged", "enable-aggregator-routing", "endpoint-reconciler-type", "etcd-servers",
 		"insecure-bind-address",
@@ -86,7 +87,7 @@ func (a *apiServer) run(cmd *cobra.Command, warnings []string) error {
 	}
 	printWarnings(cmd, a.warnings)
 	started := make(chan struct{})
-	a.options.Wrap = a.greeting(started)
+	a.options.Wrap = func(next http.Handler) http.Handler { return a.greeting(started, pacingInformers(next)) }
 	server, err := fakeserver.Start(a.options)
 	if err != nil {
 		return err
@@ -100,21 +101,34 @@ func (a *apiServer) run(cmd *cobra.Command, warnings []string) error {
 
 // greeting holds requests back until the controllers have started. It also puts the warnings into the
 // first answer after the health checks, where the test logs them: envtest discards what the server prints.
-func (a *apiServer) greeting(started <-chan struct{}) func(http.Handler) http.Handler {
+func (a *apiServer) greeting(started <-chan struct{}, next http.Handler) http.Handler {
 	var once sync.Once
-	return func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			<-started
-			if r.URL.Path != "/healthz" {
-				once.Do(func() {
-					for _, text := range a.warnings {
-						warning.AddWarning(r.Context(), "", text)
-					}
-				})
-			}
-			next.ServeHTTP(w, r)
-		})
-	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-started
+		if r.URL.Path != "/healthz" {
+			once.Do(func() {
+				for _, text := range a.warnings {
+					warning.AddWarning(r.Context(), "", text)
+				}
+			})
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// informerDelay is half the interval at which client-go looks whether an informer has synced, so it costs a test nothing.
+const informerDelay = 50 * time.Millisecond
+
+// pacingInformers holds back the request that fills an informer. Some tests, controller-runtime's among them,
+// count on a new informer not being synced in their next statement. On a busy machine, the sandbox can answer before that.
+func pacingInformers(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		query := r.URL.Query()
+		if query.Get("sendInitialEvents") == "true" || query.Get("resourceVersion") == "0" && query.Has("limit") {
+			time.Sleep(informerDelay)
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (a *apiServer) ignore(what string) {

@@ -61,6 +61,19 @@
     - {operations: [CREATE, UPDATE], apiGroups: ["", conformance.fieldwarden.io], apiVersions: [v1], resources: [configmaps, widgets]}
     - {operations: [CREATE], apiGroups: [autoscaling], apiVersions: [v1], resources: [horizontalpodautoscalers]}
 - apiVersion: admissionregistration.k8s.io/v1
+  kind: MutatingWebhookConfiguration
+  metadata: {name: counts}
+  webhooks:
+  - &counting
+    name: again.example.com
+    clientConfig: {url: $URL/count, caBundle: $CA}
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    reinvocationPolicy: IfNeeded
+    objectSelector: {matchLabels: {hooked: count}}
+    rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}]
+  - {<<: *counting, name: once.example.com, reinvocationPolicy: Never}
+- apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingWebhookConfiguration
   metadata: {name: refuse}
   webhooks:

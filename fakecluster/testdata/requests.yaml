@@ -95,6 +95,32 @@
   code: 422
   onlyCode: true
   body: {metadata: {name: a}, webhooks: [{name: a.example.com, clientConfig: {url: "https://127.0.0.1:1"}}]}
+- {do: POST /api/v1/namespaces/access/configmaps, code: 201, body: {metadata: {name: a, labels: {hooked: count}}}}
+
+# Plugins that fill in objects
+- {do: POST /api/v1/namespaces/access/pods, code: 403, body: {metadata: {name: a}, spec: {containers: &containers [{name: a, image: a}], priority: 5}}}
+- {do: POST /api/v1/namespaces/access/pods, code: 403, body: {metadata: {name: a}, spec: {containers: *containers, preemptionPolicy: Never}}}
+- {do: POST /api/v1/namespaces/access/pods, code: 403, body: {metadata: {name: a}, spec: {containers: *containers, priorityClassName: missing}}}
+- do: POST /api/v1/namespaces/access/pods
+  code: 201
+  body: {metadata: {name: a}, spec: {containers: *containers, priorityClassName: system-node-critical, tolerations: [{operator: Exists}]}}
+- {do: POST /apis/scheduling.k8s.io/v1/priorityclasses, code: 201, stored: true, body: {metadata: {name: usual}, value: 7, globalDefault: true}}
+- {do: POST /api/v1/namespaces/access/pods, code: 201, body: {metadata: {name: a}, spec: {containers: *containers}}}
+- do: POST /apis/storage.k8s.io/v1/storageclasses
+  code: 201
+  stored: true
+  body: {metadata: {name: usual, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}, provisioner: example.com/disks}
+- do: POST /api/v1/namespaces/access/persistentvolumeclaims
+  code: 201
+  body: {metadata: {name: a}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+- do: POST /apis/networking.k8s.io/v1/ingressclasses
+  code: 201
+  stored: true
+  body: {metadata: {name: usual, annotations: {ingressclass.kubernetes.io/is-default-class: "true"}}, spec: {controller: example.com/proxy}}
+- do: POST /apis/networking.k8s.io/v1/namespaces/access/ingresses
+  code: 201
+  body: {metadata: {name: a}, spec: {defaultBackend: {service: {name: a, port: {number: 80}}}}}
+- {do: POST /api/v1/nodes, code: 201, body: {metadata: {name: a}}}
 
 # Policies
 - {do: PATCH /apis/apps/v1/namespaces/access/deployments/web, code: 422, body: {spec: {replicas: 4}}}

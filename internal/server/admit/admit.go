@@ -1,4 +1,5 @@
 // Package admit runs upstream's admission plugins: namespace lifecycle, webhooks and ValidatingAdmissionPolicy.
+// The plugins that fill in objects cannot be imported, so defaults.go does their work.
 //
 // In a real server they learn of changes through informers, up to a second late. Here a plugin is
 // built again, from the stored objects, at the first write after its configuration has changed. So
@@ -42,6 +43,8 @@ type Server struct {
 	Mapper meta.RESTMapper
 	// Disabled names the plugins to leave out.
 	Disabled []string
+	// ObjectDefaults adds the plugins that fill in Pods, claims, volumes, Nodes and Ingresses.
+	ObjectDefaults bool
 }
 
 // plugin is a row of plugins.
@@ -51,15 +54,25 @@ type plugin struct {
 	writes func(*builtin.Reader) int64
 	// build returns a plugin for the present configuration, whose goroutines end with the context.
 	build func(context.Context, Server) (admission.Interface, error)
+	// objectDefault marks the plugins of [Server.ObjectDefaults].
+	objectDefault bool
 }
 
 // plugins are in a real server's order.
 var plugins = []plugin{
-	{NamespaceLifecycle, func(*builtin.Reader) int64 { return 1 }, buildLifecycle},
-	{mutating.PluginName, builtin.Writes[*admissionv1.MutatingWebhookConfiguration], buildMutatingWebhooks},
-	{policy.PluginName, policyWrites, buildPolicies},
-	{validating.PluginName, builtin.Writes[*admissionv1.ValidatingWebhookConfiguration], buildValidatingWebhooks},
+	{name: NamespaceLifecycle, writes: unchanging, build: buildLifecycle},
+	defaulting("TaintNodesByCondition", on(taintNewNode)),
+	defaulting("Priority", on(setPriority)),
+	defaulting("DefaultTolerationSeconds", on(tolerateLostNodes)),
+	defaulting("DefaultStorageClass", on(setStorageClass)),
+	defaulting("StorageObjectInUseProtection", protectStorage),
+	defaulting("DefaultIngressClass", on(setIngressClass)),
+	{name: mutating.PluginName, writes: builtin.Writes[*admissionv1.MutatingWebhookConfiguration], build: buildMutatingWebhooks},
+	{name: policy.PluginName, writes: policyWrites, build: buildPolicies},
+	{name: validating.PluginName, writes: builtin.Writes[*admissionv1.ValidatingWebhookConfiguration], build: buildValidatingWebhooks},
 }
+
+func unchanging(*builtin.Reader) int64 { return 1 }
 
 // Has reports whether there is a plugin of this name.
 func Has(name string) bool {
@@ -70,11 +83,23 @@ func Has(name string) bool {
 func New(ctx context.Context, server Server) admission.Interface {
 	var chain []admission.Interface
 	for _, p := range plugins {
-		if !slices.Contains(server.Disabled, p.name) {
+		if !slices.Contains(server.Disabled, p.name) && (server.ObjectDefaults || !p.objectDefault) {
 			chain = append(chain, &current{plugin: p, server: server, lifetime: ctx, built: admission.NewChainHandler(), retire: func() {}})
 		}
 	}
-	return admission.NewChainHandler(chain...)
+	return reinvoking{admission.NewChainHandler(chain...)}
+}
+
+// reinvoking runs the mutating plugins a second time if a webhook has changed the object, as a real server does.
+// Of the webhooks, only those with the reinvocationPolicy IfNeeded are called again.
+type reinvoking struct{ mutatorAndValidator }
+
+func (r reinvoking) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
+	if err := r.mutatorAndValidator.Admit(ctx, a, o); err != nil || !a.GetReinvocationContext().ShouldReinvoke() {
+		return err
+	}
+	a.GetReinvocationContext().SetIsReinvoke()
+	return r.mutatorAndValidator.Admit(ctx, a, o)
 }
 
 // mutatorAndValidator is a chain, which passes over the step that its plugin lacks.

@@ -136,3 +136,9 @@ func (p partStorage) Update(
 ) (runtime.Object, bool, error) {
 	return p.Store.Update(ctx, name, info, validateCreate, validateUpdate, false, options)
 }
+
+// Admission puts these finalizers on claims and volumes, and a controller removes them once nothing uses the object.
+const (
+	ClaimProtection  = "kubernetes.io/pvc-protection"
+	VolumeProtection = "kubernetes.io/pv-protection"
+)

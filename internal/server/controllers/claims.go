@@ -56,14 +56,13 @@ func (w *workloads) setPhase(ctx context.Context, name string, phase corev1.Pers
 // reclaim deletes the volume that was made for a deleted claim, unless the test has since chosen to retain it.
 func (w *workloads) reclaim(ctx context.Context, claim *object) error {
 	volume, err := builtin.Get[*corev1.PersistentVolume](w.server.Objects, "", volumeName(claim))
-	switch {
-	case err != nil:
-		return err
-	case volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete:
-		return w.setPhase(ctx, volume.Name, corev1.VolumeReleased)
-	default:
-		return w.core.PersistentVolumes().Delete(ctx, volume.Name, metav1.DeleteOptions{})
+	if err == nil {
+		err = w.setPhase(ctx, volume.Name, corev1.VolumeReleased)
 	}
+	if err != nil || volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
+		return err
+	}
+	return w.core.PersistentVolumes().Delete(ctx, volume.Name, metav1.DeleteOptions{})
 }
 
 // bindClaim also expands a bound claim that asks for more, unless the test has written a condition or a state of the resize.

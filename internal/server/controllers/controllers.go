@@ -7,16 +7,12 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"math"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/fieldwarden/fieldwarden/internal/server/builtin"
@@ -25,7 +21,8 @@ import (
 
 // Options say which controllers run.
 type Options struct {
-	// Lifecycle runs garbage collection, namespace deletion, default service accounts and the aggregation of roles.
+	// Lifecycle runs garbage collection, namespace deletion, default service accounts, the aggregation
+	// of roles, and the release of claims and volumes.
 	Lifecycle bool
 	// ReadyWorkloads gives workloads the status that they would have in a healthy cluster.
 	ReadyWorkloads bool
@@ -60,7 +57,7 @@ type Manager struct {
 func New(server Server, options Options) *Manager {
 	m := &Manager{server: server, index: newIndex(server.DB), tasks: newQueue()}
 	if options.Lifecycle {
-		m.controllers = append(m.controllers, newCollector(m), newNamespaces(m), newAggregator(m))
+		m.controllers = append(m.controllers, newCollector(m), newNamespaces(m), newAggregator(m), newProtection(m))
 	}
 	if options.ReadyWorkloads {
 		m.controllers = append(m.controllers, newWorkloads(m))
@@ -100,34 +97,4 @@ func (m *Manager) settle(ctx context.Context, patience time.Duration) <-chan str
 			return changed
 		}
 	}
-}
-
-// client writes as one controller.
-type client struct {
-	dynamic.Interface
-	resourceAt func(prefix string) (schema.GroupVersionResource, bool)
-}
-
-func (m *Manager) clientFor(account string) client {
-	return client{dynamic.NewForConfigOrDie(m.server.ConfigFor(account)), m.server.ResourceAt}
-}
-
-// at returns the client for an object's resource and namespace.
-func (c client) at(o *object) (dynamic.ResourceInterface, error) {
-	resource, ok := c.resourceAt(o.prefix)
-	if !ok {
-		return nil, errors.New("no version of " + o.prefix + " is served")
-	}
-	return c.Resource(resource).Namespace(o.Namespace), nil
-}
-
-// delete deletes an object, and never another of the same name.
-func (c client) delete(ctx context.Context, o *object, options metav1.DeleteOptions) error {
-	resource, err := c.at(o)
-	if err != nil {
-		return err
-	}
-	options.Preconditions = cmp.Or(options.Preconditions, &metav1.Preconditions{})
-	options.Preconditions.UID = &o.UID
-	return resource.Delete(ctx, o.Name, options)
 }

@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -121,7 +120,7 @@ func (c *collector) finishForeground(owner *object) write {
 	if blocked {
 		return nil
 	}
-	return func(ctx context.Context) error { return c.removeFinalizer(ctx, owner, foreground) }
+	return func(ctx context.Context) error { return c.client.removeFinalizer(ctx, owner, foreground) }
 }
 
 // relatives is what the index knew of an object's owners and dependents when its round began.
@@ -167,7 +166,7 @@ func (c *collector) collect(ctx context.Context, o *object, around relatives) er
 	case len(remaining) == len(o.OwnerReferences):
 		return nil
 	case len(remaining) > 0:
-		return c.patch(ctx, o, metadataPatch{OwnerReferences: &remaining})
+		return c.client.patch(ctx, o, metadataPatch{OwnerReferences: &remaining})
 	case awaited && around.hasDependents:
 		policy = metav1.DeletePropagationForeground
 		if around.dependentWaits {
@@ -225,7 +224,7 @@ func (c *collector) unblockOwners(ctx context.Context, o *object) error {
 			refs[i].BlockOwnerDeletion = new(false)
 		}
 	}
-	return c.patch(ctx, o, metadataPatch{OwnerReferences: &refs})
+	return c.client.patch(ctx, o, metadataPatch{OwnerReferences: &refs})
 }
 
 func (c *collector) orphanDependents(owner *object) write {
@@ -236,41 +235,10 @@ func (c *collector) orphanDependents(owner *object) write {
 				continue
 			}
 			refs := slices.DeleteFunc(dependent.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == owner.UID })
-			if err := c.patch(ctx, dependent, metadataPatch{OwnerReferences: &refs}); err != nil && !apierrors.IsNotFound(err) {
+			if err := c.client.patch(ctx, dependent, metadataPatch{OwnerReferences: &refs}); err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
 		}
-		return c.removeFinalizer(ctx, c.index.latest(owner), orphan)
+		return c.client.removeFinalizer(ctx, c.index.latest(owner), orphan)
 	}
-}
-
-func (c *collector) removeFinalizer(ctx context.Context, o *object, name string) error {
-	if !o.waitsOn(name) {
-		return nil
-	}
-	return c.patch(ctx, o, metadataPatch{Finalizers: new(slices.DeleteFunc(o.Finalizers, func(f string) bool { return f == name }))})
-}
-
-type metadataPatch struct {
-	ResourceVersion string                   `json:"resourceVersion"`
-	OwnerReferences *[]metav1.OwnerReference `json:"ownerReferences,omitempty"`
-	Finalizers      *[]string                `json:"finalizers,omitempty"`
-}
-
-// patch writes, unless the object has changed since it was seen. It gives o its new resourceVersion.
-func (c *collector) patch(ctx context.Context, o *object, change metadataPatch) error {
-	change.ResourceVersion = o.ResourceVersion
-	body, err := json.Marshal(map[string]metadataPatch{"metadata": change})
-	if err != nil {
-		return err
-	}
-	resource, err := c.client.at(o)
-	if err != nil {
-		return err
-	}
-	written, err := resource.Patch(ctx, o.Name, types.MergePatchType, body, metav1.PatchOptions{})
-	if err == nil {
-		o.ResourceVersion = written.GetResourceVersion()
-	}
-	return err
 }

@@ -38,6 +38,9 @@ type Options struct {
 	Users       auth.Options
 	// DisabledPlugins names the admission plugins to leave out.
 	DisabledPlugins []string
+	// ObjectDefaults adds the admission plugins that fill in Pods, claims, volumes, Nodes and Ingresses.
+	// With them, a deleted claim stays until a controller lets it go, as it does in envtest.
+	ObjectDefaults bool
 	// ServiceRange is the IPv4 range of cluster IPs. The default is 10.0.0.0/16.
 	ServiceRange netip.Prefix
 	// Empty leaves out the objects that a real server starts with, even the namespaces.
@@ -118,7 +121,7 @@ func (s *Server) assemble() {
 	s.users = auth.New(s.objects, s.options.Users)
 	s.admission = forClients{admission.NewChainHandler(s.users.EscalationCheck(), admit.New(s.lifetime, admit.Server{
 		Objects: s.objects, Authorizer: s.users, Config: s.internal.config(serverManager), Mapper: kindMapper{server: s},
-		Disabled: s.options.DisabledPlugins,
+		Disabled: s.options.DisabledPlugins, ObjectDefaults: s.options.ObjectDefaults,
 	}))}
 	s.builtin = builtin.New(builtin.Options{
 		Storage: s.openStorage, Admission: s.admission, Authorizer: s.users, Reviewer: s.users,
