@@ -30,6 +30,7 @@ var (
 const withoutAdmission = "--disable-admission-plugins=ServiceAccount,PersistentVolumeClaimResize,CertificateApproval,CertificateSigning"
 
 func TestAnswersAsTheRealServerDoes(t *testing.T) {
+	t.Parallel()
 	server := testserver.Start(t, testserver.Options{Flags: []string{withoutAdmission}, DefaultVersion: true})
 	cluster := fakecluster.Start(t, fakecluster.WithCRDs(conformance.CRD()), fakecluster.WithObjectDefaults())
 	if _, err := server.TryKubectl(string(mustJSON(conformance.CRD())), "create", "-f", "-"); err != nil {

@@ -104,8 +104,12 @@ func (u *Users) IssueToken(account *corev1.ServiceAccount, request *authenticati
 	}
 	spec.ExpirationSeconds = cmp.Or(spec.ExpirationSeconds, new(int64(defaultLifetime)))
 	if seconds := *spec.ExpirationSeconds; seconds < shortestLifetime || seconds > longestLifetime {
+		limit := "less than 10 minutes"
+		if seconds > longestLifetime {
+			limit = "larger than 2^32 seconds"
+		}
 		return apierrors.NewInvalid(schema.GroupKind{Group: authenticationv1.GroupName, Kind: "TokenRequest"}, "", field.ErrorList{field.Invalid(
-			field.NewPath("spec", "expirationSeconds"), seconds, "may not specify a duration less than 10 minutes or larger than 2^32 seconds")})
+			field.NewPath("spec", "expirationSeconds"), seconds, "may not specify a duration "+limit)})
 	}
 	now := time.Now()
 	expiry := now.Add(time.Duration(*spec.ExpirationSeconds) * time.Second)

@@ -88,13 +88,13 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 		handler.ServeHTTP(w, r)
 		return
 	}
-	switch strings.TrimSuffix(r.URL.Path, "/") {
-	case "/version":
+	switch root, below, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); {
+	case root == "version" && below == "":
 		version := recorded.Load().Version
 		version.GitVersion += "+fakecluster"
 		version.GoVersion, version.Compiler, version.Platform = runtime.Version(), runtime.Compiler, runtime.GOOS+"/"+runtime.GOARCH
 		responsewriters.WriteRawJSON(http.StatusOK, version, w)
-	case "/healthz", "/livez", "/readyz":
+	case root == "healthz", root == "livez", root == "readyz": // and each single check below them
 		fmt.Fprint(w, "ok")
 	default:
 		s.custom.ServeHTTP(w, r)

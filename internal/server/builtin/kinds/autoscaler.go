@@ -17,6 +17,13 @@ var autoscaler = Rules{
 			a.Spec.Metrics = []autoscalingv2.MetricSpec{cpuMetric(80)}
 		}
 	}),
+	Validate: validate(func(r *report, a *autoscalingv2.HorizontalPodAutoscaler) {
+		if a.Spec.MaxReplicas < *a.Spec.MinReplicas {
+			r.invalid(specPath.Child("maxReplicas"), a.Spec.MaxReplicas, "must be greater than or equal to `minReplicas`")
+		}
+		r.require(specPath.Child("scaleTargetRef", "kind"), a.Spec.ScaleTargetRef.Kind != "")
+		r.require(specPath.Child("scaleTargetRef", "name"), a.Spec.ScaleTargetRef.Name != "")
+	}),
 }
 
 func cpuMetric(percent int32) autoscalingv2.MetricSpec {

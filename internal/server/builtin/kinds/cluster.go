@@ -5,7 +5,9 @@ import (
 	"strconv"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/fields"
@@ -48,6 +50,27 @@ var node = Rules{
 	}),
 	Fields: read(func(n *corev1.Node) fields.Set {
 		return fields.Set{"spec.unschedulable": strconv.FormatBool(n.Spec.Unschedulable)}
+	}),
+}
+
+var lease = Rules{
+	CreateOnUpdate:       true,
+	NeedsResourceVersion: true,
+	Validate: validate(func(r *report, l *coordinationv1.Lease) {
+		if seconds := l.Spec.LeaseDurationSeconds; seconds != nil && *seconds <= 0 {
+			r.invalid(specPath.Child("leaseDurationSeconds"), *seconds, "must be greater than 0")
+		}
+	}),
+}
+
+var disruptionBudget = Rules{
+	Generation:           contentChanged,
+	NeedsResourceVersion: true,
+	ValidName:            anyName,
+	Validate: validate(func(r *report, b *policyv1.PodDisruptionBudget) {
+		if b.Spec.MinAvailable != nil && b.Spec.MaxUnavailable != nil {
+			r.invalid(specPath, b.Spec, "minAvailable and maxUnavailable cannot be both set")
+		}
 	}),
 }
 

@@ -1,10 +1,37 @@
 package kinds
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 )
+
+var ingress = Rules{Generation: contentChanged, Validate: validate(validateIngress)}
+
+func validateIngress(r *report, in *networkingv1.Ingress) {
+	if in.Spec.DefaultBackend == nil && len(in.Spec.Rules) == 0 {
+		r.invalid(specPath, in.Spec.Rules, "either `defaultBackend` or `rules` must be specified")
+	}
+	for i, rule := range in.Spec.Rules {
+		if rule.HTTP == nil {
+			continue
+		}
+		paths := specPath.Child("rules").Index(i).Child("http", "paths")
+		r.require(paths, len(rule.HTTP.Paths) > 0)
+		for j, path := range rule.HTTP.Paths {
+			at := paths.Index(j)
+			if !r.require(at.Child("pathType"), path.PathType != nil) {
+				continue
+			}
+			mayBeEmpty := *path.PathType == networkingv1.PathTypeImplementationSpecific
+			if !strings.HasPrefix(path.Path, "/") && (path.Path != "" || !mayBeEmpty) {
+				r.invalid(at.Child("path"), path.Path, "must be an absolute path")
+			}
+		}
+	}
+}
 
 var networkPolicy = Rules{Generation: contentChanged, Default: edit(defaultNetworkPolicy)}
 

@@ -50,6 +50,16 @@ var persistentVolume = Rules{
 			fill(&v.Spec.HostPath.Type, new(corev1.HostPathUnset))
 		}
 	}),
+	Validate: validate(func(r *report, v *corev1.PersistentVolume) {
+		r.require(specPath.Child("accessModes"), len(v.Spec.AccessModes) > 0)
+		r.require(specPath.Child("capacity"), len(v.Spec.Capacity) > 0)
+		if _, sized := v.Spec.Capacity[corev1.ResourceStorage]; !sized {
+			r.add(field.NotSupported(specPath.Child("capacity"), v.Spec.Capacity, []corev1.ResourceName{corev1.ResourceStorage}))
+		}
+		if len(chosen(v.Spec.PersistentVolumeSource)) == 0 {
+			r.add(field.Required(specPath, "must specify a volume type"))
+		}
+	}),
 	PrepareCreate: edit(func(v *corev1.PersistentVolume) {
 		v.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumePending, LastPhaseTransitionTime: v.CreationTimestamp.DeepCopy()}
 	}),
