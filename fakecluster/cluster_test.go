@@ -42,8 +42,9 @@ func withShop() fakecluster.Option {
 
 func TestTwoHundredClustersLeakNoGoroutine(t *testing.T) {
 	before := goleak.IgnoreCurrent()
+	options := []fakecluster.Option{withShop(), fakecluster.WithCRDs(conformance.CRD()), fakecluster.WithScheme(widgetScheme())}
 	for i := range 200 {
-		cluster, err := fakecluster.New(withShop(), fakecluster.WithCRDs(conformance.CRD()), fakecluster.WithScheme(widgetScheme()))
+		cluster, err := fakecluster.New(options...)
 		must(t, err)
 		var obj client.Object = pod("one")
 		var list client.ObjectList = &corev1.PodList{}

@@ -1,17 +1,21 @@
 package fakecluster_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fieldwarden/fieldwarden/conformance"
 	"github.com/fieldwarden/fieldwarden/fakecluster"
+	"github.com/fieldwarden/fieldwarden/internal/testing/lab"
 )
 
 func crdCluster(t *testing.T, options ...fakecluster.Option) *fakecluster.Cluster {
@@ -112,5 +116,35 @@ func TestAConversionWebhookBehindAServiceIsNeverDialled(t *testing.T) {
 	other := object(widgetKind.Group+"/v2", "Widget", "one", nil)
 	if err := c.Get(t.Context(), client.ObjectKeyFromObject(other), other); err == nil || !strings.Contains(err.Error(), "cannot reach the Service system/hook") {
 		t.Errorf("a read in the other version gave %v", err)
+	}
+}
+
+// Each CRD has a group of its own. The time runs from the create until a client has the new schema.
+func BenchmarkANewCRDAmongTwoHundred(b *testing.B) {
+	made := 0
+	next := func() *apiextensionsv1.CustomResourceDefinition {
+		made++
+		crd := conformance.CRD()
+		crd.Spec.Group = fmt.Sprintf("g%d.example.com", made)
+		crd.Name = crd.Spec.Names.Plural + "." + crd.Spec.Group
+		return crd
+	}
+	config := fakecluster.Start(b).Config()
+	crds, schemas := apiextensionsclient.NewForConfigOrDie(config).CustomResourceDefinitions(), discovery.NewDiscoveryClientForConfigOrDie(config)
+	add := func() string {
+		crd := lab.Must(crds.Create(b.Context(), next(), metav1.CreateOptions{}))(b)
+		lab.Must(lab.Must(schemas.OpenAPIV3().Paths())(b)["apis/"+crd.Spec.Group+"/v1"].Schema("application/json"))(b)
+		return crd.Name
+	}
+	for range 200 {
+		add()
+	}
+	for b.Loop() {
+		name := add()
+		b.StopTimer()
+		if err := crds.Delete(b.Context(), name, metav1.DeleteOptions{}); err != nil {
+			b.Fatal(err)
+		}
+		b.StartTimer()
 	}
 }

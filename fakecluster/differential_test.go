@@ -50,14 +50,7 @@ func TestAnswersAsTheRealServerDoes(t *testing.T) {
 		compareRandom(t, servers, cluster, slices.DeleteFunc(slices.Clone(builtIn), func(s sample) bool { return len(s.Pieces) < 4 }))
 	})
 	for _, s := range builtIn {
-		t.Run("every piece of "+s.Kind+" in "+s.APIVersion, func(t *testing.T) {
-			for _, steps := range scripts(s) {
-				diff, err := servers.confirmedDifference(t, s, steps)
-				if must(t, err); diff != "" {
-					t.Error(diff)
-				}
-			}
-		})
+		t.Run("every piece of "+s.Kind+" in "+s.APIVersion, func(t *testing.T) { comparePieces(t, servers, s) })
 	}
 	t.Run("discovery", func(t *testing.T) { compareDiscovery(t, server.Config(), cluster.Config()) })
 	t.Run("merge schemas", func(t *testing.T) { compareSchemas(t, servers) })
@@ -124,6 +117,24 @@ func scripts(s sample) [][]step {
 		all = append(all, []step{changed, changed, plain}, []step{plain, changed})
 	}
 	return all
+}
+
+func comparePieces(t *testing.T, servers serverPair, s sample) {
+	var group errgroup.Group
+	group.SetLimit(4)
+	if s.Kind == "Service" { // its pieces compete for addresses and ports
+		group.SetLimit(1)
+	}
+	for _, steps := range scripts(s) {
+		group.Go(func() error {
+			diff, err := servers.confirmedDifference(t, s, steps)
+			if diff != "" {
+				t.Error(diff)
+			}
+			return err
+		})
+	}
+	must(t, group.Wait())
 }
 
 func compareRandom(t *testing.T, servers serverPair, cluster *fakecluster.Cluster, samples []sample) {
