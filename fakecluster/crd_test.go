@@ -119,6 +119,19 @@ func TestAConversionWebhookBehindAServiceIsNeverDialled(t *testing.T) {
 	}
 }
 
+func TestACRDIsDeletedWithoutItsConversionWebhook(t *testing.T) {
+	t.Parallel()
+	c := fakecluster.Start(t, withShop()).Client()
+	crd := createYAML(t, c, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: things.example.com}, spec: {
+		group: example.com, scope: Namespaced, names: {kind: Thing, plural: things},
+		conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: shop, name: down}}}},
+		versions: [{name: v1, served: true, storage: false, schema: &any {openAPIV3Schema: {type: object}}},
+			{name: v2, served: true, storage: true, schema: *any}]}}`)
+	must(t, c.Create(t.Context(), object("example.com/v2", "Thing", "one", nil)))
+	must(t, c.Delete(t.Context(), crd))
+	awaitGone(t, c, crd)
+}
+
 // Each CRD has a group of its own. The time runs from the create until a client has the new schema.
 func BenchmarkANewCRDAmongTwoHundred(b *testing.B) {
 	made := 0

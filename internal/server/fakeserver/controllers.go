@@ -2,12 +2,10 @@ package fakeserver
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
@@ -60,14 +58,6 @@ func (s *Server) resourceAt(prefix string) (schema.GroupVersionResource, bool) {
 	if known == nil {
 		return schema.GroupVersionResource{}, false
 	}
-	// The stored version needs no conversion webhook.
-	versions := known.crd.Spec.Versions
-	i := slices.IndexFunc(versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Served && v.Storage })
-	if i < 0 {
-		i = slices.IndexFunc(versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Served })
-	}
-	if i < 0 {
-		return schema.GroupVersionResource{}, false
-	}
-	return schema.GroupVersionResource{Group: group, Version: versions[i].Name, Resource: plural}, true
+	version, ok := workingVersion(known.crd)
+	return schema.GroupVersionResource{Group: group, Version: version, Resource: plural}, ok
 }

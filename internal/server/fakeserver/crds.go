@@ -191,13 +191,13 @@ func (c *crdController) serveStored(crd *apiextensionsv1.CustomResourceDefinitio
 func (c *crdController) finalize(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
 	c.terminating.Store(true) // before the count below, so that a write after it settles again
 	prefix := crdserver.KeyPrefix(schema.GroupResource{Group: crd.Spec.Group, Resource: crd.Spec.Names.Plural})
-	if i := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Served }); i >= 0 {
+	if version, ok := workingVersion(crd); ok {
 		for key := range c.server.db.Revisions(prefix) {
 			namespace, name := path.Split(key[len(prefix)+1:])
 			if namespace != "" {
 				namespace = "namespaces/" + namespace
 			}
-			url := path.Join("/apis", crd.Spec.Group, crd.Spec.Versions[i].Name, namespace, crd.Spec.Names.Plural, name)
+			url := path.Join("/apis", crd.Spec.Group, version, namespace, crd.Spec.Names.Plural, name)
 			if err := c.server.do(ctx, http.MethodDelete, url, nil, nil); err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
@@ -208,4 +208,14 @@ func (c *crdController) finalize(ctx context.Context, crd *apiextensionsv1.Custo
 	}
 	apihelpers.CRDRemoveFinalizer(crd, apiextensionsv1.CustomResourceCleanupFinalizer)
 	return nil
+}
+
+// workingVersion returns a served version for the server's own requests. It prefers the stored one, which needs no conversion webhook.
+func workingVersion(crd *apiextensionsv1.CustomResourceDefinition) (name string, ok bool) {
+	for _, v := range crd.Spec.Versions {
+		if v.Served && (v.Storage || !ok) {
+			name, ok = v.Name, true
+		}
+	}
+	return name, ok
 }
