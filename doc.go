@@ -19,16 +19,17 @@
 // A run reads the live objects, decides a step for each, and dry-runs every step
 // that writes. If one is refused or fails, nothing is stored. Otherwise it writes
 // in stages: namespaces and CRDs first, webhooks last. Each write is conditional
-// on the state that was decided on, and an unchanged object is not written. A
+// on the state that was read, and an unchanged object is not written. A
 // batch is not a transaction, but running it again finishes it.
 //
 // # Consent
 //
 // The server only notices two managers that set one field to different values.
-// The guard asks whose the object is as a whole, and refuses another's. Nothing
-// that is somebody else's is changed or removed unless a field of [Options] says
-// so: ForceConflicts, Adopt, Share, TakeOver, Revert or Recreate. [Client.With]
-// gives other options for some objects.
+// The guard also checks who owns the object as a whole, and refuses an object that
+// belongs to someone else. To change or remove another manager's fields, give consent
+// with ForceConflicts, Adopt, Share, TakeOver, Revert or Recreate in [Options], or with
+// Absent in a [Rule]. docs/guarantees.md lists the exceptions, such as repairs.
+// [Client.With] gives other options for some objects.
 //
 // # Pipelines
 //

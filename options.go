@@ -8,9 +8,9 @@ import (
 )
 
 // Options configure a [Client]. Only FieldManager is required. With the rest
-// left out, nothing that is somebody else's is changed or removed.
+// left out, a run refuses other owners' objects and stops at every conflict.
 type Options struct {
-	// FieldManager is the name that we own fields and objects under.
+	// FieldManager is the name under which the Client owns fields and objects.
 	FieldManager string
 	// Namespace is for namespaced objects that name none. The default is
 	// "default".
@@ -18,10 +18,10 @@ type Options struct {
 	// EnforceNamespace makes an object that names another namespace an error.
 	EnforceNamespace bool
 
-	// ForceConflicts lets the manifest win each conflicting field of our own
-	// objects. It never passes the guard.
+	// ForceConflicts overwrites conflicting fields of the objects that FieldManager
+	// owns. Another owner's object is still refused.
 	ForceConflicts bool
-	// Adopt makes the objects of any other owner ours. Field conflicts still
+	// Adopt claims the objects of any other owner. Field conflicts still
 	// stop the run.
 	Adopt bool
 	// AdoptFrom is Adopt for the objects of these owners only.
@@ -29,8 +29,8 @@ type Options struct {
 	// Share applies a few fields to another's object without claiming it. It
 	// writes as FieldManager + "/shared".
 	Share bool
-	// TakeOver makes the fields of these managers ours, so that those the
-	// manifest lacks go. It adopts an object only if it is one of theirs.
+	// TakeOver takes the fields of these managers, and removes those that are not
+	// in the manifest. It adopts an object only if it is one of theirs.
 	// A name may also be a tool's, such as "flux", or "helm/RELEASE".
 	TakeOver []string
 	// Revert says which drift to undo.
@@ -62,7 +62,7 @@ type Options struct {
 	Prune bool
 	// AllowEmpty lets a run with Prune have no objects, and so delete every member.
 	AllowEmpty bool
-	// Unread, if set, returns manifests that lie beside those of the run and were not
+	// Unread, if set, returns manifests that are next to those of the run and were not
 	// read, as in a subfolder. A prune that would delete one of them fails. It is
 	// called only if there is something to prune.
 	Unread func() []Manifest
@@ -83,7 +83,7 @@ type Options struct {
 	// objects. The default is five minutes.
 	Timeout time.Duration
 
-	// KeepGoing writes the objects that can be written although others are
+	// KeepGoing writes the objects that can be written even if others are
 	// refused or fail.
 	KeepGoing bool
 	// KeepOwnUpdates is for a caller that also creates, updates or patches

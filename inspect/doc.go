@@ -1,6 +1,6 @@
 // Package inspect shows who owns the fields of Kubernetes objects, finds the
-// faults of ownership that break deploys, and fixes them. It serves whoever
-// deploys: fieldwarden, kubectl, Flux, Argo CD or Helm. Results are data, in
+// ownership problems that break deploys, and fixes them. It works with any deploy
+// tool: fieldwarden, kubectl, Flux, Argo CD or Helm. Results are data, in
 // which the values of Secrets are masked.
 //
 // # Who set this?
@@ -13,7 +13,7 @@
 //	web := inspect.Selection{Namespace: "shop", Targets: []string{"deploy/web"}}
 //	blames, err := client.Blame(ctx, web, inspect.BlameOptions{Paths: []string{".spec.replicas"}})
 //
-// # What will bite?
+// # What may break a deploy?
 //
 // [Client.Audit] scans a namespace or a cluster and returns a [Report]. Each
 // [Finding] has the name of its rule, a [Severity], a reason and a command that
@@ -27,8 +27,8 @@
 //
 // # Fixing
 //
-// [Client.Transfer] hands fields from one manager to another, and
-// [Client.Repair] relabels the entries of API versions that are gone. Neither
+// [Client.Transfer] gives one manager's fields to another, and
+// [Client.Repair] updates the entries that name a removed API version. Neither
 // changes a value. Each write is first checked by a dry run, and is conditional
 // on the state that it was worked out from.
 //

@@ -83,7 +83,7 @@ func unservedVersions(s *subject) []problem {
 	if len(clauses) > 1 {
 		found.message += fmt.Sprintf(" (%d entries name such a version)", len(clauses))
 	}
-	found.message += ". Applies can fail, and any other write can erase the object's managedFields."
+	found.message += ". Applies can fail, and any other write can erase the object's managedFields"
 	return []problem{found}
 }
 
@@ -91,7 +91,7 @@ func twoDeployers(s *subject) (found []problem) {
 	for _, h := range s.Rivals {
 		if !s.isUnfinishedMove(h) {
 			p := handOver(h, s.Deployer,
-				"both %q and %q deploy it, or once did. The %s of %q can cause conflicts, or stay after leaving the manifest.",
+				"both %q and %q deploy it, or once did. The %s of %q can cause conflicts, or stay after leaving the manifest",
 				s.Deployer, h.Manager, fieldCount(h), h.Manager)
 			p.harmless = s.Operated
 			found = append(found, p)
@@ -132,7 +132,7 @@ func handEdits(s *subject) (found []problem) {
 		found[i].fields = append(found[i].fields, field.Path)
 	}
 	for i, p := range found {
-		found[i].message = fmt.Sprintf("%q set %s by hand. The next deploy by %q leaves the edit in place, or conflicts with it.",
+		found[i].message = fmt.Sprintf("%q set %s by hand. The next deploy by %q leaves the edit in place, or conflicts with it",
 			p.culprit[0].Manager, phrase.Count(len(p.fields), "field"), s.Deployer)
 	}
 	return found
@@ -161,7 +161,7 @@ func handScaled(s *subject) (found []problem) {
 		if byHand && s.DeployedByTool() && h.Fields.Has(replicasPath) {
 			found = append(found, problem{
 				message: fmt.Sprintf("%q set the replica count by hand, so a different count in the manifest of %q causes a conflict. "+
-					"Run the fix only if the manifest sets a count: otherwise the next apply resets it.", h.Manager, s.Deployer),
+					"Run the fix only if the manifest sets a count: otherwise the next apply resets it", h.Manager, s.Deployer),
 				culprit: []*holder{h},
 				fields:  []fieldpath.Path{replicasPath},
 				fix:     []string{"transfer", "--from", h.Manager, "--to", s.Deployer, "--path", ownership.PathOf(replicasPath).String()},
@@ -176,7 +176,7 @@ func applyAndUpdate(s *subject) (found []problem) {
 		// Controllers mix the two on purpose, and several may share one name.
 		if h.Manager == s.Deployer || h.IsTool() {
 			p := handOver(h, h.Manager,
-				"%q has both an Apply and an Update entry. Its applies can conflict with, and never remove, the %s in the Update entry.",
+				"%q has both an Apply and an Update entry. Its applies can conflict with, and never remove, the %s in the Update entry",
 				h.Manager, fieldCount(h))
 			p.harmless = s.Operated
 			found = append(found, p)
@@ -191,7 +191,7 @@ func beforeFirstApply(s *subject) (found []problem) {
 			continue
 		}
 		found = append(found, handOver(h, s.LikelyDeployer(),
-			"the placeholder %q owns %s that the object had before its first apply. An apply cannot remove such fields.",
+			"the placeholder %q owns %s that the object had before its first apply. An apply cannot remove such fields",
 			h.Manager, fieldCount(h)))
 	}
 	return found
@@ -203,7 +203,7 @@ func mergedEntries(s *subject) (found []problem) {
 			continue
 		}
 		p := handOver(h, s.LikelyDeployer(),
-			"more than ten managers updated it, so the server merged the oldest into %q. An apply cannot remove its %s.",
+			"more than ten managers updated it, so the server merged the oldest into %q. An apply cannot remove its %s",
 			h.Manager, fieldCount(h))
 		p.harmless = s.Operated
 		found = append(found, p)
@@ -225,7 +225,7 @@ func interruptedRewrites(s *subject) (found []problem) {
 	for _, h := range s.Main(func(h *holder) bool { _, ok := h.InterruptedRewriteOf(); return ok }) {
 		manager, _ := h.InterruptedRewriteOf()
 		found = append(found, handOver(h, manager,
-			"a run of %q was interrupted and left the entry %q. Its next apply also fixes this.",
+			"a run of %q was interrupted and left the entry %q. Its next apply also fixes this",
 			manager, h.Manager))
 	}
 	return found

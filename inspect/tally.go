@@ -79,7 +79,7 @@ func (t *tally) runRules(rules []rule, s *subject, source plan.Source) (findings
 				p.fix[i] = t.options.Deployers[0]
 			} else if i >= 0 {
 				p.fix[i] = program
-				finding.Message += " (Its deployer is unknown. If it is not " + program + ", change --to in the fix.)"
+				finding.Message += ". Its deployer is unknown: if that is not " + program + ", change --to in the fix"
 			}
 			finding.Fix = command(finding.Object, p.fix)
 			findings = append(findings, finding)

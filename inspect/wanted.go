@@ -35,7 +35,7 @@ func (c *Client) wanted(ctx context.Context, resource cluster.Resource, manifest
 }
 
 // asStored spells a manifest of a built-in kind as the server stores it, by the same round trip
-// through the kind's Go type: quantities are respelled, and some zero values go. It adds no field.
+// through the kind's Go type: quantities get their canonical form, and some zero values go. It adds no field.
 func asStored(manifest tree.Map, resource cluster.Resource) (stored tree.Map, exact bool) {
 	typed, err := scheme.Scheme.New(resource.GroupVersionKind)
 	if err == nil {

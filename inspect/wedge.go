@@ -28,7 +28,7 @@ func wedges(s *subject) (found []problem) {
 			continue
 		}
 		paths := ownership.PathStrings(stuck)
-		p := handOver(h, s.Deployer, "%q (%s) shares %s with %q. If %q removes one, its apply fails or leaves part of it behind.",
+		p := handOver(h, s.Deployer, "%q (%s) shares %s with %q. If %q removes one, its apply fails or leaves part of it behind",
 			h.Manager, h.Operation, describeStuck(stuck), s.Deployer, s.Deployer)
 		p.fields = stuck
 		// A manager that may still be at work keeps what is not in the way.

@@ -7,7 +7,7 @@ import (
 )
 
 // The limits sit well above real use: an API server takes no object over 3 MiB.
-// docs/files.md states them.
+// docs/limits.md states them.
 const (
 	maxFileSize   = 256 << 20
 	maxDocuments  = 250_000

@@ -165,10 +165,11 @@ func TestDocsOfGuaranteesNameOnlyTestsThatExist(t *testing.T) {
 			}
 		}
 	}
-	guarantees := doctest.ReadPage(t, root, "docs/guarantees.md")
-	for _, name := range testName.FindAllString(guarantees.Text, -1) {
-		if !declared[name] {
-			t.Errorf("%s names %s, which does not exist", guarantees.Path, name)
+	for _, page := range []string{"docs/guarantees.md", "docs/guarantee-tests.md"} {
+		for _, name := range testName.FindAllString(doctest.ReadPage(t, root, page).Text, -1) {
+			if !declared[name] {
+				t.Errorf("%s names %s, which does not exist", page, name)
+			}
 		}
 	}
 }
