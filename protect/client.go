@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
@@ -75,14 +75,19 @@ func (c *Client) On(ctx context.Context, settings Settings) (Status, error) {
 		}
 	}
 	// The server learns of bindings in the order of their writes. So once the probe's
-	// binding answers, the other is in force too.
-	for _, objects := range [][]runtime.Object{append(unlockObjects(), wanted.policy, wanted.binding), {wanted.probeBinding}} {
+	// binding answers, the others are in force too.
+	first := slices.Concat(unlockAccounts(), wanted.unlockGuard(), existing(wanted.policy, wanted.binding))
+	for _, objects := range [][]runtime.Object{first, {wanted.probeBinding}} {
 		if _, err := c.writer.Apply(ctx, objects...); err != nil {
 			return Status{}, explainInstall(err)
 		}
 	}
 	if err := await(ctx, func() error { return c.prove(ctx, wanted.stored) }); err != nil {
 		return Status{}, fmt.Errorf("the policy is installed, but it is not proven to act: %w", err)
+	}
+	// The Role comes last, because only the unlock policy keeps its holders from creating other Secrets.
+	if _, err := c.writer.Apply(ctx, unlockRole()); err != nil {
+		return Status{}, explainInstall(err)
 	}
 	return Status{Installed: true, Version: settingsVersion, Settings: wanted.stored.Settings, Proven: true, Replaced: replaced}, nil
 }
@@ -120,7 +125,7 @@ func (c *Client) checkVersion(ctx context.Context) error {
 	return nil
 }
 
-// Off removes the policy, whoever installed it, with the account and the records of
+// Off removes the policy, whoever installed it, with the accounts and the records of
 // [Client.Unlock]. It returns what it deleted, once the server no longer enforces the
 // policy. No admission policy can refuse a write to an admission policy, so only RBAC
 // can stop it.
@@ -133,23 +138,29 @@ func (c *Client) Off(ctx context.Context) (deleted []plan.Ref, err error) {
 	if live.policy != nil {
 		stored, _ = parseSettings(live.policy.Annotations[settingsAnnotation]) // Damaged settings must not stop this.
 	}
-	deleted, err = c.remove(ctx, live.objects()...)
+	deleted, err = c.remove(ctx, live.guard()...)
 	if err != nil {
 		return deleted, err
 	}
 	if err := await(ctx, func() error { return c.proveGone(ctx, stored) }); err != nil {
 		return deleted, fmt.Errorf("the policy is deleted, but %w", err)
 	}
-	rest := unlockObjects()
-	records, listErr := c.unlockRecords(ctx)
-	for _, record := range records {
-		rest = append(rest, record.DeepCopy())
-	}
-	more, err := c.remove(ctx, rest...)
-	if err = errors.Join(listErr, err); err != nil {
+	more, err := c.removeUnlock(ctx, live)
+	if err != nil {
 		err = fmt.Errorf("the policy is off, but not all that unlock uses is removed: %w", err)
 	}
 	return append(deleted, more...), err
+}
+
+// removeUnlock deletes the unlock policy last, so that the Role is never there without it.
+func (c *Client) removeUnlock(ctx context.Context, live installation) ([]plan.Ref, error) {
+	deleted, err := c.remove(ctx, append(unlockAccounts(), unlockRole())...)
+	if err != nil {
+		return deleted, err
+	}
+	records, recordsErr := c.deleteRecords(ctx)
+	guard, err := c.remove(ctx, live.unlockGuard()...)
+	return slices.Concat(deleted, records, guard), errors.Join(recordsErr, err)
 }
 
 // remove deletes objects, also those that a deploy tool owns or has been told to keep.
@@ -190,9 +201,9 @@ func isObject(object runtime.Object, ref plan.Ref) bool {
 	return ok && named.GetName() == ref.Name && object.GetObjectKind().GroupVersionKind().Kind == ref.Kind
 }
 
-// get reads a cluster-scoped object. It returns nil if there is none.
-func get[T any](ctx context.Context, c *Client, resource schema.GroupVersionResource, name string) (*T, error) {
-	found, err := c.dynamic.Resource(resource).Get(ctx, name, metav1.GetOptions{})
+// get reads a policy or a binding. It returns nil if there is none.
+func get[T any](ctx context.Context, c *Client, resource, name string) (*T, error) {
+	found, err := c.dynamic.Resource(admissionv1.SchemeGroupVersion.WithResource(resource)).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
@@ -201,13 +212,13 @@ func get[T any](ctx context.Context, c *Client, resource schema.GroupVersionReso
 	return typed[T](found)
 }
 
-// ask sends a request that stores nothing, such as one for a token.
-func ask[T any](ctx context.Context, to dynamic.ResourceInterface, request *T, subresource ...string) (*T, error) {
+// post sends a plain create, such as a request for a token.
+func post[T any](ctx context.Context, to dynamic.ResourceInterface, request *T, subresource ...string) (*T, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(request)
 	if err != nil {
 		return nil, err
 	}
-	answer, err := to.Create(ctx, &unstructured.Unstructured{Object: content}, metav1.CreateOptions{}, subresource...)
+	answer, err := to.Create(ctx, &unstructured.Unstructured{Object: content}, metav1.CreateOptions{FieldManager: Manager}, subresource...)
 	if err != nil {
 		return nil, err
 	}

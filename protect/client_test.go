@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -106,6 +105,8 @@ func TestStatusFindsWhatOnThenRepairs(t *testing.T) {
 	l.Eventually("the proof fails", func() bool { return !lab.Must(client.Status(t.Context()))(t).Proven })
 	l.Patch("kubectl-edit", l.Parse(binding), `{spec: {matchResources: {objectSelector: {matchLabels: {a: b}}}}}`)
 	expect(`Binding "fieldwarden" has been edited`)
+	l.Delete(l.Parse(strings.Replace(binding, "fieldwarden", "fieldwarden-unlock", 1)))
+	expect(`Binding "fieldwarden-unlock" is missing`)
 	l.Patch("old", l.Parse(policy), `{metadata: {annotations: {fieldwarden.io/protect: '{"version":1,"mode":"deny","revision":"0"}'}}}`)
 	expect("another version of fieldwarden")
 	lab.Must(client.On(t.Context(), deny))(t)
@@ -151,40 +152,6 @@ func TestOffRemovesWhatABoundToolInstalledAndKeeps(t *testing.T) {
 		t.Error("an object is left")
 	}
 	l.Must(overwrite(l))
-}
-
-func TestUnlockNeedsItsRoleAndLeavesARecord(t *testing.T) {
-	l := protected(t, deny)
-	options := protect.UnlockOptions{For: 10 * time.Minute, Reason: "checkout is down"}
-	limited := clientOf(t, l.Server.LimitedConfig())
-	if _, _, err := limited.Unlock(t.Context(), options); err == nil || !strings.Contains(err.Error(), "needs the Role fieldwarden-unlock") {
-		t.Fatalf("without the Role: %v", err)
-	}
-	l.Apply("setup", l.Parse(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: $NS, namespace: kube-system},
-		roleRef: {kind: Role, name: fieldwarden-unlock}, subjects: [{kind: User, name: limited}]}`))
-	var config *rest.Config
-	var unlock protect.Unlock
-	lab.Retry(t, "the Role is in force", func() (err error) {
-		config, unlock, err = limited.Unlock(t.Context(), options)
-		return err
-	})
-	object := l.Parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: app, annotations: {fieldwarden.io/owner: payments}}, data: {a: b}}`)
-	as(l, protecttest.As(l.Config(), protecttest.BoundUser)).Apply(protecttest.BoundManager, object)
-	as(l, config).Patch("kubectl-edit", object, `{data: {a: c}}`)
-	as(l, config).Delete(object)
-
-	admin := clientOf(t, l.Config())
-	records := lab.Must(admin.Status(t.Context()))(t).Unlocks
-	if len(records) != 1 || records[0].User != "limited" || records[0].Reason != options.Reason || records[0].Secret != unlock.Secret {
-		t.Errorf("the records are %+v", records)
-	}
-	lab.Must(admin.Off(t.Context()))(t)
-	if record := l.Get(l.Parsef(`{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: kube-system}}`, unlock.Secret)); record != nil {
-		t.Error("the record is left")
-	}
-	if _, _, err := admin.Unlock(t.Context(), options); err == nil || !strings.Contains(err.Error(), "protect is not on") {
-		t.Errorf("after Off: %v", err)
-	}
 }
 
 func TestAnOldServerGetsNoOtherRequest(t *testing.T) {

@@ -95,6 +95,22 @@ func TestOurCommandsPassWithTheirConsents(t *testing.T) {
 	}
 }
 
+func TestAnAdoptionRemovesAnAnnotationThatWouldHideOurMark(t *testing.T) {
+	l := protected(t, deny)
+	theirs := l.Parse(`{apiVersion: v1, kind: ConfigMap, data: {a: "1"},
+		metadata: {name: app, labels: {kustomize.toolkit.fluxcd.io/name: apps}, annotations: {fieldwarden.io/adopt-from: platform}}}`)
+	l.Apply("kustomize-controller", theirs)
+	options := fieldwarden.Options{FieldManager: "platform", Namespace: l.Namespace, Adopt: true, ForceConflicts: true}
+	client := lab.Must(fieldwarden.New(protecttest.As(l.Config(), protecttest.Person), options))(t)
+	for _, value := range []string{"2", "3"} {
+		wrote(client.Apply(t.Context(), configMap(l, "app", `data: {a: "`+value+`"}`)))(t, "apply "+value)
+	}
+	_, err := l.TryApply(theirs, metav1.ApplyOptions{FieldManager: "kustomize-controller", Force: true})
+	if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), `it belongs to "platform"`) {
+		t.Errorf("Flux gets %v", err)
+	}
+}
+
 func TestAnybodyMayRevertAndHold(t *testing.T) {
 	shared := protected(t, deny)
 	deployment := func(l *lab.Lab, manager string) *lab.Object {

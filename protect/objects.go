@@ -28,12 +28,8 @@ const (
 	// revisionLabel makes a probe match the probe's binding.
 	revisionLabel = "fieldwarden.io/probe"
 
-	// The account of [Client.Unlock] is in kube-system, because whoever can get a token
-	// there controls the cluster already. Anywhere else it would be a new way in.
-	unlockNamespace = metav1.NamespaceSystem
-	unlockAccount   = "fieldwarden-unlocked"
-	// unlockRole is the Role that lets a person call [Client.Unlock].
-	unlockRole = "fieldwarden-unlock"
+	// unlockName is that of the Role that lets a person call [Client.Unlock], and of the policy that guards its records.
+	unlockName = "fieldwarden-unlock"
 )
 
 // An installation is the objects that some settings give.
@@ -43,6 +39,9 @@ type installation struct {
 	// binding puts the policy in force. probeBinding makes it answer probes with a warning,
 	// since a binding in audit mode tells the client nothing.
 	binding, probeBinding *admissionv1.ValidatingAdmissionPolicyBinding
+	// unlockPolicy guards the records of unlocks. It refuses in every mode.
+	unlockPolicy  *admissionv1.ValidatingAdmissionPolicy
+	unlockBinding *admissionv1.ValidatingAdmissionPolicyBinding
 }
 
 // Objects returns what [Client.On] installs. It needs no cluster.
@@ -52,7 +51,7 @@ func Objects(settings Settings) ([]*unstructured.Unstructured, error) {
 		return nil, err
 	}
 	var objects []*unstructured.Unstructured
-	for _, object := range append(unlockObjects(), wanted.policy, wanted.binding, wanted.probeBinding) {
+	for _, object := range slices.Concat(unlockAccounts(), wanted.unlockGuard(), wanted.guard(), []runtime.Object{unlockRole()}) {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 		if err != nil {
 			return nil, err
@@ -91,7 +90,7 @@ func newInstallation(settings Settings) (installation, error) {
 		options.Bindings = append(options.Bindings, admission.Binding(binding))
 	}
 	digest := sha256.New()
-	if err := json.NewEncoder(digest).Encode([]any{stored, admission.Policy(options)}); err != nil {
+	if err := json.NewEncoder(digest).Encode([]any{stored, admission.Policy(options), admission.UnlockPolicy()}); err != nil {
 		return installation{}, err
 	}
 	stored.Revision = hex.EncodeToString(digest.Sum(nil)[:8])
@@ -101,42 +100,73 @@ func newInstallation(settings Settings) (installation, error) {
 		return installation{}, err
 	}
 
-	policy := emptyPolicy()
-	policy.Annotations, policy.Spec = map[string]string{settingsAnnotation: string(annotation)}, admission.Policy(options)
-	namespaces := &metav1.LabelSelector{}
-	if len(stored.Namespaces) > 0 {
-		namespaces.MatchExpressions = []metav1.LabelSelectorRequirement{
-			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: stored.Namespaces},
-		}
-	}
+	policy := newPolicy(policyName, admission.Policy(options))
+	policy.Annotations = map[string]string{settingsAnnotation: string(annotation)}
+	everything := &metav1.LabelSelector{}
 	actions := map[Mode][]admissionv1.ValidationAction{
 		Audit: {admissionv1.Audit}, Warn: {admissionv1.Warn, admissionv1.Audit}, Deny: {admissionv1.Deny, admissionv1.Audit},
 	}
 	probes := &metav1.LabelSelector{MatchLabels: map[string]string{revisionLabel: stored.Revision}}
 	return installation{
 		stored: stored, policy: policy,
-		binding:      newBinding(policyName, namespaces, &metav1.LabelSelector{}, actions[stored.Mode]...),
-		probeBinding: newBinding(probeBindingName, &metav1.LabelSelector{}, probes, admissionv1.Warn),
+		binding:      newBinding(policyName, policyName, selectNamespaces(stored.Namespaces...), everything, actions[stored.Mode]...),
+		probeBinding: newBinding(probeBindingName, policyName, everything, probes, admissionv1.Warn),
+
+		unlockPolicy:  newPolicy(unlockName, admission.UnlockPolicy()),
+		unlockBinding: newBinding(unlockName, unlockName, selectNamespaces(admission.UnlockNamespace), everything, actions[Deny]...),
 	}, nil
+}
+
+// guard lists those objects of the main policy that exist.
+func (i installation) guard() []runtime.Object { return existing(i.policy, i.binding, i.probeBinding) }
+
+// unlockGuard lists those objects of the unlock policy that exist.
+func (i installation) unlockGuard() []runtime.Object {
+	return existing(i.unlockPolicy, i.unlockBinding)
+}
+
+func existing(
+	policy *admissionv1.ValidatingAdmissionPolicy, bindings ...*admissionv1.ValidatingAdmissionPolicyBinding,
+) (objects []runtime.Object) {
+	if policy != nil {
+		objects = append(objects, policy)
+	}
+	for _, binding := range bindings {
+		if binding != nil {
+			objects = append(objects, binding)
+		}
+	}
+	return objects
+}
+
+// selectNamespaces selects the named namespaces, or all if it is given none.
+func selectNamespaces(names ...string) *metav1.LabelSelector {
+	if len(names) == 0 {
+		return &metav1.LabelSelector{}
+	}
+	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: names},
+	}}
 }
 
 func typeOf(version schema.GroupVersion, kind string) metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: version.String(), Kind: kind}
 }
 
-func emptyPolicy() *admissionv1.ValidatingAdmissionPolicy {
+func newPolicy(name string, spec admissionv1.ValidatingAdmissionPolicySpec) *admissionv1.ValidatingAdmissionPolicy {
 	return &admissionv1.ValidatingAdmissionPolicy{
-		TypeMeta: typeOf(admissionv1.SchemeGroupVersion, "ValidatingAdmissionPolicy"), ObjectMeta: metav1.ObjectMeta{Name: policyName},
+		TypeMeta: typeOf(admissionv1.SchemeGroupVersion, "ValidatingAdmissionPolicy"), ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: spec,
 	}
 }
 
 func newBinding(
-	name string, namespaces, objects *metav1.LabelSelector, actions ...admissionv1.ValidationAction,
+	name, policy string, namespaces, objects *metav1.LabelSelector, actions ...admissionv1.ValidationAction,
 ) *admissionv1.ValidatingAdmissionPolicyBinding {
 	return &admissionv1.ValidatingAdmissionPolicyBinding{
 		TypeMeta: typeOf(admissionv1.SchemeGroupVersion, "ValidatingAdmissionPolicyBinding"), ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-			PolicyName: policyName, ValidationActions: actions,
+			PolicyName: policy, ValidationActions: actions,
 			MatchResources: &admissionv1.MatchResources{
 				MatchPolicy: new(admissionv1.Equivalent), NamespaceSelector: namespaces, ObjectSelector: objects,
 			},
@@ -144,32 +174,41 @@ func newBinding(
 	}
 }
 
-// unlockObjects are the account that [Client.Unlock] gives tokens of, its rights, and a Role for those who may ask.
-func unlockObjects() []runtime.Object {
-	rbac := func(kind string) metav1.TypeMeta { return typeOf(rbacv1.SchemeGroupVersion, kind) }
-	core, all := []string{corev1.GroupName}, []string{"*"}
-	return []runtime.Object{
-		&corev1.ServiceAccount{
+// unlockAccounts are the accounts that [Client.Unlock] gives tokens of, and the rights of the one for administrators.
+func unlockAccounts() []runtime.Object {
+	const admin = admission.AdminUnlockAccount
+	account := func(name string) runtime.Object {
+		return &corev1.ServiceAccount{
 			TypeMeta:                     typeOf(corev1.SchemeGroupVersion, "ServiceAccount"),
-			ObjectMeta:                   metav1.ObjectMeta{Namespace: unlockNamespace, Name: unlockAccount},
+			ObjectMeta:                   metav1.ObjectMeta{Namespace: admission.UnlockNamespace, Name: name},
 			AutomountServiceAccountToken: new(false),
-		},
+		}
+	}
+	all := []string{"*"}
+	return []runtime.Object{
+		account(admission.UnlockAccount), account(admin),
 		&rbacv1.ClusterRole{
-			TypeMeta: rbac("ClusterRole"), ObjectMeta: metav1.ObjectMeta{Name: unlockAccount},
+			TypeMeta: typeOf(rbacv1.SchemeGroupVersion, "ClusterRole"), ObjectMeta: metav1.ObjectMeta{Name: admin},
 			Rules: []rbacv1.PolicyRule{{APIGroups: all, Resources: all, Verbs: []string{"get", "list", "watch", "patch", "update", "delete"}}},
 		},
 		&rbacv1.ClusterRoleBinding{
-			TypeMeta: rbac("ClusterRoleBinding"), ObjectMeta: metav1.ObjectMeta{Name: unlockAccount},
-			RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: unlockAccount},
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: unlockNamespace, Name: unlockAccount}},
+			TypeMeta: typeOf(rbacv1.SchemeGroupVersion, "ClusterRoleBinding"), ObjectMeta: metav1.ObjectMeta{Name: admin},
+			RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: admin},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: admission.UnlockNamespace, Name: admin}},
 		},
-		&rbacv1.Role{
-			TypeMeta: rbac("Role"), ObjectMeta: metav1.ObjectMeta{Namespace: unlockNamespace, Name: unlockRole},
-			Rules: []rbacv1.PolicyRule{
-				{APIGroups: core, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{unlockAccount}, Verbs: []string{"create"}},
-				{APIGroups: core, Resources: []string{"serviceaccounts"}, ResourceNames: []string{unlockAccount}, Verbs: []string{"get"}},
-				{APIGroups: core, Resources: []string{"secrets"}, Verbs: []string{"get", "create", "patch"}},
-			},
+	}
+}
+
+// unlockRole is for the people who may unlock. The unlock policy limits the Secrets that they can create to records.
+func unlockRole() runtime.Object {
+	core, create := []string{corev1.GroupName}, []string{"create"}
+	return &rbacv1.Role{
+		TypeMeta:   typeOf(rbacv1.SchemeGroupVersion, "Role"),
+		ObjectMeta: metav1.ObjectMeta{Namespace: admission.UnlockNamespace, Name: unlockName},
+		Rules: []rbacv1.PolicyRule{
+			{APIGroups: core, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{admission.UnlockAccount}, Verbs: create},
+			{APIGroups: core, Resources: []string{"secrets"}, Verbs: create},
+			{APIGroups: []string{"fieldwarden.io"}, Resources: []string{"managers"}, Verbs: []string{admission.UnlockVerb}},
 		},
 	}
 }

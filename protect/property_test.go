@@ -75,6 +75,15 @@ func (d drawer) manifest(of *lab.Object, by deployer) *lab.Object {
 	return object
 }
 
+// deploy creates or applies a drawn manifest.
+func (d drawer) deploy(l *lab.Lab, object *lab.Object, by deployer) {
+	if d.IntN(3) == 0 {
+		l.Create(by.manager, d.manifest(object, by))
+	} else {
+		l.Apply(by.manager, d.manifest(object, by))
+	}
+}
+
 func entryOf(object *lab.Object, manager string) string {
 	var fields string
 	for _, entry := range object.GetManagedFields() {
@@ -115,11 +124,7 @@ func TestThePolicyRefusesTheAppliesThatTheGuardRefuses(t *testing.T) {
 		object := l.Parsef(`{%s, metadata: {name: case-%d, namespace: $NS}}`,
 			pick(d, "apiVersion: v1, kind: ConfigMap", "apiVersion: protect.test/v1, kind: Widget"), i)
 		owner := pick(d, deployers("a")...)
-		if d.IntN(3) == 0 {
-			earlier.Create(owner.manager, d.manifest(object, owner))
-		} else {
-			earlier.Apply(owner.manager, d.manifest(object, owner))
-		}
+		d.deploy(earlier, object, owner)
 		for range d.IntN(3) {
 			if other := d.manifest(object, deployer{}); d.IntN(2) == 0 {
 				earlier.Apply(pick(d, "operator", "kubectl"), other)

@@ -8,7 +8,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Status says what is installed, and whether it acts.
@@ -63,43 +62,43 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 
 // installed reads the live objects. Those that do not exist are nil.
 func (c *Client) installed(ctx context.Context) (live installation, err error) {
-	policies := admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies")
-	bindings := admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings")
-	if live.policy, err = get[admissionv1.ValidatingAdmissionPolicy](ctx, c, policies, policyName); err != nil {
-		return live, err
-	}
-	if live.binding, err = get[admissionv1.ValidatingAdmissionPolicyBinding](ctx, c, bindings, policyName); err != nil {
-		return live, err
-	}
-	live.probeBinding, err = get[admissionv1.ValidatingAdmissionPolicyBinding](ctx, c, bindings, probeBindingName)
-	return live, err
-}
-
-func (i installation) objects() (objects []runtime.Object) {
-	if i.policy != nil {
-		objects = append(objects, i.policy)
-	}
-	for _, binding := range []*admissionv1.ValidatingAdmissionPolicyBinding{i.binding, i.probeBinding} {
-		if binding != nil {
-			objects = append(objects, binding)
+	for name, policy := range map[string]**admissionv1.ValidatingAdmissionPolicy{policyName: &live.policy, unlockName: &live.unlockPolicy} {
+		if *policy, err = get[admissionv1.ValidatingAdmissionPolicy](ctx, c, "validatingadmissionpolicies", name); err != nil {
+			return live, err
 		}
 	}
-	return objects
+	for name, binding := range map[string]**admissionv1.ValidatingAdmissionPolicyBinding{
+		policyName: &live.binding, probeBindingName: &live.probeBinding, unlockName: &live.unlockBinding,
+	} {
+		if *binding, err = get[admissionv1.ValidatingAdmissionPolicyBinding](ctx, c, "validatingadmissionpolicybindings", name); err != nil {
+			return live, err
+		}
+	}
+	return live, nil
 }
 
 // differences compares the live objects, which were generated with the given revision, with the wanted ones.
 func (i installation) differences(wanted installation, revision string) (problems []string) {
-	switch {
-	case revision != wanted.stored.Revision:
+	compare := func(kind, name string, exists bool, same func() bool) {
+		if !exists {
+			problems = append(problems, fmt.Sprintf("the %s %q is missing: protect on restores it", kind, name))
+		} else if !same() {
+			problems = append(problems, fmt.Sprintf("the %s %q has been edited: protect on restores it", kind, name))
+		}
+	}
+	policy := func(live, wanted *admissionv1.ValidatingAdmissionPolicy) {
+		compare(wanted.Kind, wanted.Name, live != nil, func() bool { return equality.Semantic.DeepEqual(live.Spec, wanted.Spec) })
+	}
+	binding := func(live, wanted *admissionv1.ValidatingAdmissionPolicyBinding) {
+		compare(wanted.Kind, wanted.Name, live != nil, func() bool { return equality.Semantic.DeepEqual(live.Spec, wanted.Spec) })
+	}
+	if revision == wanted.stored.Revision {
+		policy(i.policy, wanted.policy)
+		policy(i.unlockPolicy, wanted.unlockPolicy)
+	} else {
 		problems = append(problems, "another version of fieldwarden generated the rules: protect on replaces them with this one's")
-	case !equality.Semantic.DeepEqual(i.policy.Spec, wanted.policy.Spec):
-		problems = append(problems, fmt.Sprintf("the ValidatingAdmissionPolicy %q has been edited: protect on restores it", policyName))
 	}
-	switch {
-	case i.binding == nil:
-		problems = append(problems, fmt.Sprintf("the ValidatingAdmissionPolicyBinding %q is missing: protect on restores it", policyName))
-	case !equality.Semantic.DeepEqual(i.binding.Spec, wanted.binding.Spec):
-		problems = append(problems, fmt.Sprintf("the ValidatingAdmissionPolicyBinding %q has been edited: protect on restores it", policyName))
-	}
+	binding(i.binding, wanted.binding)
+	binding(i.unlockBinding, wanted.unlockBinding)
 	return problems
 }

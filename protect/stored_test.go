@@ -21,11 +21,11 @@ func TestVersionOneOfTheStoredFormatsOpens(t *testing.T) {
 	}
 
 	var record unstructured.Unstructured
-	record.SetName("fieldwarden-unlock-a")
-	record.SetAnnotations(map[string]string{
-		"fieldwarden.io/unlock": `{"version":1,"secret":"fieldwarden-unlock-a","user":"alice","reason":"down","until":"2026-01-02T03:04:05Z"}`,
-	})
-	want := []Unlock{{Secret: "fieldwarden-unlock-a", User: "alice", Reason: "down", Until: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}}
+	const name = "fieldwarden-unlock-1767323045-616c696365-abcde"
+	record.SetName(name)
+	record.SetLabels(map[string]string{"fieldwarden.io/unlock": "1"})
+	record.SetAnnotations(map[string]string{"fieldwarden.io/unlocked-by": "alice", "fieldwarden.io/unlock-reason": "down"})
+	want := []Unlock{{Secret: name, User: "alice", Reason: "down", Until: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}}
 	if diff := cmp.Diff(want, unlocksOf([]unstructured.Unstructured{record})); diff != "" {
 		t.Error(diff)
 	}

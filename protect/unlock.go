@@ -3,7 +3,6 @@ package protect
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,16 +17,18 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/fieldwarden/fieldwarden/internal/admission"
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
+	"github.com/fieldwarden/fieldwarden/plan"
 )
 
 const (
-	// unlockKey is the label of a record, and the annotation that holds a storedUnlock as JSON.
-	unlockKey     = "fieldwarden.io/unlock"
-	unlockVersion = 1
+	// recordVersion is the value of a record's label.
+	recordVersion = "1"
 
 	// The server gives no token for less than shortestUnlock.
 	shortestUnlock = 10 * time.Minute
-	longestUnlock  = 24 * time.Hour
 	maxReasonBytes = 1024
 )
 
@@ -38,11 +39,8 @@ type Unlock struct {
 	User   string    `json:"user"`
 	Reason string    `json:"reason"`
 	Until  time.Time `json:"until"`
-}
-
-type storedUnlock struct {
-	Version int `json:"version"`
-	Unlock
+	// Account is the service account in kube-system that the credentials are of. Only [Client.Unlock] sets it.
+	Account string `json:"-"`
 }
 
 // UnlockOptions are those of [Client.Unlock]. Both are required.
@@ -53,30 +51,36 @@ type UnlockOptions struct {
 }
 
 // Unlock records who asks and why, and returns short-lived credentials that pass the policy.
-// They may read, change and delete any object. The caller needs the Role fieldwarden-unlock
-// in kube-system.
+//
+// A caller with the Role fieldwarden-unlock in kube-system gets those of the service account
+// fieldwarden-unlocked, which has only the rights that an administrator has given it. A caller
+// who may get any token in kube-system gets credentials that may change every object.
 func (c *Client) Unlock(ctx context.Context, options UnlockOptions) (*rest.Config, Unlock, error) {
 	switch {
-	case options.For < shortestUnlock || options.For > longestUnlock:
+	case options.For < shortestUnlock || options.For > admission.LongestUnlock:
 		return nil, Unlock{}, fmt.Errorf("an unlock lasts from 10m, which is the server's minimum, to 24h, and not %s", options.For)
 	case strings.TrimSpace(options.Reason) == "" || len(options.Reason) > maxReasonBytes:
 		return nil, Unlock{}, fmt.Errorf("an unlock needs a reason, of at most %d bytes", maxReasonBytes)
 	}
-	user, err := c.whoMayUnlock(ctx)
+	caller, err := post(ctx, c.dynamic.Resource(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews")),
+		&authenticationv1.SelfSubjectReview{TypeMeta: typeOf(authenticationv1.SchemeGroupVersion, "SelfSubjectReview")})
 	if err != nil {
+		return nil, Unlock{}, fmt.Errorf("asking the server who you are: %w", err)
+	}
+	// The unlock policy checks the end against the server's clock, which may differ from ours.
+	now := caller.CreationTimestamp.Time
+	if now.IsZero() {
+		now = time.Now()
+	}
+	unlock := Unlock{User: caller.Status.UserInfo.Username, Reason: options.Reason, Until: now.Add(options.For)}
+	unlock.Secret = admission.RecordName(unlock.Until, unlock.User, strings.ToLower(rand.Text()[:5]))
+	if unlock.Account, err = c.accountFor(ctx, unlock.User); err != nil {
 		return nil, Unlock{}, err
 	}
-	unlock := Unlock{
-		Secret: unlockRole + "-" + strings.ToLower(rand.Text()[:10]), User: user, Reason: options.Reason,
-		Until: time.Now().Add(options.For).UTC().Truncate(time.Second),
-	}
-	if _, err := c.accounts().Get(ctx, unlockAccount, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-		return nil, Unlock{}, errors.New("there is nothing to unlock: protect is not on in this cluster")
-	}
-	if err := c.record(ctx, unlock); err != nil {
+	if _, err := post(ctx, c.inUnlockNamespace("secrets"), recordOf(unlock)); err != nil {
 		return nil, Unlock{}, fmt.Errorf("recording the unlock: %w", err)
 	}
-	token, err := c.token(ctx, options.For, unlock.Secret)
+	token, err := c.token(ctx, unlock, options.For)
 	if err != nil {
 		return nil, Unlock{}, fmt.Errorf("asking for a token: %w", err)
 	}
@@ -86,51 +90,42 @@ func (c *Client) Unlock(ctx context.Context, options UnlockOptions) (*rest.Confi
 	return config, unlock, nil
 }
 
-// whoMayUnlock returns the caller's name, or an error if RBAC would not give them a token.
-func (c *Client) whoMayUnlock(ctx context.Context) (string, error) {
-	identity, err := ask(ctx, c.dynamic.Resource(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews")),
-		&authenticationv1.SelfSubjectReview{TypeMeta: typeOf(authenticationv1.SchemeGroupVersion, "SelfSubjectReview")})
-	if err != nil {
-		return "", fmt.Errorf("asking the server who you are: %w", err)
+// accountFor returns the account with the most rights that RBAC gives the caller a token of.
+func (c *Client) accountFor(ctx context.Context, user string) (string, error) {
+	for _, account := range []string{admission.AdminUnlockAccount, admission.UnlockAccount} {
+		access, err := post(ctx, c.dynamic.Resource(authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")),
+			&authorizationv1.SelfSubjectAccessReview{
+				TypeMeta: typeOf(authorizationv1.SchemeGroupVersion, "SelfSubjectAccessReview"),
+				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Verb: "create", Namespace: admission.UnlockNamespace, Resource: "serviceaccounts", Subresource: "token", Name: account,
+				}},
+			})
+		if err != nil {
+			return "", fmt.Errorf("asking the server for your rights: %w", err)
+		}
+		if !access.Status.Allowed {
+			continue
+		}
+		// The Role exists only while protect is on, but an administrator needs no Role.
+		if account == admission.AdminUnlockAccount {
+			if _, err := c.inUnlockNamespace("serviceaccounts").Get(ctx, account, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+				return "", errors.New("there is nothing to unlock: protect is not on in this cluster")
+			}
+		}
+		return account, nil
 	}
-	access, err := ask(ctx, c.dynamic.Resource(authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")),
-		&authorizationv1.SelfSubjectAccessReview{
-			TypeMeta: typeOf(authorizationv1.SchemeGroupVersion, "SelfSubjectAccessReview"),
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Verb: "create", Namespace: unlockNamespace, Resource: "serviceaccounts", Subresource: "token", Name: unlockAccount,
-			}},
-		})
-	if err != nil {
-		return "", fmt.Errorf("asking the server for your rights: %w", err)
-	}
-	user := identity.Status.UserInfo.Username
-	if !access.Status.Allowed {
-		return "", fmt.Errorf("the user %q may not unlock: that needs the Role %s in %s", user, unlockRole, unlockNamespace)
-	}
-	return user, nil
+	return "", fmt.Errorf("the user %q may not unlock: that needs the Role %s in %s", user, unlockName, admission.UnlockNamespace)
 }
 
-func (c *Client) record(ctx context.Context, unlock Unlock) error {
-	annotation, err := json.Marshal(storedUnlock{unlockVersion, unlock})
-	if err != nil {
-		return err
-	}
-	_, err = c.writer.Apply(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
-		Namespace: unlockNamespace, Name: unlock.Secret,
-		Labels: map[string]string{unlockKey: "record"}, Annotations: map[string]string{unlockKey: string(annotation)},
-	}})
-	return err
+func (c *Client) inUnlockNamespace(resource string) dynamic.ResourceInterface {
+	return c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(admission.UnlockNamespace)
 }
 
-func (c *Client) accounts() dynamic.ResourceInterface {
-	return c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("serviceaccounts")).Namespace(unlockNamespace)
-}
-
-// token asks for a token that is valid only while a Secret exists.
-func (c *Client) token(ctx context.Context, lifetime time.Duration, secret string) (authenticationv1.TokenRequestStatus, error) {
-	record := &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Secret", Name: secret}
-	answer, err := ask(ctx, c.accounts(), &authenticationv1.TokenRequest{
-		TypeMeta: typeOf(authenticationv1.SchemeGroupVersion, "TokenRequest"), ObjectMeta: metav1.ObjectMeta{Name: unlockAccount},
+// token asks for a token that is valid only while the unlock's record exists.
+func (c *Client) token(ctx context.Context, unlock Unlock, lifetime time.Duration) (authenticationv1.TokenRequestStatus, error) {
+	record := &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Secret", Name: unlock.Secret}
+	answer, err := post(ctx, c.inUnlockNamespace("serviceaccounts"), &authenticationv1.TokenRequest{
+		TypeMeta: typeOf(authenticationv1.SchemeGroupVersion, "TokenRequest"), ObjectMeta: metav1.ObjectMeta{Name: unlock.Account},
 		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds())), BoundObjectRef: record},
 	}, "token")
 	if err != nil {
@@ -139,13 +134,34 @@ func (c *Client) token(ctx context.Context, lifetime time.Duration, secret strin
 	return answer.Status, nil
 }
 
+func recordOf(unlock Unlock) *corev1.Secret {
+	return &corev1.Secret{TypeMeta: typeOf(corev1.SchemeGroupVersion, "Secret"), ObjectMeta: metav1.ObjectMeta{
+		Name: unlock.Secret, Labels: map[string]string{admission.RecordLabel: recordVersion},
+		Annotations: map[string]string{admission.RecordUser: unlock.User, admission.RecordReason: unlock.Reason},
+	}}
+}
+
 func (c *Client) unlockRecords(ctx context.Context) ([]unstructured.Unstructured, error) {
-	secrets := c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(unlockNamespace)
-	list, err := secrets.List(ctx, metav1.ListOptions{LabelSelector: unlockKey + "=record"})
+	list, err := c.inUnlockNamespace("secrets").List(ctx, metav1.ListOptions{LabelSelector: admission.RecordLabel})
 	if err != nil {
 		return nil, fmt.Errorf("listing the records of unlocks: %w", err)
 	}
 	return list.Items, nil
+}
+
+func (c *Client) deleteRecords(ctx context.Context) (deleted []plan.Ref, err error) {
+	records, err := c.unlockRecords(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, record := range records {
+		err := c.inUnlockNamespace("secrets").Delete(ctx, record.GetName(), metav1.DeleteOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return deleted, fmt.Errorf("deleting the record of an unlock: %w", err)
+		}
+		deleted = append(deleted, ownership.RefOf(record.Object))
+	}
+	return deleted, nil
 }
 
 func unlocksOf(records []unstructured.Unstructured) (unlocks []Unlock) {
@@ -153,12 +169,10 @@ func unlocksOf(records []unstructured.Unstructured) (unlocks []Unlock) {
 		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
 	})
 	for _, record := range records {
-		var stored storedUnlock
-		if err := json.Unmarshal([]byte(record.GetAnnotations()[unlockKey]), &stored); err != nil {
-			stored.Reason = "the record is damaged"
-		}
-		stored.Secret = record.GetName()
-		unlocks = append(unlocks, stored.Unlock)
+		name, annotations := record.GetName(), record.GetAnnotations()
+		unlocks = append(unlocks, Unlock{
+			Secret: name, User: annotations[admission.RecordUser], Reason: annotations[admission.RecordReason], Until: admission.RecordEnd(name),
+		})
 	}
 	return unlocks
 }

@@ -3,6 +3,8 @@
 //
 //	admission.go  the policy, and which requests it looks at
 //	rules.go      the CEL
+//	shortcuts.go  the CEL that lets common requests skip the rules
+//	unlock.go     a second, small policy, which guards the records of "protect unlock"
 //	tables.go     the parts of it that come from the tables and the settings
 //	compare.go    the parts that compare two values, since CEL has no recursion
 package admission
@@ -18,8 +20,6 @@ import (
 
 // Names that have a meaning in the policy.
 const (
-	// AdoptFromAnnotation, in a manifest, names the owner or the unit that the object may be taken from.
-	AdoptFromAnnotation = "fieldwarden.io/adopt-from"
 	// ProbeManager makes the policy refuse a dry-run create, with [ProbeAnswer] and its revision.
 	ProbeManager = "fieldwarden-probe"
 	// ProbeAnswer starts the message that a probe gets.
@@ -42,6 +42,8 @@ type Options struct {
 	NamespacedOnly bool
 	// Revision is what the policy answers a probe with.
 	Revision string
+	// NoShortcuts sends every write to a marked object through the rules. Tests compare the answers.
+	NoShortcuts bool
 }
 
 // Policy returns the policy's spec, with every field that the server would otherwise default.
@@ -59,10 +61,15 @@ func Policy(options Options) admissionv1.ValidatingAdmissionPolicySpec {
 			Reason:            new(metav1.StatusReasonForbidden),
 		}},
 	}
-	for _, variable := range variables {
-		spec.Variables = append(spec.Variables, admissionv1.Variable{Name: variable.Name, Expression: render(variable.Expression)})
-	}
+	spec.Variables = renderAll(variables, render)
 	return spec
+}
+
+func renderAll(templates []admissionv1.Variable, render func(string) string) (rendered []admissionv1.Variable) {
+	for _, variable := range templates {
+		rendered = append(rendered, admissionv1.Variable{Name: variable.Name, Expression: render(variable.Expression)})
+	}
+	return rendered
 }
 
 func requests(options Options) *admissionv1.MatchResources {
@@ -106,7 +113,7 @@ var (
 	indentation = regexp.MustCompile(`\n\t+`)
 )
 
-// renderer returns a function that fills in one of the templates of rules.go.
+// renderer returns a function that fills in one of the package's templates.
 func renderer(options Options) func(string) string {
 	functions := template.FuncMap{
 		"text": text, "list": list, "matches": matches, "sameBut": sameBut, "sameButAt": sameButAt, "includes": includes,

@@ -2,60 +2,31 @@ package admission
 
 import admissionv1 "k8s.io/api/admissionregistration/v1"
 
-// The expressions in this file are templates, filled in from [tables]. Their comments are
-// left out of the policy.
+// The expressions in this file and in shortcuts.go are templates, filled in from [tables].
+// Their comments are left out of the policy.
 //
 // What CEL can see decides their shape. The new object has the managedFields that the
 // server has already merged, so a field that is taken or removed shows as a change of its
 // owner's entry. The request has a manager's name only if the client sent one, never on a
 // delete. It has no force flag and no clock.
 
-// needsJudging lets the common requests pass before any variable is computed. A request that
-// is judged costs several times as much, because the server converts both objects for each
-// list of expressions. Whatever passes here must also pass the variable "refusal".
-const needsJudging = `
-	[string(request.options.?fieldManager.orValue(''))].all(manager,
-	manager == {{text .Names.probe}} && request.dryRun && request.operation == 'CREATE'
-	|| ({{if .Bindings}}` + misnamed + `
-	|| {{end}}oldObject != null && {{.Marked}}
-	&& !has(oldObject.metadata.deletionTimestamp))
-	&& !(` + byControlPlane + `)
-	&& ({{if .Bindings}}` + misnamed + `
-	|| {{end}}object == null
-	|| !(` + onlyStatus + `
-	|| {{.SameMarks}}
-	&& (` + byOwner + `
-	|| ` + byController + `))))`
+// Some annotations only ask a controller to act now. The server writes the last one itself.
+const editsMetadata = `object.metadata.?labels != oldObject.metadata.?labels
+	|| object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences
+	|| object.metadata.?annotations != oldObject.metadata.?annotations
+	&& ![object.metadata.?annotations.orValue({})].all(a, [oldObject.metadata.?annotations.orValue({})].all(b,
+	{{sameBut "a" "b" .Names.holdKey "reconcile.fluxcd.io/requestedAt" "reconcile.fluxcd.io/forceAt" "reconcile.fluxcd.io/resetAt" ` +
+	`"argocd.argoproj.io/refresh" "argocd.argoproj.io/hydrate" "deprecated.daemonset.template.generation"}}))`
 
-const misnamed = `{{.Bound "manager"}} && !{{.BoundToUser "manager"}}`
+// Argo CD starts a sync by writing an Application's field "operation".
+const sameContent = `{{sameBut "object" "oldObject" "metadata" "status"}}
+	|| request.kind.group == 'argoproj.io' && {{sameBut "object" "oldObject" "metadata" "status" "operation"}}`
 
-// The garbage collector and the namespace, token and aggregation controllers all write to
-// what others own. The credentials of "protect unlock" are in kube-system too.
-const byControlPlane = `request.userInfo.username in ['system:kube-controller-manager', 'system:kube-scheduler', 'system:apiserver',
-	'system:cloud-controller-manager']
-	|| request.userInfo.?groups.orValue([]).exists(g, g in ['system:serviceaccounts:kube-system', 'system:nodes'])`
-
-const onlyStatus = `request.?subResource.orValue('') != '' && object.metadata.?annotations == oldObject.metadata.?annotations
-	&& object.metadata.?labels == oldObject.metadata.?labels`
-
-const byOwner = `manager != '' && [{{.Annotation "oldObject" "owner"}}].all(owner,
-	owner != '' ? manager == owner : {{.MarkedForTool "manager"}})
-	&& {{.Annotation "oldObject" "adopt-from"}} == ''
-	{{if .Bindings}}&& ({{.BoundToUser "manager"}}
-	|| !oldObject.metadata.?managedFields.orValue([]).exists(e, {{.Bound "e.manager"}})){{end}}`
-
-// byController is an update that changes only entries of managers that mean nothing to the policy.
-const byController = `request.userInfo.username.startsWith('system:')
-	&& (object.metadata.?annotations == oldObject.metadata.?annotations
-	|| {{.Annotation "object" "hold"}} == {{.Annotation "oldObject" "hold"}}
-	&& {{.Annotation "object" "adopt-from"}} == {{.Annotation "oldObject" "adopt-from"}})
-	&& [object.metadata.?managedFields.orValue([]).filter(e, !(e in oldObject.metadata.?managedFields.orValue([])))
-	+ oldObject.metadata.?managedFields.orValue([]).filter(e, !(e in object.metadata.?managedFields.orValue([])))].all(changed,
-	changed.all(e, (e.operation == 'Update' || size(e.fieldsV1) == 1 && 'f:metadata' in e.fieldsV1) && !{{.Signs "e"}})
-	&& (changed.map(e, e.manager).filter(name, name != manager) + [manager]).all(name,
-	!name.matches('^(kubectl|fieldwarden-)|/') && (name == '' || name != {{.Annotation "oldObject" "owner"}})
-	&& !{{.Kind "name" .Kinds.person .Kinds.tool}}{{if .Bindings}}
-	&& !{{.Bound "name"}}{{end}}))`
+// onlyRestarts is true of the content after a restart, a pause or a resume. Its first test is the cheap one.
+const onlyRestarts = `request.kind.group == 'apps' && (object.?spec.?paused != oldObject.?spec.?paused
+	|| object.?spec.?template.?metadata.?annotations != oldObject.?spec.?template.?metadata.?annotations)
+	&& {{sameButAt "object" "oldObject" "spec metadata status" "template paused" "metadata" "annotations" ` +
+	`"kubectl.kubernetes.io/restartedAt openshift.openshift.io/restartedAt"}}`
 
 // variables are computed only when they are used. Each comes after those that it uses.
 var variables = []admissionv1.Variable{
@@ -98,10 +69,10 @@ var variables = []admissionv1.Variable{
 		'unit': dyn(''), 'place': dyn('f:annotations'), 'key': dyn('f:' + {{text .Names.ownerKey}}),
 		'names': dyn([owner, owner + {{text .Names.rewrite}}]), 'prefixes': dyn([]), 'id': dyn(owner), 'next': dyn(variables.nextOwner)}))
 		+ {{.ToolMarks}}`},
-	// marks are the signs that count, each with the entries of its owners: the managers that
+	// backed are the signs that count, each with the entries of its owners: the managers that
 	// it names, and those that wrote it. Controllers and kubectl copy marks from other objects.
-	{Name: "marks", Expression: `
-		variables.signs.filter(s, s.id != {{.Annotation "oldObject" "adopt-from"}}).map(s, dyn({'sign': dyn(s),
+	{Name: "backed", Expression: `
+		variables.signs.map(s, dyn({'sign': dyn(s),
 		'named': dyn(variables.entries.filter(e, e.manager in s.names || s.prefixes.exists(p, e.manager.startsWith(p)))),
 		'signed': dyn(variables.entries.filter(e, e.?fieldsV1[?'f:metadata'][?s.place][?s.key].hasValue()))}))
 		.map(m, dyn({'sign': m.sign, 'named': m.named, 'signed': m.signed, 'owners': dyn(m.named + m.signed.filter(e, !(e in m.named)
@@ -109,6 +80,15 @@ var variables = []admissionv1.Variable{
 		&& !{{.Kind "e.manager" .Kinds.person .Kinds.controller}})))}))
 		.filter(m, size(m.named) > 0 || (size(m.owners) > 0 || size(m.signed) == 0)
 		&& !oldObject.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false)))`},
+	{Name: "adoptedFrom", Expression: `{{.Annotation "oldObject" "adopt-from"}}`},
+	// A move to another tool leaves the old mark behind. That mark no longer counts while the owner
+	// of another mark names it in adopt-from. So the annotation never leaves an object with no owner.
+	{Name: "former", Expression: `
+		variables.adoptedFrom == '' ? [] : variables.backed.filter(m, m.sign.id == variables.adoptedFrom
+		&& !m.owners.exists(e, {{.Owns "e" "adopt-from"}})
+		&& variables.backed.exists(heir, heir.owners.exists(e, {{.Owns "e" "adopt-from"}})))`},
+	{Name: "marks", Expression: `
+		size(variables.former) == 0 ? variables.backed : variables.backed.filter(m, !variables.former.exists(f, f.sign.key == m.sign.key))`},
 	// The owner annotation outranks all other marks. Two tools that have both marked an object both own it.
 	{Name: "claims", Expression: `
 		size(variables.marks) > 1 && variables.marks[0].sign.unit == '' ? [variables.marks[0]] : variables.marks`},
@@ -126,29 +106,30 @@ var variables = []admissionv1.Variable{
 
 	// What the request does.
 	{Name: "sameMarks", Expression: `{{.SameMarks}}`},
-	{Name: "adoptFrom", Expression: `{{.Annotation "object" "adopt-from"}}`},
+	{Name: "nextAdoptedFrom", Expression: `{{.Annotation "object" "adopt-from"}}`},
+	// adoptsFrom is the annotation if the writer's own manifest has it. One that others left is no consent.
+	{Name: "adoptsFrom", Expression: `
+		variables.nextAdoptedFrom != '' && (variables.nextAdoptedFrom != variables.adoptedFrom
+		|| variables.after.exists(e, e.manager == variables.writer && e.operation == 'Apply' && {{.Owns "e" "adopt-from"}})
+		&& !variables.written.exists(e, e.manager == variables.writer && e.operation == 'Update'))
+		? variables.nextAdoptedFrom : ''`},
+	{Name: "joinsMove", Expression: `
+		variables.nextAdoptedFrom != '' && variables.written.exists(e, {{.Owns "e" "adopt-from"}}
+		&& !variables.before.exists(o, o.manager == e.manager && {{.Owns "o" "adopt-from"}}))`},
+	{Name: "isFormerOwner", Expression: `
+		variables.former.exists(m, variables.manager in m.sign.names || m.sign.prefixes.exists(p, variables.manager.startsWith(p))
+		|| m.owners.exists(e, e.manager == variables.manager))`},
 	{Name: "moves", Expression: `variables.marks.map(m, m.sign).filter(s, s.next != '' && s.next != s.id)`},
 	// Any manifest may carry the owner annotation, but only fieldwarden also writes the digest.
 	// It does so only after its own guard has found the object to be its own, or got consent.
+	// That guard does not know of a move to another tool.
 	{Name: "byFieldwarden", Expression: `
 		variables.nextOwner != '' && variables.nextOwner == variables.manager
-		&& variables.after.exists(e, e.manager in [variables.writer, variables.manager]
-		&& e.?fieldsV1[?'f:metadata'][?'f:annotations'][?('f:' + {{text .Names.appliedKey}})].hasValue())`},
-	// Some annotations only ask a controller to act now. The server writes the last one itself.
-	{Name: "editsMetadata", Expression: `
-		object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences
-		|| object.metadata.?annotations != oldObject.metadata.?annotations
-		&& ![object.metadata.?annotations.orValue({})].all(a, [oldObject.metadata.?annotations.orValue({})].all(b,
-		{{sameBut "a" "b" .Names.holdKey "reconcile.fluxcd.io/requestedAt" "reconcile.fluxcd.io/forceAt" "reconcile.fluxcd.io/resetAt" ` +
-		`"argocd.argoproj.io/refresh" "argocd.argoproj.io/hydrate" "deprecated.daemonset.template.generation"}}))`},
-	// Argo CD starts a sync by writing an Application's field "operation".
-	{Name: "edits", Expression: `
-		variables.editsMetadata || !({{sameBut "object" "oldObject" "metadata" "status"}}
-		|| request.kind.group == 'argoproj.io' && {{sameBut "object" "oldObject" "metadata" "status" "operation"}})`},
-	{Name: "restarts", Expression: `
-		request.kind.group == 'apps' && object.?spec != oldObject.?spec && !variables.editsMetadata
-		&& {{sameButAt "object" "oldObject" "spec metadata status" "template paused" "metadata" "annotations" ` +
-		`"kubectl.kubernetes.io/restartedAt openshift.openshift.io/restartedAt"}}`},
+		&& !variables.former.exists(m, m.sign.unit == '' && m.sign.id == variables.manager)
+		&& variables.after.exists(e, e.manager in [variables.writer, variables.manager] && {{.Owns "e" "applied"}})`},
+	{Name: "editsMetadata", Expression: editsMetadata},
+	{Name: "edits", Expression: `variables.editsMetadata || !(` + sameContent + `)`},
+	{Name: "restarts", Expression: onlyRestarts + ` && !variables.editsMetadata`},
 	{Name: "injectsCA", Expression: `
 		!variables.editsMetadata && (request.kind.group == 'admissionregistration.k8s.io' && has(object.webhooks) && has(oldObject.webhooks)
 		? object.webhooks != oldObject.webhooks && {{sameButAt "object" "oldObject" "webhooks metadata" "*" "clientConfig" "caBundle"}}
@@ -184,10 +165,11 @@ var variables = []admissionv1.Variable{
 		&& variables.claims.exists(m, e.manager in m.sign.names || e.?fieldsV1[?'f:metadata'][?m.sign.place][?m.sign.key].hasValue()
 		&& !m.signed.exists(o, o.manager == e.manager)))`},
 
-	{Name: "command", Expression: `variables.writer in [{{text .Names.revert}}, {{text .Names.restore}}, {{text .Names.transfer}}]`},
+	{Name: "command", Expression: `variables.writer in {{.Commands}}`},
 	{Name: "shares", Expression: `variables.manager.endsWith({{text .Names.shared}})`},
 	{Name: "deliberate", Expression: `
-		variables.command || variables.byFieldwarden || !variables.sameMarks && variables.claims.exists(m, m.sign.id == variables.adoptFrom)`},
+		variables.command || variables.byFieldwarden
+		|| (!variables.sameMarks || variables.isFormerOwner) && variables.claims.exists(m, m.sign.id == variables.adoptsFrom)`},
 	// A message may not ask the authorizer, so "refusal" does not use this. The validation does.
 	{Name: "overrides", Expression: `
 		request.operation == 'UPDATE' && !variables.misnamed && variables.bound && variables.deliberate
@@ -208,7 +190,7 @@ var variables = []admissionv1.Variable{
 	// offence is what another manager's update does wrong, or the empty string.
 	{Name: "offence", Expression: `
 		variables.consents ? ''
-		: !variables.sameMarks || variables.adoptFrom != {{.Annotation "oldObject" "adopt-from"}}
+		: !variables.sameMarks || variables.nextAdoptedFrom != variables.adoptedFrom || variables.joinsMove
 		? 'change or remove the labels and annotations that say so'
 		: variables.command ? (variables.keepsFields && !variables.joinsOwners
 		&& !(variables.writer == {{text .Names.transfer}} && variables.edits)
@@ -238,14 +220,15 @@ var variables = []admissionv1.Variable{
 		: request.operation == 'CREATE' || size(variables.claims) == 0 || has(oldObject.metadata.deletionTimestamp) ? ''
 		: request.operation == 'DELETE' ? (variables.ownersUser ? '' : variables.whose + ', so ' + variables.who
 		+ ' may not delete it, even in a dry run. Delete it through its owner. ' + variables.unlock)
-		: variables.isOwner ? (size(variables.moves) == 0 || variables.byFieldwarden || variables.moves.exists(s, s.id == variables.adoptFrom)
-		? '' : 'it belongs to ' + string(variables.moves[0].unit) + strings.quote(string(variables.moves[0].id)) + ', so ' + variables.who
+		: variables.isOwner ? (size(variables.moves) == 0 || variables.byFieldwarden
+		|| variables.moves.exists(s, s.id == variables.adoptsFrom) ? ''
+		: 'it belongs to ' + string(variables.moves[0].unit) + strings.quote(string(variables.moves[0].id)) + ', so ' + variables.who
 		+ ' may not take it for ' + strings.quote(string(variables.moves[0].next)) + '. To move it, give its new manifest the annotation '
 		+ {{text .Names.adoptKey}} + ': ' + strings.quote(string(variables.moves[0].id)))
 		: variables.offence == '' ? ''
 		: variables.whose + ', so ' + variables.who + ' may not ' + variables.offence + '. Make the change through its owner. '
 		+ 'To move it to another tool, give its new manifest the annotation ' + {{text .Names.adoptKey}} + ': '
-		+ strings.quote(string(variables.claims[0].sign.id)) + ', or use fieldwarden apply --adopt'
+		+ strings.quote(string(variables.claims[0].sign.id)) + (variables.isFormerOwner ? '' : ', or use fieldwarden apply --adopt')
 		+ (variables.ownersUser ? '. '
 		: '. Those, restore and transfer need the verb override on managers.fieldwarden.io. ') + variables.unlock`},
 }

@@ -71,23 +71,34 @@ func valueOf(object string, in tools.Place, key string) string {
 // tables is what the templates are filled in from. Its methods return CEL.
 type tables struct{ Options }
 
+// annotationKeys has our annotations, by their names in the templates.
+var annotationKeys = map[string]string{
+	"owner": ownership.OwnerAnnotation, "applied": ownership.AppliedAnnotation, "hold": ownership.HoldAnnotation,
+	"adopt-from": ownership.AdoptFromAnnotation,
+}
+
 // Annotation is the value of one of our annotations, or the empty string.
 func (tables) Annotation(object, name string) string {
-	keys := map[string]string{
-		"owner": ownership.OwnerAnnotation, "hold": ownership.HoldAnnotation, "adopt-from": AdoptFromAnnotation,
-	}
-	return valueOf(object, tools.Annotations, keys[name])
+	return valueOf(object, tools.Annotations, annotationKeys[name])
+}
+
+// Owns is true if an entry owns one of our annotations.
+func (tables) Owns(entry, name string) string {
+	return entry + ".?fieldsV1[?'f:metadata'][?'f:annotations'][?" + text("f:"+annotationKeys[name]) + "].hasValue()"
+}
+
+// Commands lists the managers that our commands change an owner's fields under.
+func (tables) Commands() string {
+	return list([]string{ownership.RevertManager, ownership.RestoreManager, ownership.TransferManager})
 }
 
 // Names are the names that the rules mention.
 func (tables) Names() map[string]string {
 	return map[string]string{
 		"probe": ProbeManager, "answer": ProbeAnswer, "controller": controllerUser,
-		"revert": ownership.RevertManager, "hold": ownership.HoldManager,
-		"restore": ownership.RestoreManager, "transfer": ownership.TransferManager,
+		"revert": ownership.RevertManager, "hold": ownership.HoldManager, "transfer": ownership.TransferManager,
 		"rewrite": ownership.RewriteSuffix, "shared": ownership.SharedSuffix, "clientSide": ownership.ClientSideApply,
-		"ownerKey": ownership.OwnerAnnotation, "appliedKey": ownership.AppliedAnnotation,
-		"holdKey": ownership.HoldAnnotation, "adoptKey": AdoptFromAnnotation,
+		"ownerKey": ownership.OwnerAnnotation, "holdKey": ownership.HoldAnnotation, "adoptKey": ownership.AdoptFromAnnotation,
 	}
 }
 
@@ -157,20 +168,46 @@ func (t tables) Bound(manager string) string {
 	return matches(manager, names)
 }
 
+// coversUser is true if the user who makes the request is one of the binding's.
+func (b Binding) coversUser() string {
+	var users []string
+	if len(b.Users) > 0 {
+		users = append(users, "request.userInfo.username in "+list(b.Users))
+	}
+	if len(b.Groups) > 0 {
+		users = append(users, "request.userInfo.?groups.orValue([]).exists(g, g in "+list(b.Groups)+")")
+	}
+	return anyOf(users)
+}
+
 // BoundToUser is true if a manager's name is bound to the user who makes the request.
 func (t tables) BoundToUser(manager string) string {
 	var conditions []string
 	for _, binding := range t.Bindings {
-		var users []string
-		if len(binding.Users) > 0 {
-			users = append(users, "request.userInfo.username in "+list(binding.Users))
-		}
-		if len(binding.Groups) > 0 {
-			users = append(users, "request.userInfo.?groups.orValue([]).exists(g, g in "+list(binding.Groups)+")")
-		}
-		conditions = append(conditions, matches(manager, binding.names())+"\n&& "+anyOf(users))
+		conditions = append(conditions, matches(manager, binding.names())+"\n&& "+binding.coversUser())
 	}
 	return anyOf(conditions)
+}
+
+// FreeOfOthersBindings is true if no possible owner of the old object is bound to other users only.
+// It is for shortcuts.go, where "before" has the object's entries, and "owner" its annotation.
+func (t tables) FreeOfOthersBindings() string {
+	if len(t.Bindings) == 0 {
+		return "true"
+	}
+	names := "before.map(e, string(e.manager)) + [owner, owner + " + text(ownership.RewriteSuffix) + "]"
+	// A mark stands for its tool's managers even if they have no entry.
+	for _, m := range marks() {
+		whole, _ := spellings(m.managers)
+		if bound := slices.DeleteFunc(whole, func(name string) bool { return !t.binds(name) }); len(bound) > 0 {
+			names += fmt.Sprintf("\n+ (%s ? %s : [])", m.present(), list(bound))
+		}
+	}
+	return fmt.Sprintf("(%s).all(name, !%s || %s)", names, t.Bound("name"), t.BoundToUser("name"))
+}
+
+func (t tables) binds(manager string) bool {
+	return slices.ContainsFunc(t.Bindings, func(b Binding) bool { return tools.Matches(b.Manager, manager) || b.Manager == manager })
 }
 
 // A mark is a row of the table of tools, with the managers that write it.
@@ -242,23 +279,31 @@ func keysIn(place tools.Place) (keys []string) {
 	return slices.DeleteFunc(keys, func(key string) bool { return key == "" })
 }
 
-// Marked is true if the old object has any mark.
+// Marked is true if the old object has any mark. Every write is asked this, so it has no loop.
 func (tables) Marked() string {
 	var conditions []string
 	for _, place := range []tools.Place{tools.Annotations, tools.Labels} {
-		conditions = append(conditions, fmt.Sprintf("has(oldObject.metadata.%[1]s) && %[2]s.exists(k, k in oldObject.metadata.%[1]s)",
-			place, list(keysIn(place))))
+		var found []string
+		for _, key := range keysIn(place) {
+			if !slices.ContainsFunc(marks(), func(m mark) bool { return m.NamespaceKey == key }) {
+				found = append(found, fmt.Sprintf("%s in oldObject.metadata.%s", text(key), place))
+			}
+		}
+		conditions = append(conditions, fmt.Sprintf("has(oldObject.metadata.%s) && %s", place, anyOf(found)))
 	}
 	return anyOf(conditions)
 }
 
-// Signs is true if an entry owns any mark.
+// Signs is true if an entry owns any mark, or the annotation adopt-from.
 func (tables) Signs(entry string) string {
 	var conditions []string
 	for _, place := range []tools.Place{tools.Annotations, tools.Labels} {
 		var fields []string
 		for _, key := range keysIn(place) {
 			fields = append(fields, "f:"+key)
+		}
+		if place == tools.Annotations {
+			fields = append(fields, "f:"+ownership.AdoptFromAnnotation)
 		}
 		conditions = append(conditions, fmt.Sprintf("%s.?fieldsV1[?'f:metadata'][?'f:%s'].orValue({}).exists(k, k in %s)",
 			entry, place, list(fields)))

@@ -236,7 +236,7 @@ func (a *app) printProtection(status protect.Status) {
 func (a *app) protectOff() *cobra.Command {
 	return &cobra.Command{
 		Use:     "off",
-		Short:   "Remove the policy, with the account and the records of unlock",
+		Short:   "Remove the policy, with the accounts and the records of unlock",
 		Example: "  fieldwarden protect off",
 		RunE: func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("namespace") {
@@ -263,8 +263,9 @@ func (a *app) protectUnlock() *cobra.Command {
 		Use:   "unlock --for 10m --reason TEXT",
 		Short: "Get short-lived credentials that pass the policy",
 		Long: `Record who asks and why, save short-lived credentials in a new kubeconfig file,
-and print its path. They pass the policy, and may read, change and delete any
-object. You need the Role fieldwarden-unlock in kube-system.`,
+and print its path. They pass the policy. A cluster administrator's may change
+any object. Anybody else needs the Role fieldwarden-unlock in kube-system, and
+gets the rights that the service account fieldwarden-unlocked has been given.`,
 		Example: `  fieldwarden protect unlock --for 10m --reason 'checkout is down'
   kubectl --kubeconfig /tmp/fieldwarden-unlocked-123.yaml edit deploy/checkout`,
 	}
@@ -293,8 +294,9 @@ object. You need the Role fieldwarden-unlock in kube-system.`,
 		if err != nil {
 			return fmt.Errorf("saving the credentials: %w", err)
 		}
-		fmt.Fprintf(a.stderr, "This kubeconfig passes the policy until %s. To revoke it: kubectl -n kube-system delete secret %s\n",
-			unlock.Until.Format(time.RFC3339), unlock.Secret)
+		fmt.Fprintf(a.stderr, "This kubeconfig passes the policy until %s, with the rights of the service account kube-system:%s.\n"+
+			"An administrator can revoke it with: kubectl -n kube-system delete secret %s\n",
+			unlock.Until.Format(time.RFC3339), unlock.Account, unlock.Secret)
 		fmt.Fprintln(a.stdout, path)
 		return nil
 	}

@@ -41,6 +41,10 @@ func (d *decider) guard() (start draft, proceed bool) {
 		// While it has the label, it would still be that set's.
 		d.remove(&start, setPath)
 	}
+	if tree.Field[string](d.live.Content, "metadata", "annotations", ownership.AdoptFromAnnotation) == d.Manager {
+		// It tells the admission policy that the object has moved away from us.
+		d.remove(&start, tree.Path("metadata", "annotations", ownership.AdoptFromAnnotation))
+	}
 	d.warnOfDeletion(owner)
 	return start, true
 }

@@ -49,6 +49,13 @@ func application(name string) string {
 	return annotations(`argocd.argoproj.io/tracking-id: "` + name + `:$ID"`)
 }
 
+const adoptFrom = "fieldwarden.io/adopt-from: "
+
+// fluxFrom is the apply of a Kustomization whose manifest says where it takes the object from.
+func fluxFrom(name, from, content string) request {
+	return apply(Robot, flux, kustomization("flux", name, adoptFrom+from)+content)
+}
+
 // The objects that the rows start from.
 var (
 	ours     = []request{apply(Robot, "platform", ownedBy("platform")+data)}
@@ -58,6 +65,14 @@ var (
 	byArgo   = []request{apply(Robot, argo, application("web")+data)}
 	carried  = []request{apply(Robot, "pipeline", annotations("fieldwarden.io/owner: team-a")+data)}
 	unmarked = []request{apply(Robot, "platform", data)}
+
+	helmToFlux = and(byHelm, fluxFrom("apps", "shop/web", data))
+	oursToFlux = and(ours, fluxFrom("apps", "platform", data))
+	// In namesake, the Kustomization has the name of the release that it took the object from.
+	namesake = and(byHelm, apply(Robot, flux, kustomization("shop", "web", adoptFrom+"shop/web")+data))
+	// In selfNamed and misled, the annotation names the present owner.
+	selfNamed = []request{fluxFrom("apps", "flux/apps", data)}
+	misled    = and(bound, patch(ControlPlane, "operator", annotations(adoptFrom+BoundManager)))
 )
 
 func and(given []request, more ...request) []request {
@@ -180,10 +195,29 @@ var anyKind = []row{
 	{"Flux takes the release on", byHelm, patch(Robot, "helm-controller", changed), passes},
 	{"a second release", byHelm, apply(Person, "helm", release("other")+data), `the release "shop/web"`},
 	{"a person edits Helm's object", byHelm, patch(Person, "kubectl-edit", changed), takes},
-	{"a move from Helm to Flux", and(byHelm, apply(Robot, flux, kustomization("flux", "apps", "fieldwarden.io/adopt-from: shop/web")+data)),
-		apply(Robot, flux, kustomization("flux", "apps", "fieldwarden.io/adopt-from: shop/web")+changed), passes},
-	{"Helm after that move", and(byHelm, apply(Robot, flux, kustomization("flux", "apps", "fieldwarden.io/adopt-from: shop/web")+data)),
-		patch(Person, "helm", changed), takes},
+	{"a move from Helm to Flux", helmToFlux, fluxFrom("apps", "shop/web", changed), passes},
+	{"Helm after that move", helmToFlux, patch(Person, "helm", changed), takes},
+	{"Helm comes to own the annotation of that move", helmToFlux, apply(Person, "helm", annotations(adoptFrom+"shop/web")), unmarks},
+	{"a controller comes to own it", helmToFlux, apply(Robot, "operator", annotations(adoptFrom+"shop/web")), unmarks},
+	{"a move back to Helm", and(helmToFlux, patch(Person, "helm", annotations(adoptFrom+"flux/apps")+changed)),
+		patch(Person, "helm", data), passes},
+	{"Flux after the move back", and(helmToFlux, patch(Person, "helm", annotations(adoptFrom+"flux/apps")+changed)), byFlux[0], takes},
+	{"a move from us to Flux", oursToFlux, fluxFrom("apps", "platform", changed), passes},
+	{"our old pipeline after that move", oursToFlux, apply(Robot, "platform", ownedBy("platform")+changed),
+		takes + ". Make the change through its owner. To move it to another tool, give its new manifest the annotation " +
+			adoptFrom + `"flux/apps". In an`},
+	{"a move back to us", oursToFlux, apply(Robot, "platform",
+		annotations(`fieldwarden.io/owner: platform, fieldwarden.io/applied: "v1:none", `+adoptFrom+"flux/apps")+changed), passes},
+	{"an edit after a move to a unit of the same name", namesake, patch(Person, "kubectl-edit", changed), `the Kustomization "shop/web"`},
+	{"Helm after a move to a unit of the same name", namesake, patch(Person, "helm", changed), takes},
+	{"an edit where adopt-from names the owner", selfNamed, patch(Person, "kubectl-edit", changed), takes},
+	{"the owner where adopt-from names it", selfNamed, fluxFrom("apps", "flux/apps", changed), passes},
+	{"a second Kustomization where adopt-from is left", selfNamed,
+		patch(Robot, flux, kustomization("flux", "infra", "")+data), moves},
+	{"another tool where adopt-from is left", selfNamed, byArgo[0], unmarks},
+	{"a second Kustomization that brings the same adopt-from", selfNamed, fluxFrom("infra", "flux/apps", data), passes},
+	{"an edit where another manager left adopt-from", misled, patch(Person, "kubectl-edit", changed), takes},
+	{"a delete where another manager left adopt-from", misled, remove(Robot), deletes},
 	{"Argo CD on an object that Helm once installed", and(byHelm, apply(ControlPlane, argo, application("web")+data)),
 		apply(Robot, argo, application("web")+changed), passes},
 	{"Argo CD syncs", byArgo, apply(Robot, argo, application("web")+changed), passes},
@@ -228,6 +262,10 @@ var anyKind = []row{
 	{"the bound user restores", bound, patch(BoundUser, "fieldwarden-restore", changed), passes},
 	{"a transfer away from a bound owner", bound, update(Person, "fieldwarden-transfer", renameOwner("heir")), takes},
 	{"a faked transfer adds a field", bound, patch(Person, "fieldwarden-transfer", added), takes},
+	{"a share of a bound object", bound, apply(Person, "monitoring/shared", added), passes},
+	{"a faked transfer after a wipe", and(bound, update(ControlPlane, "x", clearOwners)),
+		patch(Person, "fieldwarden-transfer", changed), takes},
+	{"a delete after a wipe", and(bound, update(ControlPlane, "x", clearOwners)), remove(Robot), deletes},
 	{"a hold on a bound object", bound, patch(Person, "fieldwarden-hold", annotations("fieldwarden.io/hold: x")), passes},
 	{"a faked hold", bound, patch(Person, "fieldwarden-hold", changed), takes},
 }
@@ -261,6 +299,9 @@ var deploymentRows = []row{
 	{"scale", boundDeployment, patch(Person, "kubectl", `spec: {replicas: 3}`).on("scale"), passes},
 	{"rollout restart", ourDeployment, patch(Person, "kubectl-rollout", restart), passes},
 	{"rollout restart of a bound object", boundDeployment, patch(Person, "k9s", restart), passes},
+	{"a restart that also edits", ourDeployment,
+		patch(Person, "kubectl-rollout", `spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now, a: b}}}}`), edits},
+	{"a restart of a bound object under the name of a hold", boundDeployment, patch(Person, "fieldwarden-hold", restart), edits},
 	{"rollout pause", ourDeployment, patch(Person, "kubectl-rollout", `spec: {paused: true}`), passes},
 	{"rollout undo", ourDeployment, patch(Person, "kubectl-rollout", deployment("web:0")), takes},
 	{"an edit under the name of a rollout", ourDeployment, patch(Person, "kubectl-rollout", `spec: {minReadySeconds: 5}`), edits},
