@@ -89,7 +89,10 @@ func (c *Client) On(ctx context.Context, settings Settings) (Status, error) {
 	if _, err := c.writer.Apply(ctx, unlockRole()); err != nil {
 		return Status{}, explainInstall(err)
 	}
-	return Status{Installed: true, Version: settingsVersion, Settings: wanted.stored.Settings, Proven: true, Replaced: replaced}, nil
+	return Status{
+		Installed: true, Version: settingsVersion, Settings: wanted.stored.Settings, Proven: true, Replaced: replaced,
+		MissingNamespaces: c.missingNamespaces(ctx, wanted.stored.Settings),
+	}, nil
 }
 
 // ErrForeign says that the policy's objects belong to a deploy tool.
@@ -147,7 +150,7 @@ func (c *Client) Off(ctx context.Context) (deleted []plan.Ref, err error) {
 	}
 	more, err := c.removeUnlock(ctx, live)
 	if err != nil {
-		err = fmt.Errorf("the policy is off, but not all that unlock uses is removed: %w", err)
+		err = fmt.Errorf("the policy is off, but a cluster administrator must run protect off again to remove what unlock uses: %w", err)
 	}
 	return append(deleted, more...), err
 }

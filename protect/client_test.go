@@ -63,7 +63,10 @@ func TestEachModeActsAsSoonAsOnReturns(t *testing.T) {
 func TestOnlyTheNamedNamespacesAreProtected(t *testing.T) {
 	inside, outside := lab.New(t), lab.New(t)
 	settings := protect.Settings{Mode: protect.Deny, Namespaces: []string{"a-missing-one", inside.Namespace}}
-	lab.Must(clientOf(t, inside.Config()).On(t.Context(), settings))(t)
+	status := lab.Must(clientOf(t, inside.Config()).On(t.Context(), settings))(t)
+	if !slices.Equal(status.MissingNamespaces, []string{"a-missing-one"}) {
+		t.Errorf("the missing namespaces are %q", status.MissingNamespaces)
+	}
 	if err := overwrite(inside); !apierrors.IsForbidden(err) {
 		t.Errorf("inside, the answer is %v", err)
 	}
@@ -88,6 +91,27 @@ func TestNamesStayText(t *testing.T) {
 		t.Errorf("another user gets %v", err)
 	}
 	lab.Must(as(l, protecttest.As(l.Config(), user)).TryApply(object, options))(t)
+}
+
+func TestAsManyNamesAsTheLimitAllowsCanBeBound(t *testing.T) {
+	settings := protect.Settings{Mode: protect.Deny}
+	for i := range 200 {
+		manager := fmt.Sprintf("deployer-of-team-%03d", i)
+		if i%10 == 0 {
+			manager += "-*"
+		}
+		settings.Bindings = append(settings.Bindings, protect.Binding{Manager: manager, Users: []string{fmt.Sprint("system:serviceaccount:ci:", i)}})
+	}
+	l := protected(t, settings)
+	for manager, user := range map[string]int{"deployer-of-team-199": 199, "deployer-of-team-190-a": 190} {
+		for _, writer := range []int{user - 1, user} {
+			_, err := as(l, protecttest.As(l.Config(), fmt.Sprint("system:serviceaccount:ci:", writer))).TryApply(
+				configMap(l, manager, `data: {a: b}`), metav1.ApplyOptions{FieldManager: manager})
+			if (err == nil) != (writer == user) || err != nil && !strings.Contains(err.Error(), "is bound to other users") {
+				t.Errorf("as %s, the user %d gets %v", manager, writer, err)
+			}
+		}
+	}
 }
 
 func TestStatusFindsWhatOnThenRepairs(t *testing.T) {
@@ -179,6 +203,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		`bound to " u"`:               bind("a", " u"),
 		`the manager "a\nb"`:          bind("a\nb", "u"),
 		"the limit is 200":            bind("a", slices.Repeat([]string{"u"}, 201)...),
+		"too long for the server":     bind("a", strings.Repeat("u", 100_000)),
 		"would match every manager":   {Mode: protect.Deny, Trust: []string{"*"}},
 		"not the name of a namespace": {Mode: protect.Deny, Namespaces: []string{"Shop"}},
 	} {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"io"
 	"slices"
 
@@ -101,6 +102,10 @@ func newInstallation(settings Settings) (installation, error) {
 	}
 
 	policy := newPolicy(policyName, admission.Policy(options))
+	if !admission.Fits(policy.Spec) {
+		return installation{}, errors.New("the bound and trusted names make the policy too long for the server: " +
+			"bind groups in place of users, and use fewer prefixes")
+	}
 	policy.Annotations = map[string]string{settingsAnnotation: string(annotation)}
 	everything := &metav1.LabelSelector{}
 	actions := map[Mode][]admissionv1.ValidationAction{

@@ -72,7 +72,7 @@ func (b Binding) Pairs() (pairs []string) {
 	return pairs
 }
 
-// maxNames keeps the policy far below the server's limit on the size of an expression.
+// maxNames keeps the policy within the server's limit on the size of an expression, if the names have a usual length.
 const maxNames = 200
 
 func (s Settings) validate() error {

@@ -67,7 +67,7 @@ func (d drawer) change(of *lab.Object, by deployer) *lab.Object {
 
 func TestShortcutsChangeNoAnswer(t *testing.T) {
 	settings := deny
-	settings.Bindings = append([]protect.Binding{{Manager: "kapp", Users: []string{protecttest.BoundUser}}}, deny.Bindings...)
+	settings.Bindings = append([]protect.Binding{{Manager: "kap*", Users: []string{protecttest.BoundUser}}}, deny.Bindings...)
 	l := protected(t, settings)
 	installFullRules(l, settings)
 	var warnings strings.Builder

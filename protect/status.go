@@ -1,13 +1,16 @@
 package protect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Status says what is installed, and whether it acts.
@@ -20,6 +23,8 @@ type Status struct {
 	Proven bool `json:"proven"`
 	// Problems say why it is not proven, or how it differs from what [Client.On] would install.
 	Problems []string `json:"problems,omitempty"`
+	// MissingNamespaces are those of the settings that do not exist. They are protected once they do.
+	MissingNamespaces []string `json:"missingNamespaces,omitempty"`
 	// Unlocks are the records of [Client.Unlock], oldest first. It is empty for a user who may not list them.
 	Unlocks []Unlock `json:"unlocks,omitempty"`
 	// Replaced is set by [Client.On], to the settings that were installed before.
@@ -47,6 +52,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		return status, nil //nolint:nilerr // It is one of the problems that Status reports.
 	}
 	status.Problems = live.differences(wanted, stored.Revision)
+	status.MissingNamespaces = c.missingNamespaces(ctx, stored.Settings)
 	if err := c.prove(ctx, stored); err != nil {
 		status.Problems = append(status.Problems, err.Error())
 	} else {
@@ -62,19 +68,31 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 
 // installed reads the live objects. Those that do not exist are nil.
 func (c *Client) installed(ctx context.Context) (live installation, err error) {
-	for name, policy := range map[string]**admissionv1.ValidatingAdmissionPolicy{policyName: &live.policy, unlockName: &live.unlockPolicy} {
-		if *policy, err = get[admissionv1.ValidatingAdmissionPolicy](ctx, c, "validatingadmissionpolicies", name); err != nil {
-			return live, err
+	const policies, bindings = "validatingadmissionpolicies", "validatingadmissionpolicybindings"
+	type (
+		policy  = admissionv1.ValidatingAdmissionPolicy
+		binding = admissionv1.ValidatingAdmissionPolicyBinding
+	)
+	if live.policy, err = get[policy](ctx, c, policies, policyName); err != nil {
+		return live, err
+	}
+	var errs [4]error
+	live.binding, errs[0] = get[binding](ctx, c, bindings, policyName)
+	live.probeBinding, errs[1] = get[binding](ctx, c, bindings, probeBindingName)
+	live.unlockPolicy, errs[2] = get[policy](ctx, c, policies, unlockName)
+	live.unlockBinding, errs[3] = get[binding](ctx, c, bindings, unlockName)
+	return live, cmp.Or(errs[:]...)
+}
+
+// missingNamespaces returns the protected namespaces that are known not to exist.
+func (c *Client) missingNamespaces(ctx context.Context, settings Settings) (missing []string) {
+	for _, name := range settings.Namespaces {
+		_, err := c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			missing = append(missing, name)
 		}
 	}
-	for name, binding := range map[string]**admissionv1.ValidatingAdmissionPolicyBinding{
-		policyName: &live.binding, probeBindingName: &live.probeBinding, unlockName: &live.unlockBinding,
-	} {
-		if *binding, err = get[admissionv1.ValidatingAdmissionPolicyBinding](ctx, c, "validatingadmissionpolicybindings", name); err != nil {
-			return live, err
-		}
-	}
-	return live, nil
+	return missing
 }
 
 // differences compares the live objects, which were generated with the given revision, with the wanted ones.

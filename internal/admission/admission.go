@@ -6,11 +6,13 @@
 //	shortcuts.go  the CEL that lets common requests skip the rules
 //	unlock.go     a second, small policy, which guards the records of "protect unlock"
 //	tables.go     the parts of it that come from the tables and the settings
+//	bindings.go   the parts that come from --bind
 //	compare.go    the parts that compare two values, since CEL has no recursion
 package admission
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -28,12 +30,6 @@ const (
 	controllerUser = "system:serviceaccount:fieldwarden-system:fieldwarden-controller"
 )
 
-// A Binding lets only some users and groups write under a manager's name.
-type Binding struct {
-	Manager       string
-	Users, Groups []string
-}
-
 // Options are the settings that the policy depends on.
 type Options struct {
 	Bindings []Binding
@@ -48,12 +44,12 @@ type Options struct {
 
 // Policy returns the policy's spec, with every field that the server would otherwise default.
 func Policy(options Options) admissionv1.ValidatingAdmissionPolicySpec {
-	render := renderer(options)
+	render := renderer(tables{options, "variables."})
 	spec := admissionv1.ValidatingAdmissionPolicySpec{
 		// With Ignore, a request that is too costly to judge would pass.
 		FailurePolicy:    new(admissionv1.Fail),
 		MatchConstraints: requests(options),
-		MatchConditions:  []admissionv1.MatchCondition{{Name: "needs-judging", Expression: render(needsJudging)}},
+		MatchConditions:  []admissionv1.MatchCondition{{Name: "needs-judging", Expression: renderer(tables{Options: options})(needsJudging)}},
 		Validations: []admissionv1.Validation{{
 			Expression:        "variables.refusal == '' || variables.overrides",
 			MessageExpression: "variables.refusal",
@@ -63,6 +59,15 @@ func Policy(options Options) admissionv1.ValidatingAdmissionPolicySpec {
 	}
 	spec.Variables = renderAll(variables, render)
 	return spec
+}
+
+// maxExpression is the most characters that the server accepts in an expression.
+const maxExpression = 100_000
+
+// Fits reports whether the server accepts the length of a policy's expressions.
+func Fits(spec admissionv1.ValidatingAdmissionPolicySpec) bool {
+	return !slices.ContainsFunc(spec.Variables, func(v admissionv1.Variable) bool { return len(v.Expression) > maxExpression }) &&
+		!slices.ContainsFunc(spec.MatchConditions, func(c admissionv1.MatchCondition) bool { return len(c.Expression) > maxExpression })
 }
 
 func renderAll(templates []admissionv1.Variable, render func(string) string) (rendered []admissionv1.Variable) {
@@ -114,7 +119,7 @@ var (
 )
 
 // renderer returns a function that fills in one of the package's templates.
-func renderer(options Options) func(string) string {
+func renderer(data tables) func(string) string {
 	functions := template.FuncMap{
 		"text": text, "list": list, "matches": matches, "sameBut": sameBut, "sameButAt": sameButAt, "includes": includes,
 		"sameValues": sameValues,
@@ -123,7 +128,7 @@ func renderer(options Options) func(string) string {
 		source = indentation.ReplaceAllString(comments.ReplaceAllString(source, ""), "\n")
 		var expression strings.Builder
 		parsed := template.Must(template.New("").Funcs(functions).Parse(strings.TrimSpace(source)))
-		if err := parsed.Execute(&expression, tables{options}); err != nil {
+		if err := parsed.Execute(&expression, data); err != nil {
 			panic(err) // One of our own templates is wrong. Settings are data, and cannot cause this.
 		}
 		return expression.String()

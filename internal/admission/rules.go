@@ -30,6 +30,8 @@ const onlyRestarts = `request.kind.group == 'apps' && (object.?spec.?paused != o
 
 // variables are computed only when they are used. Each comes after those that it uses.
 var variables = []admissionv1.Variable{
+	{Name: "boundNames", Expression: `{{.BoundNames}}`},
+	{Name: "subjects", Expression: `{{.Subjects}}`},
 	{Name: "user", Expression: `request.userInfo.username`},
 	// People are told by their user, since they can choose any manager's name.
 	{Name: "person", Expression: `!variables.user.startsWith('system:')`},

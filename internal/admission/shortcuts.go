@@ -8,7 +8,9 @@ package admission
 // some rules in rules.go. Whatever one lets pass must also pass the variable "refusal".
 // TestShortcutsChangeNoAnswer checks that.
 const needsJudging = `
-	[string(request.options.?fieldManager.orValue(''))].all(manager,
+	{{if .Bindings}}[{{.BoundNames}}].all(boundNames,
+	[{{.Subjects}}].all(subjects,
+	{{end}}[string(request.options.?fieldManager.orValue(''))].all(manager,
 	manager == {{text .Names.probe}} && request.dryRun && request.operation == 'CREATE'
 	{{if .Bindings}}|| {{.Bound "manager"}} && !{{.BoundToUser "manager"}} && !(` + byControlPlane + `){{end}}
 	|| oldObject != null && {{.Marked}}
@@ -21,7 +23,7 @@ const needsJudging = `
 	|| {{.SameMarks}}
 	&& (` + byOwner + `
 	|| ` + byCommand + `
-	|| ` + byBystander + `))){{end}})`
+	|| ` + byBystander + `))){{end}}){{if .Bindings}})){{end}}`
 
 // The garbage collector and the namespace, token and aggregation controllers all write to
 // what others own. The credentials of "protect unlock" are in kube-system too.

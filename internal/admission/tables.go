@@ -69,7 +69,11 @@ func valueOf(object string, in tools.Place, key string) string {
 }
 
 // tables is what the templates are filled in from. Its methods return CEL.
-type tables struct{ Options }
+type tables struct {
+	Options
+	// scope comes before the names boundNames and subjects. See bindings.go.
+	scope string
+}
 
 // annotationKeys has our annotations, by their names in the templates.
 var annotationKeys = map[string]string{
@@ -148,66 +152,6 @@ func (tables) BuiltInGroups() string {
 	}
 	slices.Sort(groups)
 	return list(slices.Compact(groups))
-}
-
-// names are all that a bound manager writes under.
-func (b Binding) names() []string {
-	if strings.HasSuffix(b.Manager, "*") {
-		return []string{b.Manager}
-	}
-	shared := b.Manager + ownership.SharedSuffix
-	return []string{b.Manager, b.Manager + ownership.RewriteSuffix, shared, shared + ownership.RewriteSuffix}
-}
-
-// Bound is true if a manager's name is bound.
-func (t tables) Bound(manager string) string {
-	var names []string
-	for _, binding := range t.Bindings {
-		names = append(names, binding.names()...)
-	}
-	return matches(manager, names)
-}
-
-// coversUser is true if the user who makes the request is one of the binding's.
-func (b Binding) coversUser() string {
-	var users []string
-	if len(b.Users) > 0 {
-		users = append(users, "request.userInfo.username in "+list(b.Users))
-	}
-	if len(b.Groups) > 0 {
-		users = append(users, "request.userInfo.?groups.orValue([]).exists(g, g in "+list(b.Groups)+")")
-	}
-	return anyOf(users)
-}
-
-// BoundToUser is true if a manager's name is bound to the user who makes the request.
-func (t tables) BoundToUser(manager string) string {
-	var conditions []string
-	for _, binding := range t.Bindings {
-		conditions = append(conditions, matches(manager, binding.names())+"\n&& "+binding.coversUser())
-	}
-	return anyOf(conditions)
-}
-
-// FreeOfOthersBindings is true if no possible owner of the old object is bound to other users only.
-// It is for shortcuts.go, where "before" has the object's entries, and "owner" its annotation.
-func (t tables) FreeOfOthersBindings() string {
-	if len(t.Bindings) == 0 {
-		return "true"
-	}
-	names := "before.map(e, string(e.manager)) + [owner, owner + " + text(ownership.RewriteSuffix) + "]"
-	// A mark stands for its tool's managers even if they have no entry.
-	for _, m := range marks() {
-		whole, _ := spellings(m.managers)
-		if bound := slices.DeleteFunc(whole, func(name string) bool { return !t.binds(name) }); len(bound) > 0 {
-			names += fmt.Sprintf("\n+ (%s ? %s : [])", m.present(), list(bound))
-		}
-	}
-	return fmt.Sprintf("(%s).all(name, !%s || %s)", names, t.Bound("name"), t.BoundToUser("name"))
-}
-
-func (t tables) binds(manager string) bool {
-	return slices.ContainsFunc(t.Bindings, func(b Binding) bool { return tools.Matches(b.Manager, manager) || b.Manager == manager })
 }
 
 // A mark is a row of the table of tools, with the managers that write it.

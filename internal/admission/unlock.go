@@ -132,7 +132,7 @@ var unlockValidations = []admissionv1.Validation{
 // UnlockPolicy returns the spec of the policy that guards the records of unlocks. Its binding
 // must limit it to [UnlockNamespace].
 func UnlockPolicy() admissionv1.ValidatingAdmissionPolicySpec {
-	render := renderer(Options{})
+	render := renderer(tables{})
 	tokens := rule([]admissionv1.OperationType{admissionv1.Create}, admissionv1.NamespacedScope, "", "serviceaccounts/token")
 	tokens.ResourceNames = []string{UnlockAccount, AdminUnlockAccount}
 	writes := []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Delete}

@@ -225,6 +225,9 @@ func (a *app) printProtection(status protect.Status) {
 		line("settings (version %d): %s", status.Version,
 			strings.Join(append([]string{"--mode", string(status.Settings.Mode)}, flagsOf(status.Settings)...), " "))
 	}
+	for _, name := range status.MissingNamespaces {
+		a.warn(fmt.Sprintf("there is no namespace %q. If it is created, it will be protected", name))
+	}
 	for _, problem := range status.Problems {
 		line("problem: %s", problem)
 	}
