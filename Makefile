@@ -41,7 +41,7 @@ lint:
 bench:
 	go -C bench run . -table ../docs/performance.md -chart ../docs/performance.svg $(BENCHFLAGS)
 
-## compare: put each of those tools through three faults of ownership
+## compare: put each of those tools through problems of ownership
 compare:
 	go -C bench run . compare $(BENCHFLAGS)
 

@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
 	"slices"
 	"strings"
+
+	"github.com/fieldwarden/fieldwarden/internal/testing/testserver"
 )
 
 // option is one way in which a tool can be asked to cope with a fault.
@@ -41,15 +44,14 @@ func compare(ctx context.Context, args []string) error {
 		}
 		text.WriteString("\n|---|" + strings.Repeat("---|", len(l.tools)) + "\n")
 		for _, f := range faults() {
-			text.WriteString("| " + f.title + " |")
-			for _, t := range l.tools {
-				cell, err := l.best(ctx, t, f)
-				if err != nil {
-					return fmt.Errorf("%s, %s: %w", f.title, t.name, err)
-				}
-				text.WriteString(" " + cell + " |")
+			if f.runsFieldwarden && l.fieldwarden() == nil {
+				continue
 			}
-			text.WriteString("\n")
+			cells, err := l.row(ctx, f)
+			if err != nil {
+				return err
+			}
+			text.WriteString("| " + f.title + " | " + strings.Join(cells, " | ") + " |\n")
 		}
 		text.WriteString("\nEach tool ran with its best option for the job. " + l.versions() + ".\n")
 		fmt.Print(&text)
@@ -57,8 +59,36 @@ func compare(ctx context.Context, args []string) error {
 	})
 }
 
+// fieldwarden returns our own tool, or nil if it was not chosen.
+func (l *lab) fieldwarden() *tool {
+	if i := slices.IndexFunc(l.tools, func(t *tool) bool { return t.name == us }); i >= 0 {
+		return l.tools[i]
+	}
+	return nil
+}
+
+func (l *lab) row(ctx context.Context, f fault) (cells []string, err error) {
+	// The other rows compare whole objects, which the controllers would keep changing.
+	if f.needsControllers {
+		server, err := testserver.Launch(ctx, testserver.Options{ControllerManager: true})
+		if err != nil {
+			return nil, err
+		}
+		defer server.Stop()
+		l = &lab{server: server, tools: l.tools, dir: l.dir}
+	}
+	for _, t := range l.tools {
+		cell, err := l.best(ctx, t, f)
+		if err != nil {
+			return nil, fmt.Errorf("%s, %s: %w", f.title, t.name, err)
+		}
+		cells = append(cells, cell)
+	}
+	return cells, nil
+}
+
 func (l *lab) best(ctx context.Context, t *tool, f fault) (string, error) {
-	var best outcome
+	var plain, best outcome
 	for i, o := range append([]option{{}}, f.options[t.name]...) {
 		j, err := l.newJob(ctx, nil)
 		if err != nil {
@@ -73,9 +103,14 @@ func (l *lab) best(ctx context.Context, t *tool, f fault) (string, error) {
 			got.text = o.label + " " + got.text
 		}
 		log.Printf("%s: %s: %s", f.title, t.name, got.text)
-		if i == 0 || got.harm < best.harm {
+		if i == 0 {
+			plain, best = got, got
+		} else if got.harm < best.harm {
 			best = got
 		}
+	}
+	if f.showsDefault && best != plain {
+		return plain.text + "; " + best.text, nil
 	}
 	return best.text, nil
 }
@@ -112,9 +147,28 @@ func (t *trial) deploy(manifests string, o option) error {
 	if args == nil {
 		args = slices.Concat(t.tool.apply, o.flags)
 	}
-	if output, err := t.command(t.tool.path, t.tool.arguments(t.job, args)...).CombinedOutput(); err != nil {
-		log.Printf("  %s %s: %.300s", t.tool.name, strings.Join(args, " "), strings.Join(strings.Fields(string(output)), " "))
-		return fmt.Errorf("%s: %w: %s", t.tool.name, err, output)
+	_, err := t.run(t.tool, t.tool.arguments(t.job, args)...)
+	return err
+}
+
+// run returns what a tool printed, and its failure.
+func (t *trial) run(program *tool, args ...string) (string, error) {
+	output, err := t.command(program.path, args...).CombinedOutput()
+	if err != nil {
+		log.Printf("  %s %s: %.300s", program.name, args[0], strings.Join(strings.Fields(string(output)), " "))
+		return string(output), fmt.Errorf("%s: %w: %s", program.name, err, output)
 	}
-	return nil
+	return string(output), nil
+}
+
+// data reads the ConfigMap of [configMap].
+func (t *trial) data() map[string]string {
+	var live struct{ Data map[string]string }
+	t.fail(json.Unmarshal([]byte(t.live(settings)), &live))
+	return live.Data
+}
+
+// patch changes that ConfigMap's data as another manager.
+func (t *trial) patch(manager, data string) {
+	t.kubectl("", "patch", settings, "--field-manager", manager, "-p", `{"data": {`+data+`}}`)
 }

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // fault is a row of the comparison. Every tool also tries its plain apply.
@@ -12,6 +12,11 @@ type fault struct {
 	title   string
 	options map[string][]option
 	run     func(*trial, option) outcome
+	// showsDefault puts the result with no option before the best one.
+	showsDefault bool
+	// runsFieldwarden says that the row uses fieldwarden beside each tool.
+	runsFieldwarden  bool
+	needsControllers bool
 }
 
 func withFlags(flags ...string) option {
@@ -22,22 +27,43 @@ func faults() []fault {
 	force := withFlags("--force-conflicts")
 	kubectlOptions := []option{force, {label: "`replace`", command: []string{"replace"}}}
 	helmOptions := []option{force, {label: "`--force-replace`", flags: []string{"--force-replace", "--server-side=false"}}}
+	fluxCleanup := []string{"-cleanup", "kubectl,before-first-apply"}
 	return []fault{
 		{title: "Another owner's object has your name, and a field conflicts", run: foreignObject("mode")},
 		{title: "The same, and no field conflicts", run: foreignObject("other")},
+		{title: "Another client forces an apply over your object", run: foreignWrite, options: map[string][]option{
+			us: {force}, kubectl: {force}, helm: {force},
+		}},
+		{title: "The same, with `fieldwarden protect` on", run: protectedWrite, runsFieldwarden: true},
+		{title: "Somebody adds a key with `kubectl edit`, and you deploy again", run: addedKey, options: map[string][]option{
+			us: {withFlags("--revert")}, kubectl: kubectlOptions, helm: helmOptions,
+			flux: {{label: "its cleanup, which Flux turns on,", flags: fluxCleanup}},
+		}},
+		{title: "The same key, and you run `fieldwarden revert -f`", run: revertedKey, runsFieldwarden: true},
 		{title: "Hand edits: a changed value, two added keys, a key with no owner", run: handEdits, options: map[string][]option{
 			us: {withFlags("--revert")}, kubectl: kubectlOptions, helm: helmOptions,
-			flux: {{label: "cleanup", flags: []string{"-cleanup", "kubectl,before-first-apply"}}},
+			flux: {{label: "its cleanup", flags: fluxCleanup}},
 		}},
-		{title: "A stale manager co-owns a container that you drop", run: wedgedObject, options: map[string][]option{
+		{title: "You remove a container that an old manager also owns", run: sharedContainer, options: map[string][]option{
 			us: {{label: "`--take-over`", flags: []string{"--take-over", "legacy-controller"}}}, kubectl: kubectlOptions, helm: helmOptions,
 			flux: {
-				{label: "cleanup", flags: []string{"-cleanup", "legacy-controller"}},
+				{label: "its cleanup", flags: []string{"-cleanup", "legacy-controller"}},
 				{label: "its cleanup patch, sent first,", flags: []string{"-cleanup", "legacy-controller", "-cleanup-first"}},
 			},
 		}},
+		{
+			title: "You delete a StatefulSet that owns its volume claim (`whenDeleted: Delete`)", run: deletedClaim,
+			showsDefault: true, needsControllers: true,
+			options: map[string][]option{
+				kubectl: {withFlags("--cascade=orphan")}, helm: {withFlags("--cascade=orphan")},
+				flux: {{label: "its `Orphan` policy", flags: []string{"-delete", "Orphan"}}},
+			},
+		},
 	}
 }
+
+// settings is the object of [configMap].
+const settings = "configmap/settings"
 
 func configMap(data string) string {
 	return "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: settings\ndata: {" + data + "}\n"
@@ -46,13 +72,13 @@ func configMap(data string) string {
 func foreignObject(ourKey string) func(*trial, option) outcome {
 	return func(t *trial, o option) outcome {
 		t.kubectl(configMap("mode: theirs"), "apply", "--server-side", "--field-manager=operator", "-f", "-")
-		before := t.live("configmap/settings")
+		before := t.live(settings)
 		failure := t.deploy(configMap(ourKey+": ours"), o)
-		switch after := t.live("configmap/settings"); {
+		switch after := t.live(settings); {
 		case after == before && failure != nil:
 			return outcome{text: "refuses"}
 		case after == before:
-			return outcome{"skips it in silence", 1}
+			return outcome{"skips it, and reports no error", 1}
 		case strings.Contains(after, `"theirs"`):
 			return outcome{"writes into it", 2}
 		}
@@ -70,24 +96,99 @@ func classic(o option) option {
 	return option{}
 }
 
-func handEdits(t *trial, o option) outcome {
-	const object = "configmap/settings"
-	manifest := configMap("mode: ours")
-	patch := func(manager, data string) {
-		t.kubectl("", "patch", object, "--field-manager", manager, "-p", `{"data": {`+data+`}}`)
+// marked makes Flux label its objects, as kustomize-controller does. The other tools need no flag.
+func (t *trial) marked(o option) option {
+	if t.tool.name == flux {
+		o.flags = append([]string{"-kustomization", "shop"}, o.flags...)
 	}
+	return o
+}
+
+// ours runs a command of fieldwarden on the trial's server, whichever tool is on trial.
+func (t *trial) ours(args ...string) error {
+	_, err := t.run(t.fieldwarden(), append(args, "--kubeconfig", t.job.kubeconfig)...)
+	return err
+}
+
+// overwrite deploys, and then lets another client force its own value in. It tells whether the server refused that.
+func (t *trial) overwrite(manifest string) (refused bool) {
+	t.fail(t.deploy(manifest, t.marked(option{})))
+	_, err := t.server.TryKubectl(configMap("mode: theirs"),
+		"apply", "--server-side", "--force-conflicts", "--field-manager=marketplace", "-f", "-", "-n", t.job.namespace)
+	if err != nil && strings.Contains(err.Error(), "it belongs to") && t.data()["mode"] == "ours" {
+		return true
+	}
+	t.fail(err)
+	return false
+}
+
+func foreignWrite(t *trial, o option) outcome {
+	manifest := configMap("mode: ours")
+	switch {
+	case t.overwrite(manifest):
+		return outcome{text: "the server refuses it"}
+	case t.deploy(manifest, t.marked(o)) != nil || t.data()["mode"] != "ours":
+		return outcome{"cannot undo it", 2}
+	}
+	return outcome{"undoes it at the next deploy", 1}
+}
+
+func protectedWrite(t *trial, _ option) outcome {
+	t.fail(t.ours("protect", "on", "--mode", "deny", "--only-namespace", t.job.namespace))
+	defer func() { t.fail(t.ours("protect", "off")) }()
+	manifest := configMap("mode: ours")
+	if t.overwrite(manifest) {
+		return outcome{text: "the server refuses it"}
+	}
+	t.kubectl("", "delete", settings)
+	if t.overwrite(strings.Replace(manifest, "metadata:\n", "metadata:\n  annotations: {fieldwarden.io/owner: shop}\n", 1)) {
+		return outcome{"the server refuses it if the manifest has the annotation `fieldwarden.io/owner`", 1}
+	}
+	return outcome{"the server allows it", 2}
+}
+
+// addKey deploys, and then lets a person and a controller each add a key.
+func (t *trial) addKey(manifest string, o option) {
+	t.fail(t.deploy(manifest, t.marked(classic(o))))
+	t.patch("kubectl-edit", `"debug": "on"`)
+	t.patch("some-controller", `"injected": "x"`)
+}
+
+func (t *trial) addedKeyOutcome(failure error) outcome {
+	switch data := t.data(); {
+	case failure != nil || data["mode"] != "ours":
+		return outcome{"fails", 3}
+	case data["debug"] != "":
+		return outcome{"leaves it", 2}
+	case data["injected"] == "":
+		return outcome{"removes it, and a controller's key too", 1}
+	}
+	return outcome{text: "removes it"}
+}
+
+func addedKey(t *trial, o option) outcome {
+	manifest := configMap("mode: ours")
+	t.addKey(manifest, o)
+	return t.addedKeyOutcome(t.deploy(manifest, t.marked(o)))
+}
+
+func revertedKey(t *trial, o option) outcome {
+	t.addKey(configMap("mode: ours"), o)
+	return t.addedKeyOutcome(t.ours("revert", settings, "-f", t.job.file(), "-n", t.job.namespace))
+}
+
+func handEdits(t *trial, o option) outcome {
+	manifest := configMap("mode: ours")
 	t.fail(t.deploy(manifest, classic(o)))
-	patch("gone", `"unowned": "x"`)
-	t.dropEntry(object, "gone")
-	patch("kubectl-edit", `"mode": "hotfix", "edited": "x"`)
+	t.patch("gone", `"unowned": "x"`)
+	t.dropEntry(settings, "gone")
+	t.patch("kubectl-edit", `"mode": "hotfix", "edited": "x"`)
 	t.kubectl(configMap("applied: x"), "apply", "-f", "-")
-	patch("some-controller", `"injected": "x"`)
+	t.patch("some-controller", `"injected": "x"`)
 
 	failure := t.deploy(manifest, o)
-	var live struct{ Data map[string]string }
-	t.fail(json.Unmarshal([]byte(t.live(object)), &live))
-	left := 0
-	for _, isLeft := range []bool{live.Data["mode"] != "ours", live.Data["edited"] != "", live.Data["applied"] != "", live.Data["unowned"] != ""} {
+	data, left := t.data(), 0
+	for _, isLeft := range []bool{data["mode"] != "ours", data["edited"] != "", data["applied"] != "", data["unowned"] != ""} {
 		if isLeft {
 			left++
 		}
@@ -99,7 +200,7 @@ func handEdits(t *trial, o option) outcome {
 	case left == 0:
 		got.text = "undoes all 4"
 	}
-	if live.Data["injected"] == "" {
+	if data["injected"] == "" {
 		got = outcome{got.text + ", and deletes a controller's key", got.harm + 1}
 	}
 	return got
@@ -132,7 +233,7 @@ spec:
 `, replicas, sidecar)
 }
 
-func wedgedObject(t *trial, o option) outcome {
+func sharedContainer(t *trial, o option) outcome {
 	const object = "deployment/web"
 	// The tool adopts the object and changes the sidecar's image, so it owns the image
 	// alone and shares the name.
@@ -156,9 +257,70 @@ func wedgedObject(t *trial, o option) outcome {
 	case containers != "app":
 		return outcome{"keeps the container", 9}
 	case injected == "":
-		return outcome{"heals it, and deletes a controller's annotation", 2}
+		return outcome{"removes it, and a controller's annotation too", 2}
 	case touched:
-		return outcome{"heals it, but moves ownership even if the apply fails", 1}
+		return outcome{"removes it, but changes the owners even if the apply fails", 1}
 	}
-	return outcome{text: "heals it"}
+	return outcome{text: "removes it"}
+}
+
+const database = `apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: db
+spec:
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
+  selector: {matchLabels: {app: db}}
+  template:
+    metadata: {labels: {app: db}}
+    spec:
+      containers: [{name: db, image: "db:1"}]
+  volumeClaimTemplates:
+  - metadata: {name: data}
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+`
+
+// deletedClaim leaves it to kube-controller-manager to make the claim, and to collect it.
+func deletedClaim(t *trial, o option) outcome {
+	const claim = "persistentvolumeclaim/data-db-0"
+	read := func(object, template string) string {
+		return t.kubectl("", "get", object, "--ignore-not-found", "-o", "jsonpath="+template)
+	}
+	isOwned := func() bool { return read(claim, "{.metadata.ownerReferences[*].kind}") == "StatefulSet" }
+	t.fail(t.deploy(database, option{}))
+	t.await("the StatefulSet owns a claim and a Pod", func() bool { return isOwned() && read("pod/db-0", "{.kind}") != "" })
+
+	args := t.tool.arguments(t.job, append([]string{"delete"}, o.flags...))
+	switch t.tool.name {
+	case flux:
+		args = t.tool.arguments(t.job, append([]string{"-delete", "Background"}, o.flags...))
+	case helm:
+		args = append([]string{"uninstall", "shop", "-n", t.job.namespace, "--kubeconfig", t.job.kubeconfig}, o.flags...)
+	}
+	output, failure := t.run(t.tool, args...)
+	mentionsClaim := strings.Contains(strings.ToLower(output), "claim")
+	switch stays := read("statefulset/db", "{.kind}{.metadata.deletionTimestamp}") == "StatefulSet"; {
+	case stays && mentionsClaim && isOwned():
+		return outcome{text: "keeps both, and says why"}
+	case stays || failure != nil:
+		return outcome{"fails", 10}
+	}
+	t.await("the claim is collected or orphaned", func() bool { return !isOwned() })
+	switch deleted := read(claim, "{.kind}{.metadata.deletionTimestamp}") != "PersistentVolumeClaim"; {
+	case deleted && mentionsClaim:
+		return outcome{"deletes the claim too, and says so", 3}
+	case deleted:
+		return outcome{"deletes the claim too, with no warning", 4}
+	case read("pod/db-0", "{.kind}") != "":
+		return outcome{"keeps the claim and the Pod", 2}
+	}
+	return outcome{"keeps the claim", 1}
+}
+
+func (t *trial) await(what string, isDone func() bool) {
+	for deadline := time.Now().Add(2 * time.Minute); t.err == nil && !isDone(); time.Sleep(200 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.fail(errors.New("gave up waiting until " + what))
+		}
+	}
 }

@@ -2,7 +2,7 @@
 // one real API server. Run it from its own folder:
 //
 //	go run . [flags]          time whole commands; -h lists the flags
-//	go run . compare          put each tool through three faults of ownership
+//	go run . compare          put each tool through problems of ownership
 //	go run . audit            time audit and drift beside kubectl get
 //	go run . fleet            time drift on twenty distant sandboxes beside one
 //	go run . workload N       print the benchmark's N objects

@@ -28,6 +28,7 @@ const fieldManager = "kustomize-controller"
 type options struct {
 	kubeconfig, file, namespace string
 	diff, cleanupFirst          bool
+	kustomization, propagation  string
 	concurrency                 int
 	cleanup                     []ssa.FieldManager
 }
@@ -40,6 +41,8 @@ func main() {
 	flag.BoolVar(&o.diff, "diff", false, "only compare, and fail if anything differs")
 	flag.IntVar(&o.concurrency, "concurrency", 4, "the requests in flight")
 	flag.BoolVar(&o.cleanupFirst, "cleanup-first", false, "take the fields over before ssa's dry run, not after it")
+	flag.StringVar(&o.kustomization, "kustomization", "", "label the objects as those of this Kustomization")
+	flag.StringVar(&o.propagation, "delete", "", "delete the objects, with this propagation policy: Background or Orphan")
 	flag.Func("cleanup", "the managers whose fields to take over, with commas between", func(names string) error {
 		for name := range strings.SplitSeq(names, ",") {
 			o.cleanup = append(o.cleanup,
@@ -62,6 +65,14 @@ func run(ctx context.Context, o options) error {
 	}
 	manager, err := connect(o.kubeconfig)
 	if err != nil {
+		return err
+	}
+	if o.kustomization != "" {
+		manager.SetOwnerLabels(objects, o.kustomization, o.namespace)
+	}
+	if o.propagation != "" {
+		changes, err := manager.DeleteAll(ctx, objects, ssa.DeleteOptions{PropagationPolicy: metav1.DeletionPropagation(o.propagation)})
+		fmt.Println(changes)
 		return err
 	}
 	if o.diff {
