@@ -170,7 +170,11 @@ func TestAChangeOfACRDWedgesNothing(t *testing.T) {
 	for name, version := range map[string]string{"atomic": "v2", "removed": "v1"} {
 		owner.Apply(protecttest.BoundManager, gadget(version, name, `{size: s, tags: {a: b}}`))
 	}
+	owner.Apply(protecttest.BoundManager, gadget("v1", "repaired", `{size: s}`))
 	install("atomic", "v2")
+	inspector := lab.Must(inspect.New(protecttest.As(l.Config(), protecttest.Person), inspect.Options{}))(t)
+	selection := inspect.Selection{Namespace: l.Namespace, Targets: []string{"gadgets." + l.Namespace + ".test/repaired"}}
+	wrote(inspector.Repair(t.Context(), selection, inspect.RepairOptions{}))(t, "repair")
 	for _, name := range []string{"atomic", "removed"} {
 		object := gadget("v2", name, `{}`)
 		before := l.Get(object)

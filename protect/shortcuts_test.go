@@ -125,6 +125,8 @@ func TestShortcutsChangeNoAnswer(t *testing.T) {
 			by, user := writer(), pick(d, protecttest.Person, protecttest.Robot, protecttest.BoundUser)
 			verb := pick(d, types.ApplyPatchType, types.ApplyPatchType, types.MergePatchType, types.MergePatchType, types.MergePatchType, "")
 			before, body, byAgent := l.Get(object), d.change(object, by), d.IntN(4) == 0
+			// The server first tries a write on its cached copy, and a warning about an old copy would stay.
+			lab.Must(l.Resource(object).Get(t.Context(), object.GetName(), metav1.GetOptions{ResourceVersion: before.GetResourceVersion()}))(t)
 			refused, objected := send(user, by.manager, byAgent, verb, body)
 			if tally[refused]++; refused != objected {
 				t.Errorf("seed %d, case %d: refused is %v, but the full rules say %q\n%s\nbody: %v\nbefore: %v", *seed, i, refused, &warnings,

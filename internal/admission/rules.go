@@ -229,6 +229,9 @@ var variables = []admissionv1.Variable{
 		+ {{text .Names.adoptKey}} + ': ' + strings.quote(string(variables.moves[0].id)))
 		: variables.offence == '' ? ''
 		: variables.whose + ', so ' + variables.who + ' may not ' + variables.offence + '. Make the change through its owner. '
+		+ (variables.byHand || variables.isFormerOwner || variables.manager == '' || variables.manager.startsWith('fieldwarden-')
+		|| !(variables.offence in ['change or remove its fields', 'apply into it'])
+		? '' : 'To allow this manager, add it to fieldwarden protect on with --trust. ')
 		+ 'To move it to another tool, give its new manifest the annotation ' + {{text .Names.adoptKey}} + ': '
 		+ strings.quote(string(variables.claims[0].sign.id)) + (variables.isFormerOwner ? '' : ', or use fieldwarden apply --adopt')
 		+ (variables.ownersUser ? '. '
