@@ -100,7 +100,8 @@ func TestAsManyNamesAsTheLimitAllowsCanBeBound(t *testing.T) {
 		if i%10 == 0 {
 			manager += "-*"
 		}
-		settings.Bindings = append(settings.Bindings, protect.Binding{Manager: manager, Users: []string{fmt.Sprint("system:serviceaccount:ci:", i)}})
+		users := []string{fmt.Sprint("system:serviceaccount:ci:", i)}
+		settings.Bindings = append(settings.Bindings, protect.Binding{Manager: manager, Users: users})
 	}
 	l := protected(t, settings)
 	for manager, user := range map[string]int{"deployer-of-team-199": 199, "deployer-of-team-190-a": 190} {

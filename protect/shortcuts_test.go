@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,8 +31,9 @@ func installFullRules(l *lab.Lab, settings protect.Settings) {
 	var spec map[string]any
 	l.Must(json.Unmarshal(lab.Must(json.Marshal(admission.Policy(options)))(l), &spec))
 	rules.Object["spec"] = spec
-	for _, object := range []*lab.Object{rules, l.Parsef(head+`ValidatingAdmissionPolicyBinding, spec: {policyName: $NS, validationActions: [%s],
-		matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}}}}`, admissionv1.Warn)} {
+	warns := l.Parse(head + `ValidatingAdmissionPolicyBinding, spec: {policyName: $NS, validationActions: [Warn],
+		matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}}}}`)
+	for _, object := range []*lab.Object{rules, warns} {
 		l.Apply("setup", object)
 		l.Cleanup(func() {
 			_ = l.Resource(object).Delete(context.WithoutCancel(l.Context()), object.GetName(), metav1.DeleteOptions{})
