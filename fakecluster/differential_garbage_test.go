@@ -178,22 +178,22 @@ func (s side) scenes(t *testing.T) map[string]scene {
 // drain waits until the collector has seen all earlier writes and has begun on what they call for.
 // It gives the collector one more object of each kind to delete.
 func (s side) drain(t *testing.T) {
-	var pending []func() bool
+	const name = "marker"
+	var resources []dynamic.ResourceInterface
 	for i, kind := range ownerKinds {
 		p := &telling{story: story{kinds: []int{i}}, client: s.client, uids: map[int]types.UID{0: uuid.NewUUID()}}
-		marker := p.newObject(kind, "marker")
+		marker := p.newObject(kind, name)
 		marker.SetLabels(nil)
-		marker.SetOwnerReferences(p.references(map[int]bool{0: false}))
+		marker.SetOwnerReferences(p.references(map[int]bool{0: false})) // an owner that never existed
 		_, err := p.resource(kind).Create(t.Context(), marker, metav1.CreateOptions{})
 		must(t, err)
-		pending = append(pending, func() bool {
-			_, err := p.resource(kind).Get(t.Context(), "marker", metav1.GetOptions{})
-			return apierrors.IsNotFound(err)
-		})
+		resources = append(resources, p.resource(kind))
 	}
-	for _, gone := range pending {
-		must(t, wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, 10*time.Minute, true,
-			func(context.Context) (bool, error) { return gone(), nil }))
+	for _, resource := range resources {
+		must(t, wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, 10*time.Minute, true, func(ctx context.Context) (bool, error) {
+			_, err := resource.Get(ctx, name, metav1.GetOptions{})
+			return apierrors.IsNotFound(err), nil
+		}))
 	}
 }
 
@@ -247,8 +247,8 @@ func TestGarbageIsCollectedAsOnTheRealServer(t *testing.T) {
 		{name: "real", client: dynamic.NewForConfigOrDie(server.Config())}, {name: "fake", client: dynamic.NewForConfigOrDie(cluster.Config())},
 	}
 	stories, redrawn := map[string]story{}, 0
-	for i := range *deletions {
-		s := newStory(*firstSeed + uint64(i))
+	for n := range *deletions {
+		s := newStory(*firstSeed + uint64(n))
 		stories[s.id()], redrawn = s, redrawn+s.redrawn
 		for i := range sides {
 			sides[i].tellings = append(sides[i].tellings, &telling{s, sides[i].client, map[int]types.UID{}})
