@@ -72,8 +72,7 @@ func Apply(ctx context.Context, c *cluster.Cluster, inputs []Input, options Opti
 	unselected = append(unselected, hooks...)
 	tasks, index := r.resolve(tasks, r.applyGoal)
 	r.around.keep(r.refsOfManifests(tasks, unselected)...)
-	r.observe(tasks)
-	r.check(tasks, index)
+	r.check(tasks, index, (*Task).needsReading)
 	r.checkReleases(tasks, unselected)
 
 	set := r.openSet(tasks, index)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,27 +14,45 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/commit"
 	"github.com/fieldwarden/fieldwarden/internal/kinds"
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
+	"github.com/fieldwarden/fieldwarden/internal/parallel"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
-// check decides every task that can be decided before anything is written, and
-// makes the others wait for the task that they need.
-func (r *run) check(tasks []*Task, index index) {
+// check decides every task that can be decided before anything is written, and makes the
+// others wait for the task that they need. Those that unread accepts are read first, and
+// each is decided as soon as it has arrived.
+func (r *run) check(tasks []*Task, index index, unread func(*Task) bool) {
 	undecided := filter(tasks, (*Task).undecided)
-	r.begin(Checking, len(undecided))
-	for _, definitions := range []bool{true, false} {
-		r.each(filter(undecided, func(t *Task) bool { return definitions == (t.kind().Stage == kinds.Definitions) }), func(t *Task) {
-			r.checkOne(t, index.namespace(t.Ref.Namespace))
-			r.advance()
-		})
+	r.begin(Reading, len(filter(undecided, unread)))
+	var reading sync.WaitGroup
+	queues := []<-chan *Task{
+		r.readAhead(&reading, filter(undecided, (*Task).defines), unread),
+		r.readAhead(&reading, filter(undecided, func(t *Task) bool { return !t.defines() }), unread),
 	}
+	var checking sync.WaitGroup
+	checking.Go(func() {
+		for _, queue := range queues {
+			parallel.Drain(min(r.api.Concurrency(), cap(queue)), queue, func(t *Task) {
+				if r.ctx.Err() == nil && t.undecided() {
+					r.checkOne(t, index.namespace(t.Ref.Namespace))
+				}
+				r.advanceIn(Checking)
+			})
+		}
+	})
+	reading.Wait()
+	r.begin(Checking, len(undecided))
+	checking.Wait()
 	for _, t := range tasks {
 		if needed := missingNeed(t, index); needed != nil {
 			t.postpone(needed)
 		}
 	}
 }
+
+// defines reports whether other tasks depend on what is decided about this one, as on a namespace or a CRD.
+func (t *Task) defines() bool { return t.kind().Stage == kinds.Definitions }
 
 // checkOne is given the task of the object's namespace, if that is in the run.
 func (r *run) checkOne(t, namespace *Task) {

@@ -1,22 +1,30 @@
 package batch
 
 import (
+	"sync"
+
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 )
 
 // observe reads the live objects of the tasks that are still to be decided.
 func (r *run) observe(tasks []*Task) {
+	tasks = filter(tasks, (*Task).needsReading)
+	r.begin(Reading, len(tasks))
+	r.read(tasks, func(*Task) {})
+}
+
+func (t *Task) needsReading() bool { return t.undecided() && !t.unserved() }
+
+// read gives tasks their live objects. It calls then with each, from several goroutines.
+func (r *run) read(tasks []*Task, then func(*Task)) {
 	if r.ctx.Err() != nil {
 		return
 	}
-	tasks = filter(tasks, func(t *Task) bool { return t.undecided() && !t.unserved() })
 	keys := make([]cluster.Key, len(tasks))
 	for i, t := range tasks {
 		keys[i] = t.Key
 	}
-	r.begin(Reading, len(tasks))
 	r.api.Read(r.ctx, keys, func(i int, object cluster.Raw, err error) {
-		defer r.advance()
 		t := tasks[i]
 		t.Seen = object
 		if object == nil && err == nil && t.Manifest != nil {
@@ -29,7 +37,28 @@ func (r *run) observe(tasks []*Task) {
 		if err != nil && !t.unserved() {
 			r.fail(t, r.explainLookup(t, err))
 		}
+		r.advance()
+		then(t)
 	})
+}
+
+// readAhead reads the unread among some tasks in the background. It returns a queue that
+// gets each task when it is ready to be decided.
+func (r *run) readAhead(reading *sync.WaitGroup, tasks []*Task, unread func(*Task) bool) <-chan *Task {
+	queue := make(chan *Task, len(tasks))
+	var toRead []*Task
+	for _, t := range tasks {
+		if unread(t) {
+			toRead = append(toRead, t)
+		} else {
+			queue <- t
+		}
+	}
+	reading.Go(func() {
+		defer close(queue)
+		r.read(toRead, func(t *Task) { queue <- t })
+	})
+	return queue
 }
 
 // listMetadata lists the metadata of the objects that a label selector matches.

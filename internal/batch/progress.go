@@ -24,20 +24,29 @@ type meter struct {
 	tell    func(Progress)
 	mu      sync.Mutex
 	current Progress
+	// ahead counts the objects that are through the next phase before that has begun.
+	ahead int
 }
 
 func (m *meter) begin(phase string, total int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.current = Progress{Phase: phase, Total: total}
+	m.current, m.ahead = Progress{Phase: phase, Done: m.ahead, Total: total}, 0
 	if m.tell != nil && total > 0 {
 		m.tell(m.current)
 	}
 }
 
-func (m *meter) advance() {
+func (m *meter) advance() { m.advanceIn("") }
+
+// advanceIn counts an object as through a phase that may be the next one.
+func (m *meter) advanceIn(phase string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if phase != "" && phase != m.current.Phase {
+		m.ahead++
+		return
+	}
 	m.current.Done++
 	if m.tell != nil {
 		m.tell(m.current)

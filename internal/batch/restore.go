@@ -46,7 +46,7 @@ func Restore(ctx context.Context, c *cluster.Cluster, file string, how RestoreOp
 	leaving := filter(all, (*Task).removes)
 	tasks = append(tasks, r.findSuccessors(tasks, successors)...)
 	r.around.keep(refsOf(tasks)...)
-	r.check(tasks, index)
+	r.check(tasks, index, func(*Task) bool { return false })
 
 	var set *setRun
 	hasMembers := slices.ContainsFunc(tasks, func(t *Task) bool { return t.policy.Set != "" })

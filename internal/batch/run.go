@@ -6,10 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
 	"github.com/fieldwarden/fieldwarden/internal/commit"
+	"github.com/fieldwarden/fieldwarden/internal/parallel"
 	"github.com/fieldwarden/fieldwarden/internal/secret"
 )
 
@@ -45,17 +44,11 @@ func newRun(ctx context.Context, c *cluster.Cluster, options Options) *run {
 
 // each does something for some tasks at once, until the run is aborted.
 func (r *run) each(tasks []*Task, do func(*Task)) {
-	var workers errgroup.Group
-	workers.SetLimit(r.api.Concurrency())
-	for _, t := range tasks {
-		workers.Go(func() error {
-			if r.ctx.Err() == nil {
-				do(t)
-			}
-			return nil
-		})
-	}
-	_ = workers.Wait() // Each task holds its own error.
+	parallel.Each(r.api.Concurrency(), len(tasks), func(i int) {
+		if r.ctx.Err() == nil {
+			do(tasks[i])
+		}
+	})
 }
 
 // fail ends a task with an error, or the run if no other task would fare better.

@@ -61,6 +61,7 @@ func Main(version string) int {
 	case pluginName:
 		a.name = "kubectl " + programName
 	}
+	paceCollector()
 	ctx, stop := interruptible()
 	defer stop()
 	return a.run(ctx)

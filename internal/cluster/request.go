@@ -141,12 +141,11 @@ func (c *Cluster) send(ctx context.Context, r request) (reply Reply, err error) 
 
 	limited, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	var body bytes.Buffer
+	var body []byte
 	response, err := c.open(limited, r)
 	if err == nil {
 		defer func() { _ = response.Body.Close() }()
-		body.Grow(int(min(max(response.ContentLength, 0), 1<<20)) + bytes.MinRead)
-		_, err = body.ReadFrom(response.Body)
+		body, err = io.ReadAll(response.Body)
 	}
 	if err != nil {
 		dial, _ := errors.AsType[*net.OpError](err)
@@ -158,14 +157,14 @@ func (c *Cluster) send(ctx context.Context, r request) (reply Reply, err error) 
 		reply.Warnings = append(reply.Warnings, warning.Text)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
-		err = statusError(r, response, body.Bytes())
+		err = statusError(r, response, body)
 		reply.Doubt = response.StatusCode >= http.StatusInternalServerError && !precedesStorage(err)
 		return reply, err
 	}
-	if !looksLikeObject(body.Bytes()) && (r.method != http.MethodDelete || body.Len() > 0) {
+	if !looksLikeObject(body) && (r.method != http.MethodDelete || len(body) > 0) {
 		return Reply{Doubt: true}, c.unreachable(ctx, errNotAnAPIServer)
 	}
-	reply.Body = body.Bytes()
+	reply.Body = body
 	return reply, nil
 }
 

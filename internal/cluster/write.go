@@ -71,13 +71,9 @@ func (c *Cluster) Apply(ctx context.Context, key Key, content tree.Map, force bo
 	if force {
 		query.Set("force", "true")
 	}
-	// An apply rejects unknown fields in any case. The dry run leaves the server to its
-	// default, which warns of the rest. For that it parses the body a second time, which
-	// the write of the same content need not pay for again.
-	query.Del("fieldValidation")
-	if !options.DryRun {
-		query.Set("fieldValidation", metav1.FieldValidationIgnore)
-	}
+	// An apply rejects unknown fields in any case. All that validation adds is a second parse of
+	// the body, to look for repeated keys, which JSON made from a map cannot have.
+	query.Set("fieldValidation", metav1.FieldValidationIgnore)
 	return c.write(ctx, request{
 		method: http.MethodPatch, path: key.Resource.path(key.Namespace, key.Name),
 		query: query, contentType: string(types.ApplyYAMLPatchType),

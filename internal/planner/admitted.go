@@ -22,17 +22,28 @@ type defaultTest func(field fieldpath.Path) bool
 // leaving aside the server's defaults and its spelling of quantities.
 func (d *decider) altered(ours *fieldpath.Set, content tree.Map, isDefault defaultTest) (fields []fieldpath.Path) {
 	stored := tree.NewFinder(content)
-	ours.Iterate(func(field fieldpath.Path) {
-		want := d.inManifest.Value(field)
-		parts, isObject := want.(tree.Map)
-		if want == nil || isObject && len(parts) == 0 || emptyLike(want) != nil && tree.Below(ours, field...) != nil {
-			return // Its parts are fields of their own.
-		}
-		if !means(want, stored.Value(field), field[:len(field):len(field)], isDefault) &&
-			!d.unseen(field) && !kinds.AnyCovers(d.Ignore, field, content) && !kinds.AnyCovers(d.Absent, field, d.manifest) {
-			fields = append(fields, field.Copy())
-		}
-	})
+	var visit func(ours *fieldpath.Set, at fieldpath.Path, wanted, got any)
+	visit = func(ours *fieldpath.Set, at fieldpath.Path, wanted, got any) {
+		ours.Members.Iterate(func(element fieldpath.PathElement) {
+			want, _ := d.inManifest.Child(wanted, element)
+			parts, isObject := want.(tree.Map)
+			if want == nil || isObject && len(parts) == 0 || emptyLike(want) != nil && tree.Below(ours, element) != nil {
+				return // Its parts are fields of their own.
+			}
+			field := append(at, element) //nolint:gocritic // Siblings take turns at the same memory.
+			if have, _ := stored.Child(got, element); !means(want, have, field, isDefault) &&
+				!d.unseen(field) && !kinds.AnyCovers(d.Ignore, field, content) && !kinds.AnyCovers(d.Absent, field, d.manifest) {
+				fields = append(fields, field.Copy())
+			}
+		})
+		ours.Children.Iterate(func(element fieldpath.PathElement) {
+			if want, ok := d.inManifest.Child(wanted, element); ok {
+				have, _ := stored.Child(got, element)
+				visit(tree.Below(ours, element), append(at, element), want, have)
+			}
+		})
+	}
+	visit(ours, make(fieldpath.Path, 0, 16), d.manifest, content)
 	return fields
 }
 

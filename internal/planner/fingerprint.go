@@ -99,14 +99,14 @@ func (d *decider) requestDigest() string {
 // difference to us: others' fields, and those that are ignored or kept.
 func (d *decider) stateDigest(object *ownership.Object) string {
 	w := stateWalk{hasher: newHasher(object.Content), decider: d, content: object.Content,
-		finder: tree.NewFinder(object.Content), wanted: tree.NewFinder(d.manifest)}
+		finder: tree.NewFinder(object.Content), trail: make([]byte, 0, 256)}
 	ours := d.ours(object)
 	recorded := ours
 	if len(d.Ignore) > 0 {
 		recorded = tree.Filter(ours, func(field fieldpath.Path) bool { return !kinds.AnyCovers(d.Ignore, field, object.Content) })
 	}
 	record, _ := recorded.ToJSON() // It was parsed from JSON.
-	w.buffer = append(w.buffer, record...)
+	w.hash.Write(record)
 	var others []*fieldpath.Set
 	for _, entry := range object.Entries {
 		if !d.isOurs(entry) {
@@ -122,16 +122,30 @@ type hasher struct {
 	hash   hash.Hash
 	buffer []byte
 	secret bool
+	// names is a stack of the field names of the maps that are being visited.
+	names []string
 }
 
 func newHasher(content tree.Map) *hasher {
-	return &hasher{hash: sha256.New(), buffer: make([]byte, 0, 1024), secret: secret.Is(content)}
+	return &hasher{hash: sha256.New(), buffer: make([]byte, 0, 512), names: make([]string, 0, 24), secret: secret.Is(content)}
 }
 
 func (h *hasher) digest() string {
 	h.hash.Write(h.buffer)
 	return base64.RawURLEncoding.EncodeToString(h.hash.Sum(nil)[:digestBytes])
 }
+
+// pushNames returns a map's field names in order. They are valid until popNames.
+func (h *hasher) pushNames(fields tree.Map) []string {
+	mark := len(h.names)
+	for name := range fields {
+		h.names = append(h.names, name)
+	}
+	slices.Sort(h.names[mark:])
+	return h.names[mark:]
+}
+
+func (h *hasher) popNames(fields tree.Map) { h.names = h.names[:len(h.names)-len(fields)] }
 
 func appendText(buffer []byte, text string) []byte {
 	return append(append(strconv.AppendInt(buffer, int64(len(text)), 10), '"'), text...)
@@ -141,7 +155,7 @@ func (h *hasher) value(v any, depth int) {
 	switch v := v.(type) {
 	case tree.Map:
 		h.buffer = append(h.buffer, '{')
-		for _, name := range slices.Sorted(maps.Keys(v)) {
+		for _, name := range h.pushNames(v) {
 			child := v[name]
 			if data, _ := child.(tree.Map); depth == 0 && h.secret && name == "data" {
 				child = strings.Join(slices.Sorted(maps.Keys(data)), "/")
@@ -149,6 +163,7 @@ func (h *hasher) value(v any, depth int) {
 			h.buffer = appendText(h.buffer, name)
 			h.value(child, depth+1)
 		}
+		h.popNames(v)
 		h.buffer = append(h.buffer, '}')
 	case []any:
 		h.buffer = append(h.buffer, '[')
@@ -173,9 +188,9 @@ func (h *hasher) value(v any, depth int) {
 type stateWalk struct {
 	*hasher
 	*decider
-	content        tree.Map
-	finder, wanted *tree.Finder
-	trail          []byte // the path, as it is digested
+	content tree.Map
+	finder  *tree.Finder
+	trail   []byte // the path, as it is digested
 }
 
 // descend visits the parts of a value. ours and others are the entries' fields
@@ -183,10 +198,12 @@ type stateWalk struct {
 func (w *stateWalk) descend(v any, at fieldpath.Path, ours *fieldpath.Set, others []*fieldpath.Set, within bool) {
 	mark := len(w.trail)
 	if fields, ok := v.(tree.Map); ok {
-		for _, name := range slices.Sorted(maps.Keys(fields)) {
+		names := w.pushNames(fields)
+		for i, name := range names {
 			w.trail = appendText(w.trail[:mark], name)
-			w.visit(fields[name], append(at, fieldpath.PathElement{FieldName: &name}), ours, others, within)
+			w.visit(fields[name], append(at, fieldpath.PathElement{FieldName: &names[i]}), ours, others, within)
 		}
+		w.popNames(fields)
 	} else if items, ok := v.([]any); ok {
 		elements := make([]fieldpath.PathElement, len(items))
 		for _, set := range append([]*fieldpath.Set{ours}, others...) {
@@ -223,7 +240,7 @@ func (w *stateWalk) visit(v any, at fieldpath.Path, parentOurs *fieldpath.Set, p
 		return
 	}
 	container, foreign := emptyLike(v) != nil, !within && !held && ours == nil
-	if foreign && container && w.wanted.Has(at) {
+	if foreign && container && w.inManifest.Has(at) {
 		// No entry records a list that is applied empty, yet an apply brings it back.
 		w.buffer = append(append(w.buffer, w.trail...), '+')
 	}

@@ -32,20 +32,23 @@ func (f *Finder) Get(path fieldpath.Path) (any, bool) {
 	var v any = f.content
 	for _, element := range path {
 		var ok bool
-		if list, isList := v.([]any); isList {
-			i := f.Index(list, element)
-			ok = i >= 0
-			if ok {
-				v = list[i]
-			}
-		} else {
-			v, ok = Child(v, element)
-		}
-		if !ok {
+		if v, ok = f.Child(v, element); !ok {
 			return nil, false
 		}
 	}
 	return v, true
+}
+
+// Child is the function Child, for a part of the Finder's content.
+func (f *Finder) Child(v any, element fieldpath.PathElement) (any, bool) {
+	list, isList := v.([]any)
+	if !isList {
+		return Child(v, element)
+	}
+	if i := f.Index(list, element); i >= 0 {
+		return list[i], true
+	}
+	return nil, false
 }
 
 // Place returns path with the list items that exist named by their index, so

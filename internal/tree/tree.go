@@ -41,8 +41,12 @@ func Equal(a, b any) bool {
 	case []any:
 		b, ok := b.([]any)
 		return ok && slices.EqualFunc(a, b, Equal)
-	case string:
+	case string, bool:
 		return a == b
+	case int64:
+		if b, ok := b.(int64); ok {
+			return a == b
+		}
 	}
 	return value.Equals(value.NewValueInterface(a), value.NewValueInterface(b))
 }

@@ -13,7 +13,8 @@ import (
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/sync/errgroup"
+
+	"github.com/fieldwarden/fieldwarden/internal/parallel"
 )
 
 // Document is one YAML document, or one value of a JSON stream.
@@ -193,16 +194,6 @@ func unalias(node *yaml.Node) *yaml.Node {
 }
 
 // Parallel calls do(0) to do(n-1) on all processors, and waits for them.
-func Parallel(n int, do func(i int)) {
-	var workers errgroup.Group
-	workers.SetLimit(min(runtime.GOMAXPROCS(0), maxWorkers))
-	for i := range n {
-		workers.Go(func() error {
-			do(i)
-			return nil
-		})
-	}
-	_ = workers.Wait() // No worker returns an error.
-}
+func Parallel(n int, do func(i int)) { parallel.Each(min(runtime.GOMAXPROCS(0), maxWorkers), n, do) }
 
 func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
