@@ -29,17 +29,23 @@ func (r *run) resolve(all []*Task, goalOf func(*Task) planner.Goal) ([]*Task, in
 	r.each(oneOfEachKind(tasks), func(t *Task) {
 		_, _ = r.resourceFor(t) // This only makes the requests overlap.
 	})
+	// CRDs come first, because locating a custom resource may read the manifest of its CRD.
+	for _, isCRD := range []bool{true, false} {
+		r.each(filter(tasks, func(t *Task) bool { return isCRD == (t.id().kind == kinds.CRD) }), func(t *Task) {
+			if crd := crds[t.id().kind]; crd != nil && !isCRD {
+				t.definition = &definition{crd: crd}
+			}
+			if err := r.locate(t); err != nil {
+				r.fail(t, err)
+				return
+			}
+			t.policy, t.rules = r.Rules.For(t.Ref, t.Manifest)
+		})
+	}
 	resolved := make(index, len(tasks))
-	for _, t := range tasks {
+	for _, t := range filter(tasks, (*Task).undecided) {
 		if r.ctx.Err() != nil {
 			break
-		}
-		if crd := crds[t.id().kind]; crd != nil {
-			t.definition = &definition{crd: crd}
-		}
-		if err := r.locate(t); err != nil {
-			r.fail(t, err)
-			continue
 		}
 		if first, twice := resolved[t.id()]; twice {
 			repeats[t] = tree.Equal(first.Manifest, t.Manifest)
@@ -48,7 +54,6 @@ func (r *run) resolve(all []*Task, goalOf func(*Task) planner.Goal) ([]*Task, in
 			continue
 		}
 		resolved[t.id()] = t
-		t.policy, t.rules = r.Rules.For(t.Ref, t.Manifest)
 		t.Goal = goalOf(t)
 	}
 	return filter(all, func(t *Task) bool { return !repeats[t] }), resolved

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/fieldwarden/fieldwarden"
@@ -146,6 +147,7 @@ func (a *app) runBatch(command *cobra.Command, b *batch, r result, operate opera
 		// What an unread manifest holds would look as if it had left the set.
 		b.options.Prune = false
 	}
+	refs := refsOf(objects) // The objects themselves may be collected once the run has normalized them.
 	// Without its policy, an object would be checked against the wrong rules.
 	if policyErr == nil && (readErr == nil || len(objects) > 0) {
 		r.plan, r.err = a.call(ctx, b.options, func(ctx context.Context, client *fieldwarden.Client) (*plan.Plan, error) {
@@ -153,7 +155,7 @@ func (a *app) runBatch(command *cobra.Command, b *batch, r result, operate opera
 		})
 	}
 	if !b.selector.given() && (r.err != nil || policyErr != nil) {
-		r.objects = countDistinct(objects)
+		r.objects = sets.New(refs...).Len() // Manifests may repeat an object.
 	}
 	r.err = errors.Join(policyErr, readErr, r.err)
 	return a.report(r)

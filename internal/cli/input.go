@@ -66,15 +66,14 @@ func (a *app) read(ctx context.Context, in input, policyFile string) ([]runtime.
 	return fieldwarden.Objects(objects), manifest.WithoutProblemsOf(policyFile, err)
 }
 
-// countDistinct counts an object once however often the manifests repeat it.
-func countDistinct(objects []runtime.Object) int {
-	refs := map[plan.Ref]bool{}
+func refsOf(objects []runtime.Object) []plan.Ref {
+	refs := make([]plan.Ref, 0, len(objects))
 	for _, object := range objects {
 		if m, ok := object.(fieldwarden.Manifest); ok {
-			refs[plan.Ref{APIVersion: m.GetAPIVersion(), Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}] = true
+			refs = append(refs, plan.Ref{APIVersion: m.GetAPIVersion(), Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()})
 		}
 	}
-	return len(refs)
+	return refs
 }
 
 // untilCancelled leaves read behind when the context ends: nothing can cancel a

@@ -23,22 +23,20 @@ type Raw []byte
 // lenient skips checks that the server's own encoder has made needless.
 var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+var decoders = sync.Pool{New: func() any { return new(objectDecoder) }}
 
 // Object decodes an object of a resource and parses its owners. It fills in
 // the kind, which the items of a list lack.
 func (r Raw) Object(resource Resource) (*ownership.Object, error) {
-	decoder, _ := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(decoder)
-	decoder.Reset(bytes.NewBuffer(r), lenient)
-	d := objectDecoder{Decoder: decoder}
+	d := r.decoder()
+	defer d.release()
 	v, err := d.value(false)
 	content, isObject := v.(tree.Map)
 	if err != nil || !isObject {
 		return nil, fmt.Errorf("the server's answer is not a %s", resource.Kind)
 	}
 	content["apiVersion"], content["kind"] = resource.GroupVersion().String(), resource.Kind
-	return ownership.NewObject(content, d.managedFields)
+	return d.owners.Object(content, d.managedFields)
 }
 
 // Unstructured decodes an object of a resource whole, managedFields included.
@@ -54,8 +52,20 @@ func (r Raw) Unstructured(resource Resource) (*unstructured.Unstructured, error)
 // An objectDecoder sets managedFields aside, rather than building maps of them
 // that would only be parsed again.
 type objectDecoder struct {
-	*jsontext.Decoder
+	jsontext.Decoder
 	managedFields []metav1.ManagedFieldsEntry
+	owners        ownership.Parser
+}
+
+func (r Raw) decoder() *objectDecoder {
+	d, _ := decoders.Get().(*objectDecoder)
+	d.Reset(bytes.NewBuffer(r), lenient)
+	return d
+}
+
+func (d *objectDecoder) release() {
+	d.managedFields = nil
+	decoders.Put(d)
 }
 
 func (d *objectDecoder) value(isMetadata bool) (any, error) {
@@ -100,7 +110,7 @@ func (d *objectDecoder) fields(isMetadata bool) (tree.Map, error) {
 		}
 		name := token.String()
 		if isMetadata && name == "managedFields" {
-			err = jsonv2.UnmarshalDecode(d.Decoder, &d.managedFields)
+			err = jsonv2.UnmarshalDecode(&d.Decoder, &d.managedFields)
 		} else {
 			fields[name], err = d.value(name == "metadata" && d.StackDepth() == 1)
 		}
@@ -123,9 +133,8 @@ func (r Raw) Version() (version Version) {
 
 // metadata returns two strings of the metadata, reading no further than it must.
 func (r Raw) metadata(first, second string) (a, b string) {
-	decoder, _ := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(decoder)
-	decoder.Reset(bytes.NewBuffer(r), lenient)
+	decoder := r.decoder()
+	defer decoder.release()
 	for a == "" || b == "" {
 		token, err := decoder.ReadToken()
 		depth := decoder.StackDepth()

@@ -1,7 +1,6 @@
 package ownership
 
 import (
-	"bytes"
 	"fmt"
 	"time"
 
@@ -23,12 +22,14 @@ type Entry struct {
 	Time time.Time
 	// Fields is what the entry owns. A Secret's stringData keys are listed
 	// under data, where the server stores them. Replace the set to change it:
-	// copies of an Entry share it.
+	// copies of an Entry share it, and so do other objects' entries.
 	Fields *fieldpath.Set
 
 	// recorded is Fields as the server spells it, and read is Fields as it was
 	// parsed. Both are nil where the spellings agree.
 	recorded, read *fieldpath.Set
+	// parsed is where Fields came from, unless it has been replaced since.
+	parsed *record
 }
 
 // Applied reports whether the entry comes from a server-side apply.
@@ -69,22 +70,25 @@ func (e Entry) Encode() (metav1.ManagedFieldsEntry, error) {
 	return encoded, nil
 }
 
-func parseEntry(encoded metav1.ManagedFieldsEntry) (Entry, error) {
+func (p *Parser) entry(encoded metav1.ManagedFieldsEntry) (Entry, error) {
 	entry := Entry{
 		Manager:     encoded.Manager,
 		Operation:   encoded.Operation,
 		Subresource: encoded.Subresource,
 		APIVersion:  encoded.APIVersion,
-		Fields:      fieldpath.NewSet(),
 	}
 	if encoded.Time != nil {
 		entry.Time = encoded.Time.UTC()
 	}
-	if encoded.FieldsV1 != nil {
-		if err := entry.Fields.FromJSON(bytes.NewReader(encoded.FieldsV1.GetRawBytes())); err != nil {
-			return Entry{}, fmt.Errorf("the managedFields entry of %q is damaged: %w", encoded.Manager, err)
-		}
+	if encoded.FieldsV1 == nil {
+		entry.Fields = fieldpath.NewSet()
+		return entry, nil
 	}
+	parsed, err := p.parse(encoded.FieldsV1.GetRawBytes())
+	if err != nil {
+		return Entry{}, fmt.Errorf("the managedFields entry of %q is damaged: %w", encoded.Manager, err)
+	}
+	entry.Fields, entry.parsed = parsed.fields, parsed
 	return entry, nil
 }
 

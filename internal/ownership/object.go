@@ -43,10 +43,15 @@ func Read(object *unstructured.Unstructured) (*Object, error) {
 
 // NewObject is [Read] for a caller that holds content and managedFields apart.
 func NewObject(content map[string]any, managedFields []metav1.ManagedFieldsEntry) (*Object, error) {
+	return new(Parser).Object(content, managedFields)
+}
+
+// Object is [NewObject].
+func (p *Parser) Object(content map[string]any, managedFields []metav1.ManagedFieldsEntry) (*Object, error) {
 	object := &Object{Content: content, Entries: make([]Entry, 0, len(managedFields))}
 	secret := object.GroupKind() == schema.GroupKind{Kind: "Secret"}
 	for _, encoded := range managedFields {
-		entry, err := parseEntry(encoded)
+		entry, err := p.entry(encoded)
 		if err != nil {
 			return nil, err
 		}
@@ -60,7 +65,7 @@ func NewObject(content map[string]any, managedFields []metav1.ManagedFieldsEntry
 
 // GroupKind returns the object's API group and kind.
 func (o *Object) GroupKind() schema.GroupKind {
-	return (&unstructured.Unstructured{Object: o.Content}).GroupVersionKind().GroupKind()
+	return RefOf(o.Content).GroupVersionKind().GroupKind()
 }
 
 // OwnersOf returns the entries that hold exactly this field. A part of an
@@ -81,6 +86,9 @@ func (o *Object) metadata(names ...string) string {
 
 // RefOf names the object that has this content.
 func RefOf(content tree.Map) plan.Ref {
-	object := unstructured.Unstructured{Object: content}
-	return plan.Ref{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+	metadata := tree.Field[tree.Map](content, "metadata")
+	return plan.Ref{
+		APIVersion: tree.Field[string](content, "apiVersion"), Kind: tree.Field[string](content, "kind"),
+		Namespace: tree.Field[string](metadata, "namespace"), Name: tree.Field[string](metadata, "name"),
+	}
 }

@@ -19,8 +19,8 @@ func (d *decider) claimable(entry ownership.Entry) bool {
 
 // byHand reports whether an entry is a person's, on an object that is ours.
 func (d *decider) byHand(entry ownership.Entry) bool {
-	kind := entry.KindWith(d.Person)
-	return (kind == plan.Person || kind == plan.KubectlApply) && d.claimable(entry) && !entry.IsOneOf(d.Trust)
+	return d.claimable(entry) && !entry.IsOneOf(d.Trust) &&
+		slices.Contains([]plan.ManagerKind{plan.Person, plan.KubectlApply}, entry.KindWith(d.Person))
 }
 
 // managerOf describes the manager of an entry, as the kind that the policy takes it for.

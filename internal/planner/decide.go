@@ -272,13 +272,16 @@ func (d *decider) isOurs(entry ownership.Entry) bool {
 	return entry.Manager == d.Manager && entry.Applied() && entry.Subresource == ""
 }
 
-// ours returns the fields of our Apply entry.
-func (d *decider) ours(object *ownership.Object) *fieldpath.Set {
+// ourEntry returns our Apply entry, or one with no fields.
+func (d *decider) ourEntry(object *ownership.Object) ownership.Entry {
 	if i := slices.IndexFunc(object.Entries, d.isOurs); i >= 0 {
-		return object.Entries[i].Fields
+		return object.Entries[i]
 	}
-	return fieldpath.NewSet()
+	return ownership.Entry{Fields: fieldpath.NewSet()}
 }
+
+// ours returns the fields of our Apply entry.
+func (d *decider) ours(object *ownership.Object) *fieldpath.Set { return d.ourEntry(object).Fields }
 
 func (d *decider) ignores(field fieldpath.Path) bool {
 	return kinds.AnyCovers(d.Ignore, field, d.live.Content)

@@ -17,7 +17,7 @@ import (
 func (d *decider) drift(object *ownership.Object, leftovers *fieldpath.Set) (drift []plan.Drift) {
 	var drifters, others []ownership.Entry
 	for _, entry := range object.Entries {
-		if d.byHand(entry) || entry.Kind() == plan.DeployTool && d.claimable(entry) && !entry.IsOneOf(d.Trust) {
+		if d.byHand(entry) || d.claimable(entry) && entry.Kind() == plan.DeployTool && !entry.IsOneOf(d.Trust) {
 			drifters = append(drifters, entry)
 		} else {
 			others = append(others, entry)

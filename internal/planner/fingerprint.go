@@ -100,13 +100,12 @@ func (d *decider) requestDigest() string {
 func (d *decider) stateDigest(object *ownership.Object) string {
 	w := stateWalk{hasher: newHasher(object.Content), decider: d, content: object.Content,
 		finder: tree.NewFinder(object.Content), trail: make([]byte, 0, 256)}
-	ours := d.ours(object)
-	recorded := ours
+	entry := d.ourEntry(object)
+	ours := entry.Fields
 	if len(d.Ignore) > 0 {
-		recorded = tree.Filter(ours, func(field fieldpath.Path) bool { return !kinds.AnyCovers(d.Ignore, field, object.Content) })
+		entry.Fields = tree.Filter(ours, func(field fieldpath.Path) bool { return !kinds.AnyCovers(d.Ignore, field, object.Content) })
 	}
-	record, _ := recorded.ToJSON() // It was parsed from JSON.
-	w.hash.Write(record)
+	w.hash.Write(entry.FieldsJSON())
 	var others []*fieldpath.Set
 	for _, entry := range object.Entries {
 		if !d.isOurs(entry) {
@@ -173,6 +172,8 @@ func (h *hasher) value(v any, depth int) {
 		h.buffer = append(h.buffer, ']')
 	case string:
 		h.buffer = appendText(h.buffer, v)
+	case int64:
+		h.buffer = append(strconv.AppendInt(append(h.buffer, '('), v, 10), ')')
 	default:
 		h.buffer = fmt.Appendf(h.buffer, "(%v)", v)
 	}

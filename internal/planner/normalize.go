@@ -90,17 +90,23 @@ func normalizeStrings(parent tree.Map, at, name string, without ...string) (prob
 	if !isMap && parent[name] != nil {
 		return []string{fmt.Sprintf("%s.%s is %s, not a map of strings", at, name, typeName(parent[name]))}
 	}
-	kept := make(tree.Map, len(values))
+	var dropped []string
 	for key, v := range values {
 		if _, isString := v.(string); v != nil && !isString {
 			problems = append(problems, fmt.Sprintf("%s%s is %s, not a string: put it in quotes",
 				at, pathString(tree.Path(name, key)), typeName(v)))
-		} else if v != nil && !slices.Contains(without, key) {
-			kept[key] = v
+		} else if v == nil || slices.Contains(without, key) {
+			dropped = append(dropped, key)
 		}
 	}
-	parent[name] = kept
-	if len(kept) == 0 {
+	if dropped != nil {
+		values = maps.Clone(values)
+		parent[name] = values
+	}
+	for _, key := range dropped {
+		delete(values, key)
+	}
+	if len(values) == 0 {
 		delete(parent, name)
 	}
 	slices.Sort(problems)
@@ -124,7 +130,10 @@ func typeName(v any) string {
 // foldStringData moves stringData into data as the server would, so that the
 // stored keys have an owner and go when the manifest drops them.
 func foldStringData(manifest tree.Map) (problems []string) {
-	data := tree.Field[tree.Map](manifest, "data")
+	data := maps.Clone(tree.Field[tree.Map](manifest, "data"))
+	if data != nil {
+		manifest["data"] = data
+	}
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		decoded, err := base64.StdEncoding.DecodeString(tree.Field[string](data, key))
 		if err != nil {

@@ -21,7 +21,7 @@ var (
 		"internal/shell",
 	}
 	belowCommit = append(without(belowPlanner, "internal/applyset"), "internal/planner", "internal/cluster")
-	belowBatch  = slices.Concat(belowCommit, []string{"internal/commit", "internal/applyset", "internal/backup", "internal/cascade", "internal/ready", "internal/helmstore"})
+	belowBatch  = slices.Concat(belowCommit, []string{"internal/commit", "internal/applyset", "internal/backup", "internal/cascade", "internal/ready", "internal/helmstore", "internal/parallel"})
 	// forServers never holds the root package, batch, commit, planner or cluster.
 	forServers = []string{"internal/server/...", "internal/manifest", "internal/tree", "internal/yamlfile"}
 )
@@ -77,7 +77,8 @@ var mayImport = map[string][]string{
 	"internal/shell":     nil,
 	"internal/textlines": nil,
 	"internal/tree":      nil,
-	"internal/yamlfile":  nil,
+	"internal/parallel":  nil,
+	"internal/yamlfile":  {"internal/parallel"},
 
 	"conformance":                      {"internal/tree"},
 	"fakecluster":                      forServers,
