@@ -32,6 +32,8 @@ type surroundings struct {
 	// staying must outlast the run, and going are deleted by it.
 	staying map[objectID]plan.Ref
 	going   []*cascade.Node
+	// unfiled are yet to be put in staying, which most runs never ask about.
+	unfiled [][]plan.Ref
 	// planned are objects with the owners that the run's writes give them.
 	planned []*cascade.Node
 	// graph is nil after any of the above has changed.
@@ -58,9 +60,15 @@ func newSurroundings(r *run) *surroundings {
 func (s *surroundings) keep(refs ...plan.Ref) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, ref := range refs {
+	s.unfiled = append(s.unfiled, refs)
+}
+
+func (s *surroundings) allStaying() map[objectID]plan.Ref {
+	for _, ref := range slices.Concat(s.unfiled...) {
 		s.staying[idOf(ref)] = ref
 	}
+	s.unfiled = nil
+	return s.staying
 }
 
 // expectDeletes says which objects the run deletes, and lists what they could take along.
@@ -153,7 +161,7 @@ func (s *surroundings) falloutOf(root *cascade.Node) (fallout planner.Fallout, e
 		return fallout, err
 	}
 	for _, node := range s.currentGraph().Taken(root) {
-		if _, stays := s.staying[idOf(node.Ref)]; stays {
+		if _, stays := s.allStaying()[idOf(node.Ref)]; stays {
 			fallout.Dependents = append(fallout.Dependents, planner.Dependent{Ref: node.Ref, Protected: "stays"})
 		} else if !s.graph.Going(node) {
 			fallout.Dependents = append(fallout.Dependents, planner.Dependent{Ref: node.Ref, Protected: s.protection(node)})
@@ -168,7 +176,7 @@ func (s *surroundings) falloutOf(root *cascade.Node) (fallout planner.Fallout, e
 // stayingIn returns the objects that must stay in a namespace, which a user who may not
 // list their kinds would not find there.
 func (s *surroundings) stayingIn(namespace string) (held []planner.Dependent) {
-	for _, ref := range s.staying {
+	for _, ref := range s.allStaying() {
 		if ref.Namespace == namespace {
 			held = append(held, planner.Dependent{Ref: ref, Protected: "stays"})
 		}

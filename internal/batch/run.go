@@ -75,7 +75,7 @@ func (r *run) decide(t *Task) {
 	}
 	t.Result, t.checked = checked.Result, nil
 	if t.Step.Action.Writes() {
-		t.checked = &checked
+		t.checked = new(checked) // A copy, so that most never reach the heap.
 	}
 }
 

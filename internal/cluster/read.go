@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // What a read costs, measured in the objects that a list could carry instead.
@@ -45,6 +46,14 @@ type objectName struct{ namespace, name string }
 // wanted maps the objects that are still to be read to their keys' positions.
 type wanted map[objectName]int
 
+func (w wanted) namespaces() sets.Set[string] {
+	namespaces := sets.New[string]()
+	for name := range w {
+		namespaces.Insert(name.namespace)
+	}
+	return namespaces
+}
+
 func (w wanted) byNamespace() map[string]wanted {
 	groups := map[string]wanted{}
 	for name, i := range w {
@@ -63,7 +72,7 @@ type reader struct {
 }
 
 func (r *reader) read(ctx context.Context, objects wanted) {
-	if len(objects) > fewObjects && len(objects.byNamespace()) > fewNamespaces {
+	if len(objects) > fewObjects && len(objects.namespaces()) > fewNamespaces {
 		r.list(ctx, "", objects)
 	}
 	var namespaces sync.WaitGroup

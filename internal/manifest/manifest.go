@@ -164,7 +164,7 @@ func identityProblems(object map[string]any) []string {
 	return problems
 }
 
-var plainLabel = regexp.MustCompile(`^[\w.:/-]{1,300}$`)
+var plainLabel = regexp.MustCompile(`^[\w.:/-]+$`)
 
 // label names an object as well as it can be named.
 func label(object map[string]any) string {
@@ -172,7 +172,7 @@ func label(object map[string]any) string {
 	switch both := strings.Trim(kind+"/"+name, "/"); {
 	case both == "":
 		return "not a Kubernetes object"
-	case plainLabel.MatchString(both):
+	case len(both) <= 300 && plainLabel.MatchString(both):
 		return both
 	default:
 		return fmt.Sprintf("%.80q", both)

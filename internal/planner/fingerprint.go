@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -99,7 +100,7 @@ func (d *decider) requestDigest() string {
 // difference to us: others' fields, and those that are ignored or kept.
 func (d *decider) stateDigest(object *ownership.Object) string {
 	w := stateWalk{hasher: newHasher(object.Content), decider: d, content: object.Content,
-		finder: tree.NewFinder(object.Content), trail: make([]byte, 0, 256)}
+		finder: tree.NewFinder(object.Content)}
 	entry := d.ourEntry(object)
 	ours := entry.Fields
 	if len(d.Ignore) > 0 {
@@ -123,15 +124,27 @@ type hasher struct {
 	secret bool
 	// names is a stack of the field names of the maps that are being visited.
 	names []string
+	// trail is the path of a stateWalk, as it is digested.
+	trail []byte
 }
+
+// hashers spare a run that changes nothing a sixth of its garbage.
+var hashers = sync.Pool{New: func() any { return &hasher{hash: sha256.New(), buffer: make([]byte, 0, 4096)} }}
 
 func newHasher(content tree.Map) *hasher {
-	return &hasher{hash: sha256.New(), buffer: make([]byte, 0, 512), names: make([]string, 0, 24), secret: secret.Is(content)}
+	h, _ := hashers.Get().(*hasher)
+	h.secret = secret.Is(content)
+	return h
 }
 
+// digest ends the use of a hasher.
 func (h *hasher) digest() string {
+	defer hashers.Put(h)
 	h.hash.Write(h.buffer)
-	return base64.RawURLEncoding.EncodeToString(h.hash.Sum(nil)[:digestBytes])
+	digest := base64.RawURLEncoding.EncodeToString(h.hash.Sum(h.buffer[:0])[:digestBytes])
+	h.hash.Reset()
+	h.buffer = h.buffer[:0]
+	return digest
 }
 
 // pushNames returns a map's field names in order. They are valid until popNames.
@@ -191,7 +204,6 @@ type stateWalk struct {
 	*decider
 	content tree.Map
 	finder  *tree.Finder
-	trail   []byte // the path, as it is digested
 }
 
 // descend visits the parts of a value. ours and others are the entries' fields
