@@ -5,17 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 )
 
 // sample is one run of one command.
@@ -78,79 +71,4 @@ func (l *lab) counting(ctx context.Context, run func() (sample, error)) (sample,
 	requests, err := recorded()
 	s.Requests = len(requests)
 	return s, err
-}
-
-var collections = []string{"/api/v1/namespaces/%s/configmaps", "/apis/apps/v1/namespaces/%s/deployments",
-	"/api/v1/namespaces/%s/services", "/api/v1/namespaces/%s/secrets", "/api/v1/namespaces/%s/serviceaccounts"}
-
-// floor times what no tool can avoid: a new connection, and one LIST of each kind.
-func (l *lab) floor(ctx context.Context, j job) (sample, error) {
-	return l.counting(ctx, func() (sample, error) {
-		start := time.Now()
-		err := listAll(ctx, j, func(_ int, body io.Reader) error {
-			_, err := io.Copy(io.Discard, body)
-			return err
-		})
-		return sample{Time: time.Since(start)}, err
-	})
-}
-
-// verify checks that a tool did the work for which it is about to get credit.
-func verify(ctx context.Context, j job, objects, revision int) error {
-	return listAll(ctx, j, func(collection int, body io.Reader) error {
-		var list struct {
-			Items []struct {
-				Metadata struct{ Labels map[string]string }
-				Data     map[string]string
-			}
-		}
-		if err := json.NewDecoder(body).Decode(&list); err != nil {
-			return err
-		}
-		stored, revised, apps := 0, 0, objects/objectsPerApp
-		for _, item := range list.Items {
-			if item.Metadata.Labels["app.kubernetes.io/part-of"] == "shop" {
-				stored++
-			}
-			if item.Data["REVISION"] == fmt.Sprint(revision) {
-				revised++
-			}
-		}
-		if stored < apps || collection == 0 && revised < apps/changeEvery {
-			return fmt.Errorf("%s has %d of %d objects, %d at revision %d", fmt.Sprintf(collections[collection], j.namespace), stored, apps, revised, revision)
-		}
-		return nil
-	})
-}
-
-func listAll(ctx context.Context, j job, read func(collection int, body io.Reader) error) error {
-	config, err := clientcmd.BuildConfigFromFlags("", j.kubeconfig)
-	if err != nil {
-		return err
-	}
-	// A dialer of its own keeps client-go from reusing an earlier connection.
-	config.Dial, config.DisableCompression = (&net.Dialer{}).DialContext, true
-	client, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return err
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	for i, path := range collections {
-		group.Go(func() error {
-			request, err := http.NewRequestWithContext(ctx, http.MethodGet, config.Host+fmt.Sprintf(path, j.namespace), http.NoBody)
-			if err != nil {
-				return err
-			}
-			response, err := client.Do(request)
-			if err != nil {
-				return err
-			}
-			defer func() { _ = response.Body.Close() }()
-			if response.StatusCode != http.StatusOK {
-				return fmt.Errorf("GET %s: %s", request.URL, response.Status)
-			}
-			return read(i, response.Body)
-		})
-	}
-	return group.Wait()
 }

@@ -17,24 +17,18 @@ import (
 // result is what one scenario measured.
 type result struct {
 	scenario
-	rows  []row
-	floor row
+	rows, floors []row
 }
 
-// row is the turns of one tool. The floor has no tool.
+// row is the turns of one tool, or of a floor.
 type row struct {
 	tool    *tool
 	samples []sample
 }
 
-func (r row) title() string {
-	if r.tool == nil {
-		return "five plain LISTs"
-	}
-	return r.tool.title
-}
+func (r row) title() string { return r.tool.title }
 
-func (r row) isUs() bool { return r.tool != nil && r.tool.name == us }
+func (r row) isUs() bool { return r.tool.name == us }
 
 func (r row) spent() (total time.Duration) {
 	for _, s := range r.samples {
@@ -56,10 +50,13 @@ func (r row) summary() (typical sample, fastest, slowest time.Duration) {
 
 // shown is the rows that have samples, with the floor last.
 func (r result) shown() []row {
-	return slices.DeleteFunc(append(slices.Clone(r.rows), r.floor), func(r row) bool { return len(r.samples) == 0 })
+	return slices.DeleteFunc(slices.Concat(r.rows, r.floors), func(r row) bool { return len(r.samples) == 0 })
 }
 
 func (r result) heading() string {
+	if r.bundle {
+		return "Prometheus Operator, " + r.title
+	}
 	if r.objects == 1 {
 		return "1 object, " + r.title
 	}
@@ -74,7 +71,11 @@ func (r result) relative(other row) string {
 	}
 	base, _, _ := r.rows[ours].summary()
 	theirs, _, _ := other.summary()
-	return fmt.Sprintf("%.1f×", float64(theirs.Time)/float64(base.Time))
+	ratio := float64(theirs.Time) / float64(base.Time)
+	if ratio < 2 {
+		return fmt.Sprintf("%.2f×", ratio)
+	}
+	return fmt.Sprintf("%.1f×", ratio)
 }
 
 func table(results []result) string {

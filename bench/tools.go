@@ -39,6 +39,8 @@ type tool struct {
 	path   string
 	// apply and diff are the arguments of each. A tool with no diff has none.
 	apply, diff []string
+	// prune are those of an apply that deletes what has left the manifests.
+	prune []string
 }
 
 const (
@@ -52,12 +54,15 @@ const (
 
 // Every tool runs with no client-side rate limit where it has a way to lift one.
 func allTools() []*tool {
+	ourPrune := []string{"apply", "--prune", "--set", "shop"}
+	upgrade := []string{"upgrade", "--install", "--qps=100000", "--burst-limit=100000"}
 	return []*tool{
-		{name: us, title: "fieldwarden", source: "../cmd/fieldwarden", apply: []string{"apply"}, diff: []string{"diff"}},
-		{name: kubectl, title: "kubectl", apply: []string{"apply", "--server-side"}, diff: []string{"diff", "--server-side"}},
+		{name: us, title: "fieldwarden", source: "../cmd/fieldwarden", apply: []string{"apply"}, diff: []string{"diff"}, prune: ourPrune},
+		{name: kubectl, title: "kubectl", apply: []string{"apply", "--server-side"}, diff: []string{"diff", "--server-side"},
+			prune: []string{"apply", "--server-side", "--prune", "--applyset", "shop"}},
 		{name: flux, title: "Flux ssa", source: "flux", diff: []string{"-diff"}},
-		{name: helm, title: "Helm", apply: []string{"upgrade", "--install", "--qps=100000", "--burst-limit=100000"}},
-		{name: baseline, title: "baseline", apply: []string{"apply"}, diff: []string{"diff"}},
+		{name: helm, title: "Helm", apply: upgrade, prune: upgrade},
+		{name: baseline, title: "baseline", apply: []string{"apply"}, diff: []string{"diff"}, prune: ourPrune},
 	}
 }
 
