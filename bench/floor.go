@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,8 +35,10 @@ const bareConcurrency = 32
 
 // object is a manifest in the form in which it is sent.
 type object struct {
-	collection, name string
-	body             []byte
+	// collection is a URL's path, and resource is its name for kubectl.
+	collection, resource string
+	namespace, name      string
+	body                 []byte
 }
 
 func (o object) path() string { return o.collection + "/" + o.name }
@@ -60,15 +63,16 @@ func objectsIn(manifests []byte, namespace string) (objects []object, err error)
 		if kind.Group == "" {
 			path = "/api/v1"
 		}
-		if !slices.Contains([]string{"CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding"}, kind.Kind) {
-			path += "/namespaces/" + namespace
+		home := cmp.Or(content.GetNamespace(), namespace)
+		if !slices.Contains([]string{"Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding"}, kind.Kind) {
+			path += "/namespaces/" + home
 		}
 		body, err := content.MarshalJSON()
 		if err != nil {
 			return nil, err
 		}
 		resource, _ := meta.UnsafeGuessKindToResource(kind)
-		objects = append(objects, object{path + "/" + resource.Resource, content.GetName(), body})
+		objects = append(objects, object{path + "/" + resource.Resource, resource.GroupResource().String(), home, content.GetName(), body})
 	}
 }
 
@@ -90,9 +94,9 @@ func listsOf(objects []object) (requests []bareRequest) {
 	return requests
 }
 
-func appliesOf(objects []object) (requests []bareRequest) {
+func appliesOf(objects []object, query string) (requests []bareRequest) {
 	for _, o := range objects {
-		requests = append(requests, bareRequest{method: http.MethodPatch, path: o.path() + "?fieldManager=bare&fieldValidation=Ignore", body: o.body})
+		requests = append(requests, bareRequest{method: http.MethodPatch, path: o.path() + "?fieldValidation=Ignore&" + query, body: o.body})
 	}
 	return requests
 }

@@ -5,6 +5,7 @@
 //	go run . compare          put each tool through problems of ownership
 //	go run . audit            time audit and drift beside kubectl get
 //	go run . fleet            time drift on twenty distant sandboxes beside one
+//	go run . growth           compare each command's CPU time at one size and ten times that
 //	go run . workload N       print the benchmark's N objects
 package main
 
@@ -36,6 +37,8 @@ func run(args []string) error {
 		return compare(ctx, args[1:])
 	case len(args) > 0 && args[0] == "audit":
 		return audit(ctx, args[1:])
+	case len(args) > 0 && args[0] == "growth":
+		return growth(ctx, args[1:])
 	case len(args) > 0 && args[0] == "fleet":
 		return fleet(ctx, args[1:])
 	case len(args) == 2 && args[0] == "workload":

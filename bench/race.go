@@ -32,6 +32,9 @@ func (s scenario) takesPart(t *tool) bool {
 	if s.diff && t.diff == nil || s.prune && t.prune == nil {
 		return false
 	}
+	if s.bundle && t.name == helm {
+		return false // Its record of the release would be larger than a Secret may be.
+	}
 	return !s.alone || t.name == us || t.name == baseline
 }
 
@@ -76,6 +79,8 @@ func (r *race) run(ctx context.Context, s scenario) (result, error) {
 	return result{scenario: s, rows: rows[:tools], floors: rows[tools:]}, nil
 }
 
+const bareManager = "fieldManager=bare"
+
 // bundleRounds is low because each turn with the bundle has to remove and install it.
 const bundleRounds = 3
 
@@ -113,7 +118,7 @@ func (r *race) play(ctx context.Context, t *tool, s scenario, d *deployment) (sa
 	case t == bareLists:
 		return r.floor(ctx, j, listsOf(d.objects))
 	case t == bareApplies:
-		return r.floor(ctx, j, appliesOf(d.changed()))
+		return r.floor(ctx, j, appliesOf(d.changed(), bareManager))
 	case t == bareDeletes:
 		return r.floor(ctx, j, deletesOf(d.dropped()))
 	case s.diff:
@@ -182,7 +187,7 @@ func (r *race) replace(ctx context.Context, at place, s scenario) (*deployment, 
 // install makes the first deploy of a scenario that times a later one.
 func (r *race) install(ctx context.Context, t *tool, s scenario, d *deployment) (err error) {
 	if t.path == "" {
-		err = sendAll(ctx, d.job, appliesOf(d.objects))
+		err = sendAll(ctx, d.job, appliesOf(d.objects, bareManager))
 	} else {
 		_, err = r.play(ctx, t, scenario{prune: s.prune}, d)
 	}
