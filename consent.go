@@ -62,10 +62,13 @@ func replace[T any](setting, with *T) {
 	}
 }
 
-// extend never appends in place: policies share their lists.
+// extend leaves no room after a list's first items, because policies share those. What
+// the rules add for one object is its own, and can grow in place.
 func extend[T any](list *[]T, with []T) {
-	if len(with) > 0 {
-		*list = slices.Concat(*list, with)
+	if len(*list) == 0 {
+		*list = slices.Clip(with)
+	} else {
+		*list = append(*list, with...)
 	}
 }
 

@@ -32,6 +32,8 @@ func moves() []move {
 		{title: "blame", line: "blame KINDS ALL"},
 		{title: "audit", line: "audit ALL -o html"},
 		{title: "hold", line: "hold FIRST --for 1h --reason growth"},
+		{title: "drift, held", line: "drift -f FILE -o json"},
+		{title: "diff, held", line: "diff IN --revert"},
 		{title: "hold --release", line: "hold FIRST --release"},
 		{title: "revert", line: "revert -f FILE --backup BACKUP2"},
 		{title: "apply, refused", line: "apply IN", edit: 3},

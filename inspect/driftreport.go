@@ -93,8 +93,9 @@ type DriftedField struct {
 	// Counts is false for a held field, and without Strict for a scale or an unknown manager.
 	Counts bool `json:"counts"`
 	// Known says that the baseline has it too.
-	Known bool       `json:"known,omitempty"`
-	Hold  *plan.Hold `json:"hold,omitempty"`
+	Known bool `json:"known,omitempty"`
+	// Hold is the hold on the field. Its Paths name only this field.
+	Hold *plan.Hold `json:"hold,omitempty"`
 }
 
 // describe masks what a comparison found.
@@ -131,7 +132,11 @@ func (c *comparison) describe() *ObjectDrift {
 // describeField takes the values from the two masked objects, if wanted is not nil.
 func describeField(found planner.DriftField, live, wanted tree.Map) DriftedField {
 	field := DriftedField{
-		Path: ownership.PathOf(found.Path).String(), Change: found.Change, Cause: found.Cause, Counts: found.Counts, Hold: found.Hold,
+		Path: ownership.PathOf(found.Path).String(), Change: found.Change, Cause: found.Cause, Counts: found.Counts,
+	}
+	if found.Hold != nil {
+		field.Hold = new(*found.Hold)
+		field.Hold.Paths = []string{field.Path}
 	}
 	shown := func(v any, masked tree.Map) json.RawMessage {
 		if v == nil {

@@ -56,8 +56,7 @@ func unusedRules(rules []planner.Rule, tasks []*Task) (warnings []string) {
 
 // holdsIgnored reports whether an ignored path names something in the task.
 func (t *Task) holdsIgnored(path ownership.Path) bool {
-	return path.Find(t.Manifest) != nil ||
-		slices.ContainsFunc(t.Notes.Ignored, func(other ownership.Path) bool { return other.String() == path.String() })
+	return t.Notes.Ignored.Has(path.String()) || path.Find(t.Manifest) != nil
 }
 
 // misspeltManagers warns of each name to take over or trust that no object has,

@@ -36,9 +36,9 @@ func Check(ctx context.Context, api API, target Target, seen cluster.Raw) Checke
 	return c
 }
 
-// decide makes the decision, and makes it again if the object or its schema turn out to
+// decideNow makes the decision, and makes it again if the object or its schema turn out to
 // have changed meanwhile. The answers in replay take the place of new dry runs.
-func (c *Checked) decide(ctx context.Context, api API, replay []answer) {
+func (c *Checked) decideNow(ctx context.Context, api API, replay []answer) {
 	for range maxDecisions {
 		live, err := c.live()
 		if err != nil {

@@ -111,11 +111,7 @@ func selectsElement(want fieldpath.PathElement, field fieldpath.Path, content tr
 	case want.Value != nil && have.Value != nil:
 		return selectsItem(want, (*have.Value).Unstructured(), -1)
 	case want.Key != nil && have.Key != nil:
-		keys := tree.Map{}
-		for _, key := range *have.Key {
-			keys[key.Name] = key.Value.Unstructured()
-		}
-		answered := true
+		keys, answered := keysOf(have), true
 		for _, key := range *want.Key {
 			answered = answered && keys[key.Name] != nil
 		}

@@ -32,7 +32,7 @@ func (d *decider) altered(ours *fieldpath.Set, content tree.Map, isDefault defau
 			}
 			field := append(at, element) //nolint:gocritic // Siblings take turns at the same memory.
 			if have, _ := stored.Child(got, element); !means(want, have, field, isDefault) &&
-				!d.unseen(field) && !kinds.AnyCovers(d.Ignore, field, content) && !kinds.AnyCovers(d.Absent, field, d.manifest) {
+				!d.unseen(field) && !d.ignored.Covers(field, content) && !kinds.AnyCovers(d.Absent, field, d.manifest) {
 				fields = append(fields, field.Copy())
 			}
 		})

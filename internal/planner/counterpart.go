@@ -5,12 +5,13 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
-// counterpart finds in one object the field of another. It reports whether the
+// counterpart finds in one object the field of another, which a path names. It reports whether the
 // list items around the field exist there.
-func (k keeper) counterpart(field fieldpath.Path, from, to tree.Map, toFields *fieldpath.Set) (fieldpath.Path, bool) {
+func counterpart(path ownership.Path, field fieldpath.Path, from, to tree.Map, toFields *fieldpath.Set) (fieldpath.Path, bool) {
 	found := field.Copy()
 	for i, element := range field {
 		switch {
@@ -21,7 +22,7 @@ func (k keeper) counterpart(field fieldpath.Path, from, to tree.Map, toFields *f
 			}
 		default:
 			list, _ := valueAt(to, found[:i]).([]any)
-			index, ok := k.pair(valueAt(from, field[:i+1]), list, found, i, to)
+			index, ok := pair(path, valueAt(from, field[:i+1]), list, found, i, to)
 			found[i] = fieldpath.IndexElement(index)
 			if !ok && i < len(field)-1 {
 				return nil, false
@@ -34,19 +35,19 @@ func (k keeper) counterpart(field fieldpath.Path, from, to tree.Map, toFields *f
 // pair finds the counterpart of an item of an atomic list, which has no keys.
 // Among the items that the path selects it is the one of the same name, else
 // the one at the same place, else the only one.
-func (k keeper) pair(item any, list []any, field fieldpath.Path, at int, content tree.Map) (index int, ok bool) {
+func pair(path ownership.Path, item any, list []any, field fieldpath.Path, at int, content tree.Map) (index int, ok bool) {
 	nameOf := func(v any) string {
 		fields, _ := v.(tree.Map)
 		return tree.Field[string](fields, "name")
 	}
-	if i := *field[at].Index; i < len(list) && nameOf(list[i]) == nameOf(item) && k.path.Covers(field, content) {
+	if i := *field[at].Index; i < len(list) && nameOf(list[i]) == nameOf(item) && path.Covers(field, content) {
 		return i, true
 	}
 	var selected []int
 	probe := field.Copy()
 	for i := range list {
 		probe[at] = fieldpath.IndexElement(i)
-		if k.path.Covers(probe, content) {
+		if path.Covers(probe, content) {
 			selected = append(selected, i)
 		}
 	}

@@ -27,10 +27,12 @@ type decider struct {
 	around     Surroundings
 	manifest   tree.Map
 	inManifest *tree.Finder
-	live       *ownership.Object
-	kind       kinds.Kind
-	now        time.Time
-	call       Call
+	// ignored is Policy.Ignore. Change both through ignoreToo.
+	ignored *ownership.PathSet
+	live    *ownership.Object
+	kind    kinds.Kind
+	now     time.Time
+	call    Call
 	// mayForesee lets the local merge stand in for a dry run, where it can.
 	mayForesee bool
 
@@ -85,11 +87,7 @@ func (a Apply) decide(d *decider) Decision {
 		d.Decision = Decision{Step: plan.Step{Object: d.Step.Object}}
 		d.fail(d.broken)
 	}
-	d.Notes.Ignored = slices.DeleteFunc(slices.Clone(a.Policy.Ignore), func(path ownership.Path) bool {
-		path = d.stored(path)
-		return path.Find(d.manifest) == nil && (live == nil || path.Find(live.Content) == nil) &&
-			(d.Step.After == nil || path.Find(d.Step.After.Object) == nil)
-	})
+	d.noteIgnored(a.Policy.Ignore)
 	if live != nil && len(a.Policy.TakeOver)+len(a.Policy.Trust)+len(a.Policy.Person) > 0 {
 		for _, entry := range live.Entries {
 			d.Notes.Managers = append(d.Notes.Managers, entry.Manager)
@@ -117,6 +115,7 @@ func newDecider(goal Apply, live *ownership.Object, server Server, now time.Time
 			}
 		}
 	}
+	d.ignored = ownership.NewPathSet(d.Ignore)
 	return d
 }
 
@@ -284,7 +283,7 @@ func (d *decider) ourEntry(object *ownership.Object) ownership.Entry {
 func (d *decider) ours(object *ownership.Object) *fieldpath.Set { return d.ourEntry(object).Fields }
 
 func (d *decider) ignores(field fieldpath.Path) bool {
-	return kinds.AnyCovers(d.Ignore, field, d.live.Content)
+	return d.ignored.Covers(field, d.live.Content)
 }
 
 // spares reports whether a take-over, revert or repair leaves a field alone.

@@ -158,9 +158,9 @@ func (f *driftFinder) find(now time.Time) Drift {
 	f.findExtra()
 	f.findRemoved()
 	holds, err := holdsInForce(f.subject.Content, now)
+	f.noteHolds(holds)
 	for i := range f.fields {
 		field := &f.fields[i]
-		field.Hold = f.holdOn(field.Path, holds)
 		field.Counts = field.Hold == nil && (field.Counts || f.Strict)
 	}
 	slices.SortStableFunc(f.fields, func(a, b DriftField) int { return a.Path.Compare(b.Path) })
@@ -289,28 +289,22 @@ func (f *driftFinder) findUntracked() {
 	}
 }
 
-// holdOn returns the longest hold that names a field, something around it or a part of it.
-func (f *driftFinder) holdOn(field fieldpath.Path, holds []parsedHold) (found *plan.Hold) {
+// noteHolds gives each field the longest hold that touches it.
+func (f *driftFinder) noteHolds(holds []parsedHold) {
 	states := []tree.Map{f.subject.Content}
 	if f.Wanted != nil {
 		states = append(states, f.Wanted.Content)
 	}
 	for _, hold := range holds {
-		held := slices.ContainsFunc(hold.paths, func(path ownership.Path) bool {
-			return slices.ContainsFunc(states, func(content tree.Map) bool {
-				return path.Covers(field, content) || namesPartOf(path, field, content)
-			})
-		})
-		if held && (found == nil || hold.Until.After(found.Until)) {
-			found = &hold.Hold
+		for _, content := range states {
+			reach := reachOf(hold.paths, content)
+			for i, field := range f.fields {
+				if (field.Hold == nil || hold.Until.After(field.Hold.Until)) && reach.touches(field.Path) {
+					f.fields[i].Hold = &hold.Hold
+				}
+			}
 		}
 	}
-	return found
-}
-
-func namesPartOf(path ownership.Path, field fieldpath.Path, content tree.Map) bool {
-	whole := tree.NewFinder(content).Place(field)
-	return slices.ContainsFunc(path.Find(content), func(place fieldpath.Path) bool { return tree.Within(place, whole) })
 }
 
 // withinAny reports whether a set holds a path or something around it.

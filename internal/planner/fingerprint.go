@@ -104,7 +104,7 @@ func (d *decider) stateDigest(object *ownership.Object) string {
 	entry := d.ourEntry(object)
 	ours := entry.Fields
 	if len(d.Ignore) > 0 {
-		entry.Fields = tree.Filter(ours, func(field fieldpath.Path) bool { return !kinds.AnyCovers(d.Ignore, field, object.Content) })
+		entry.Fields = tree.Filter(ours, func(field fieldpath.Path) bool { return !d.ignored.Covers(field, object.Content) })
 	}
 	w.hash.Write(entry.FieldsJSON())
 	var others []*fieldpath.Set
@@ -249,7 +249,7 @@ func (w *stateWalk) visit(v any, at fieldpath.Path, parentOurs *fieldpath.Set, p
 	}
 	whole := ours == nil && others == nil
 	within = within || held && whole
-	if at.Equals(appliedPath) || len(at) > 1 && model.Untracked(at) || kinds.AnyCovers(w.Ignore, at, w.content) {
+	if at.Equals(appliedPath) || len(at) > 1 && model.Untracked(at) || w.ignored.Covers(at, w.content) {
 		return
 	}
 	container, foreign := emptyLike(v) != nil, !within && !held && ours == nil

@@ -67,6 +67,27 @@ func holdsInForce(content tree.Map, now time.Time) (holds []parsedHold, err erro
 	return holds, nil
 }
 
+// A reach is what some paths name in one state of an object.
+type reach struct {
+	paths   *ownership.PathSet
+	content tree.Map
+	finder  *tree.Finder
+	places  *fieldpath.Set
+}
+
+func reachOf(paths []ownership.Path, content tree.Map) reach {
+	r := reach{ownership.NewPathSet(paths), content, tree.NewFinder(content), fieldpath.NewSet()}
+	for _, place := range r.paths.Find(content) {
+		r.places.Insert(place.At)
+	}
+	return r
+}
+
+// touches reports whether a path names a field, something around it or a part of it.
+func (r reach) touches(field fieldpath.Path) bool {
+	return r.paths.Covers(field, r.content) || tree.Touches(r.places, r.finder.Place(field))
+}
+
 // describeHold completes a sentence about held fields.
 func describeHold(hold plan.Hold) string {
 	by := ""
@@ -86,21 +107,20 @@ func (d *decider) honourHolds() {
 	default:
 		d.warn(err.Error())
 	}
-	if len(holds) > 0 {
-		// The holds themselves have to outlast a recreate, or the next apply would undo what they keep.
-		d.Ignore = slices.Concat(d.Ignore, []ownership.Path{ownership.PathOf(holdPath)})
+	if len(holds) == 0 {
+		return
 	}
+	// The holds themselves have to outlast a recreate, or the next apply would undo what they keep.
+	held := []ownership.Path{ownership.PathOf(holdPath)}
 	for _, hold := range holds {
-		d.Ignore = slices.Concat(d.Ignore, hold.paths)
+		held = append(held, hold.paths...)
+		reach := reachOf(hold.paths, d.live.Content)
 		d.Absent = slices.DeleteFunc(slices.Clone(d.Absent), func(absent ownership.Path) bool {
-			return slices.ContainsFunc(absent.Find(d.live.Content), func(place fieldpath.Path) bool {
-				return slices.ContainsFunc(hold.paths, func(path ownership.Path) bool {
-					return path.Covers(place, d.live.Content) || namesPartOf(path, place, d.live.Content)
-				})
-			})
+			return slices.ContainsFunc(absent.Find(d.live.Content), reach.touches)
 		})
 		d.warn("left alone: " + someOf(hold.Paths) + ", " + describeHold(hold.Hold))
 	}
+	d.ignoreToo(held...)
 }
 
 // Hold is the goal that some fields be held, or no longer. It changes only the annotation.
@@ -134,7 +154,8 @@ func (h Hold) Decide(live *ownership.Object, server Server, now time.Time) Decis
 	var released []string
 	for _, hold := range old {
 		hold.Paths = slices.DeleteFunc(hold.Paths, func(path string) bool {
-			ends := slices.Contains(paths, path) || h.Release && len(paths) == 0
+			_, ends := slices.BinarySearch(paths, path)
+			ends = ends || h.Release && len(paths) == 0
 			if ends {
 				released = append(released, path)
 			}
@@ -179,11 +200,13 @@ func (h Hold) paths(e *ownerEdit, now time.Time) (paths []string) {
 			paths = append(paths, pathString(field.Path))
 		}
 	}
+	live := tree.NewFinder(e.live.Content)
 	for _, path := range h.Paths {
-		text, matched := path.String(), len(path.Find(e.live.Content)) > 0
+		places := path.Find(e.live.Content)
+		text, matched := path.String(), len(places) > 0
 		for _, field := range drift.Fields {
 			covers := path.Covers(field.Path, e.live.Content)
-			if !covers && len(path.Find(e.live.Content)) == 1 && namesPartOf(path, field.Path, e.live.Content) {
+			if !covers && len(places) == 1 && tree.Within(places[0], live.Place(field.Path)) {
 				text = pathString(field.Path)
 			}
 			matched = matched || covers

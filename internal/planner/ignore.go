@@ -5,11 +5,37 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
+
+func (d *decider) ignoreToo(paths ...ownership.Path) {
+	d.Ignore = slices.Concat(d.Ignore, paths)
+	d.ignored = ownership.NewPathSet(d.Ignore)
+}
+
+// noteIgnored notes which of the user's ignored paths, with which Policy.Ignore starts, name something.
+func (d *decider) noteIgnored(paths []ownership.Path) {
+	if len(paths) == 0 {
+		return
+	}
+	places := d.ignored.Find(d.manifest)
+	if d.live != nil {
+		places = append(places, d.ignored.Find(d.live.Content)...)
+	}
+	if d.Step.After != nil {
+		places = append(places, d.ignored.Find(d.Step.After.Object)...)
+	}
+	d.Notes.Ignored = sets.New[string]()
+	for _, place := range places {
+		if place.Path < len(paths) {
+			d.Notes.Ignored.Insert(paths[place.Path].String())
+		}
+	}
+}
 
 // keepIgnored edits the manifest so that applying it leaves each ignored path
 // as it is, value and owners. Leaving the path out would not do: the server
@@ -25,12 +51,22 @@ func (d *decider) keepIgnored(f *draft, ours *fieldpath.Set) {
 		d.breakOff(err)
 		return
 	}
+	// Places of one depth do not hold each other, so they can be edited in one pass.
+	byDepth := map[int][]ownership.Path{}
 	for _, path := range d.Ignore {
+		byDepth[path.Depth()] = append(byDepth[path.Depth()], path)
+	}
+	for _, path := range d.Ignore {
+		paths, due := byDepth[path.Depth()]
+		if !due {
+			continue
+		}
+		delete(byDepth, path.Depth())
 		k := keeper{
-			path: path, manifest: f.manifest, manifestFields: d.fields(f.manifest),
+			paths: paths, manifest: f.manifest, manifestFields: d.fields(f.manifest),
 			live: d.live.Content, liveFields: d.liveFields, ours: ours, owned: tree.NewFinder(owned), anybodys: allFields(d.live.Entries),
 		}
-		k.dropWhatLiveLacks(d.find(path, f.manifest))
+		k.dropWhatLiveLacks(d.find(paths, f.manifest))
 		k.repeatWhatLiveHas()
 	}
 	d.addBookkeeping(f.manifest) // Ignoring all annotations does not mean ours.
@@ -61,9 +97,9 @@ func (d *decider) valuesOf(fields *fieldpath.Set) (tree.Map, error) {
 	return values, nil
 }
 
-// A keeper does the work of keepIgnored for one path.
+// A keeper does the work of keepIgnored for paths of one depth.
 type keeper struct {
-	path                       ownership.Path
+	paths                      []ownership.Path
 	manifest, live             tree.Map
 	manifestFields, liveFields *fieldpath.Set
 	// ours is the fields that we own, and owned is their live values.
@@ -73,18 +109,18 @@ type keeper struct {
 	anybodys *fieldpath.Set
 }
 
-func (k keeper) dropWhatLiveLacks(ignored []fieldpath.Path) {
+func (k keeper) dropWhatLiveLacks(ignored []ownership.Place) {
 	live := tree.NewFinder(k.live)
 	var places []fieldpath.Path
 	for _, place := range ignored {
-		field := keyed(place, k.manifest, k.manifestFields)
-		inLive, itemExists := k.counterpart(field, k.manifest, k.live, k.liveFields)
+		field := keyed(place.At, k.manifest, k.manifestFields)
+		inLive, itemExists := counterpart(k.paths[place.Path], field, k.manifest, k.live, k.liveFields)
 		// A new list item takes the manifest's values, as a new object does.
 		if itemExists && !live.Has(inLive) && !tree.IsKey(field) {
-			places = append(places, place)
+			places = append(places, place.At)
 		}
 	}
-	tree.PruneAll(k.manifest, places)
+	tree.PruneAll(k.manifest, slices.CompactFunc(places, fieldpath.Path.Equals))
 }
 
 // A spot is one ignored value of the live object.
@@ -97,12 +133,18 @@ type spot struct {
 func (k keeper) repeatWhatLiveHas() {
 	manifest := tree.NewFinder(k.manifest)
 	var items []spot
-	for _, place := range k.path.Find(k.live) {
+	var done spot
+	for _, found := range ownership.NewPathSet(k.paths).Find(k.live) {
+		place := found.At
 		field := keyed(place, k.live, k.liveFields)
-		target, itemExists := k.counterpart(field, k.live, k.manifest, k.manifestFields)
+		target, itemExists := counterpart(k.paths[found.Path], field, k.live, k.manifest, k.manifestFields)
 		if !itemExists || tree.IsKey(field) {
 			continue // The manifest drops the item, and the field goes with it.
 		}
+		if place.Equals(done.place) && target.Equals(done.target) {
+			continue // Two paths name it.
+		}
+		done = spot{place, field, target}
 		switch last := len(target) - 1; {
 		case target[last].FieldName != nil:
 			k.repeat(spot{place, field, manifest.Place(target)}) // Such an edit moves no item.

@@ -32,12 +32,13 @@ func (d *decider) explainByLaterChange(start draft, t trial, causes []cause) {
 		return
 	}
 	ignoring := *d
-	ignoring.Ignore = slices.Clone(d.Ignore)
+	var paths []ownership.Path
 	var remedies []plan.Remedy
 	for _, field := range tree.Paths(changed) {
-		ignoring.Ignore = append(ignoring.Ignore, ownership.PathOf(field))
+		paths = append(paths, ownership.PathOf(field))
 		remedies = append(remedies, plan.Remedy{Flag: "ignore", Value: pathString(field)})
 	}
+	ignoring.ignoreToo(paths...)
 	valid := ignoring.attempt(start, ignoring.Claims)
 	d.broken = ignoring.broken
 	if valid.err != nil {

@@ -42,6 +42,7 @@ package planner
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/fieldwarden/fieldwarden/internal/model"
@@ -127,8 +128,8 @@ type FollowUp struct {
 
 // Notes are what a decision found out that its Step does not show.
 type Notes struct {
-	// Ignored holds those of Policy.Ignore that name something in this object.
-	Ignored []ownership.Path
+	// Ignored holds those of Policy.Ignore that name something in this object, as text.
+	Ignored sets.Set[string]
 	// Managers are those of the live object, if the policy names any to take over or trust.
 	Managers []string
 	// Release is set if the object is taken from a Helm release.

@@ -31,17 +31,22 @@ func (d *decider) sendable() tree.Map {
 		}
 	}
 	for _, path := range d.Absent {
-		tree.PruneAll(manifest, d.find(path, manifest))
+		var places []fieldpath.Path
+		for _, place := range d.find([]ownership.Path{path}, manifest) {
+			places = append(places, place.At)
+		}
+		tree.PruneAll(manifest, places)
 	}
 	d.addBookkeeping(manifest)
 	return manifest
 }
 
-// find returns the places in a manifest that a path names. The path may select an
+// find returns the places in a manifest that some paths name. A path may select an
 // item by a key that the manifest leaves to its default, as the paths that we print do.
-func (d *decider) find(path ownership.Path, manifest tree.Map) []fieldpath.Path {
-	if !strings.Contains(path.String(), "=") {
-		return path.Find(manifest)
+func (d *decider) find(paths []ownership.Path, manifest tree.Map) []ownership.Place {
+	set := ownership.NewPathSet(paths)
+	if !slices.ContainsFunc(paths, func(path ownership.Path) bool { return strings.Contains(path.String(), "=") }) {
+		return set.Find(manifest)
 	}
 	spelled := tree.Copy(manifest)
 	if published, err := d.server.Model(); err == nil {
@@ -49,7 +54,7 @@ func (d *decider) find(path ownership.Path, manifest tree.Map) []fieldpath.Path 
 	} else {
 		d.loadModel() // It tells a missing schema from a failed request.
 	}
-	return slices.DeleteFunc(path.Find(spelled), func(place fieldpath.Path) bool { return !tree.Has(manifest, place) })
+	return slices.DeleteFunc(set.Find(spelled), func(place ownership.Place) bool { return !tree.Has(manifest, place.At) })
 }
 
 func (d *decider) addBookkeeping(manifest tree.Map) {

@@ -68,3 +68,35 @@ func Undo(before, stored *ownership.Object, manager string) Write {
 	}
 	return Write{Verb: VerbRewrite, Manager: manager, Content: content, Entries: before.Entries}
 }
+
+// IsLarge reports whether a goal has a manifest of thousands of values.
+func IsLarge(goal Goal) bool {
+	left := 1000
+	return tree.AnyLeaf(manifestOf(goal), func(any) bool { left--; return left == 0 })
+}
+
+func manifestOf(goal Goal) tree.Map {
+	if apply, ok := goal.(Apply); ok {
+		return apply.Manifest
+	}
+	if revert, ok := goal.(Revert); ok && revert.Rules.Wanted != nil {
+		return revert.Rules.Wanted.Content
+	}
+	return nil
+}
+
+// Detach returns a goal that shares no memory with the manifests that the user gave us.
+func Detach(goal Goal) Goal {
+	switch goal := goal.(type) {
+	case Apply:
+		goal.Manifest = tree.Copy(goal.Manifest)
+		return goal
+	case Revert:
+		if goal.Rules.Wanted != nil {
+			goal.Rules.Wanted = new(*goal.Rules.Wanted)
+			goal.Rules.Wanted.Content = tree.Copy(goal.Rules.Wanted.Content)
+		}
+		return goal
+	}
+	return goal
+}
