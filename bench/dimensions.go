@@ -13,7 +13,7 @@ type dimension struct {
 	manifests func(size, revision int) string
 	// before is deployed ahead of the manifests, and rules are those of the policy file. Both may be nil.
 	before, rules func(size int) string
-	// sharers is true if each unit of size is a manager that applies a key of its own to every object.
+	// sharers is true if each unit of size is a manager that applies a key of its own to the object.
 	sharers bool
 }
 
@@ -43,9 +43,9 @@ func dimensions() []dimension {
 				"      containers:\n      - name: app\n        image: app\n        env:\n" +
 				repeat(n, "        - {name: E%d, value: v%d}\n", revision)
 		}},
-		{name: "managers", size: 30, sharers: true, manifests: func(_, revision int) string { return configMaps(2, revision) }},
+		{name: "managers", size: 100, sharers: true, manifests: func(_, revision int) string { return configMaps(1, revision) }},
 		{name: "objects", size: 100, manifests: configMaps},
-		{name: "rules", size: 300, manifests: func(_, revision int) string { return configMaps(50, revision) }, rules: func(n int) string {
+		{name: "rules", size: 300, manifests: func(_, revision int) string { return configMaps(20, revision) }, rules: func(n int) string {
 			return repeat(n, "- match: {kind: ConfigMap, name: \"c*\"}\n  ignore: [.data.unused%d]\n")
 		}},
 		{name: "kinds", size: 10, manifests: func(n, revision int) string {

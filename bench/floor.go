@@ -80,7 +80,9 @@ func objectsIn(manifests []byte, namespace string) (objects []object, err error)
 type bareRequest struct {
 	method, path string
 	body         []byte
-	read         func(io.Reader) error
+	// patchType is that of an apply unless it is set.
+	patchType types.PatchType
+	read      func(io.Reader) error
 	// missing is the status 404, as the only good answer.
 	missing bool
 }
@@ -160,7 +162,7 @@ func (r bareRequest) send(ctx context.Context, client *http.Client, host string)
 		return err
 	}
 	if r.body != nil {
-		request.Header.Set("Content-Type", string(types.ApplyYAMLPatchType))
+		request.Header.Set("Content-Type", string(cmp.Or(r.patchType, types.ApplyYAMLPatchType)))
 	}
 	response, err := client.Do(request)
 	if err != nil {

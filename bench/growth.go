@@ -5,11 +5,14 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // A move is one command of the growth benchmark. The moves follow each other on the same objects.
@@ -111,9 +114,8 @@ func (l *lab) playMoves(ctx context.Context, d dimension, size int) (times []tim
 		}
 		times = append(times, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
 		log.Printf("%6d %-10s %-18s %s, exit code %d", size, d.name, m.title, seconds(times[i]), cmd.ProcessState.ExitCode())
-		for n := 0; i == 0 && d.sharers && n < size; n++ {
-			own := strings.ReplaceAll(d.manifests(size, 0), "{k: ", fmt.Sprintf("{k%d: ", n))
-			if err := applyAs(ctx, j, fmt.Sprint("manager-", n), own); err != nil {
+		if i == 0 && d.sharers {
+			if err := addManagers(ctx, j, size); err != nil {
 				return nil, err
 			}
 		}
@@ -150,6 +152,25 @@ func (l *lab) prepareGrowth(ctx context.Context, j job, d dimension, size int) (
 		"KINDS", strings.Join(slices.Compact(kinds), ","), "IN", in, "FILE", j.file()+where, "ALL", "-A -l growth=x",
 		"FIRST", kinds[0]+"/c0 -n "+objects[0].namespace, "BACKUP", filepath.Join(j.chart, "backup"), "--set growth", "--set growth"+where,
 	), nil
+}
+
+// addManagers gives the ConfigMap c0 so many keys, each applied by a manager of its own. It writes
+// their entries itself, because the server's time for that many applies grows with their square.
+func addManagers(ctx context.Context, j job, n int) error {
+	for _, operation := range []string{
+		`{"op":"add","path":"/data/k%d","value":"v"},`,
+		`{"op":"add","path":"/metadata/managedFields/-","value":{"manager":"manager-%[1]d","operation":"Apply","apiVersion":"v1",` +
+			`"fieldsType":"FieldsV1","fieldsV1":{"f:data":{"f:k%[1]d":{}}}}},`,
+	} {
+		patch := bareRequest{
+			method: http.MethodPatch, path: "/api/v1/namespaces/" + j.namespace + "/configmaps/c0?fieldManager=filler",
+			body: []byte("[" + strings.TrimSuffix(repeat(n, operation), ",") + "]"), patchType: types.JSONPatchType,
+		}
+		if err := sendAll(ctx, j, []bareRequest{patch}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // applyAs forces manifests onto the cluster under a manager's name.
