@@ -84,8 +84,8 @@ type Presence struct {
 	Objects int              `json:"objects"`
 }
 
-// An Overlap is two managers that write to the same objects of one kind. Writes
-// to status are left out.
+// An Overlap is two managers that write to the same objects of one kind. Writes to status
+// are left out, and so is whatever follows an object's first 50 entries.
 type Overlap struct {
 	// Kind is a name such as "Deployment.apps".
 	Kind     string    `json:"kind"`

@@ -100,12 +100,16 @@ func command(object plan.Ref, fix []string) string {
 	return program + " " + shell.Join(append(words, fix[1:]...)...)
 }
 
+// mostPaired bounds the entries of one object that are paired, since n of them make n²/2 pairs.
+const mostPaired = 50
+
 // overlapsOf returns the pairs of managers on an object, and for each whether
 // the two own one same field.
 func overlapsOf(object *ownership.Object) map[Overlap]bool {
 	var pairs map[Overlap]bool
-	for _, a := range object.Entries {
-		for _, b := range object.Entries {
+	entries := object.Entries[:min(len(object.Entries), mostPaired)]
+	for _, a := range entries {
+		for _, b := range entries {
 			if a.Manager >= b.Manager || a.Subresource == "status" || b.Subresource == "status" {
 				continue
 			}

@@ -58,8 +58,9 @@ type Subject struct {
 // A Holder is one entry of a Subject.
 type Holder struct {
 	ownership.Entry
-	of      *Subject
-	movable *fieldpath.Set
+	of *Subject
+	// movable and body are worked out when they are first asked for.
+	movable, body *fieldpath.Set
 }
 
 // Find decides who deploys an object.

@@ -113,9 +113,12 @@ func (h *Holder) partial() bool {
 // content is MovableFields without metadata and the keys of items, which whoever
 // writes to an item has to repeat.
 func (h *Holder) content() *fieldpath.Set {
-	return tree.Filter(h.MovableFields(), func(field fieldpath.Path) bool {
-		return !tree.Within(field, metadataPath) && !tree.IsKey(field)
-	})
+	if h.body == nil {
+		h.body = tree.Filter(h.MovableFields(), func(field fieldpath.Path) bool {
+			return !tree.Within(field, metadataPath) && !tree.IsKey(field)
+		})
+	}
+	return h.body
 }
 
 func (h *Holder) madeParentOf(fields *fieldpath.Set) bool {

@@ -25,6 +25,10 @@ func isMereParent(field fieldpath.Path, object *ownership.Object) bool {
 		field[n-2:].Equals(tree.Path("metadata", "annotations"))) {
 		return true
 	}
+	v, _ := tree.Get(object.Content, field[:min(len(field), 2)])
+	if _, isText := v.(string); isText {
+		return false // This spares a map of many keys a look at every entry for each.
+	}
 	return field[len(field)-1].FieldName != nil &&
 		slices.ContainsFunc(object.Entries, func(entry ownership.Entry) bool { return tree.Below(entry.Fields, field...) != nil })
 }

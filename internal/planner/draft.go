@@ -83,11 +83,15 @@ func withoutEmpty(entries []ownership.Entry) []ownership.Entry {
 }
 
 func allFields(entries []ownership.Entry) *fieldpath.Set {
-	all := fieldpath.NewSet()
-	for _, entry := range entries {
-		all = all.Union(entry.Fields)
+	switch len(entries) {
+	case 0:
+		return fieldpath.NewSet()
+	case 1:
+		return entries[0].Fields
 	}
-	return all
+	// Each union copies both sides, so adding the entries one by one would take quadratic time.
+	half := len(entries) / 2
+	return allFields(entries[:half]).Union(allFields(entries[half:]))
 }
 
 // fieldsOf returns what the same owner as entry holds in an object.
