@@ -20,6 +20,24 @@ builds:
     goos: [linux]
     goarch: [amd64, arm64]
     mod_timestamp: "{{ .CommitTimestamp }}"
+  - id: fieldwarden-sandbox
+    main: ./cmd/fieldwarden-sandbox
+    binary: fieldwarden-sandbox
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: ["-s -w"]
+    goos: [linux, darwin]
+    goarch: [amd64, arm64]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+  - id: fieldwarden-projector
+    main: ./cmd/fieldwarden-projector
+    binary: fieldwarden-projector
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: ["-s -w"]
+    goos: [linux]
+    goarch: [amd64, arm64]
+    mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:
   - id: fieldwarden
@@ -45,6 +63,16 @@ archives:
       - LICENSE
       - src: deploy/controller/Dockerfile
         strip_parent: true
+  - id: fieldwarden-sandbox
+    ids: [fieldwarden-sandbox]
+    name_template: "fieldwarden-sandbox_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    formats: [tar.gz]
+    files: [LICENSE]
+  - id: fieldwarden-projector
+    ids: [fieldwarden-projector]
+    name_template: "fieldwarden-projector_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    formats: [tar.gz]
+    files: [LICENSE]
 
 checksum:
   name_template: checksums.txt
@@ -59,11 +87,11 @@ krews:
       name: krew-index
     url_template: "https://github.com/fieldwarden/fieldwarden/releases/download/{{ .Tag }}/{{ .ArtifactName }}"
     homepage: https://github.com/fieldwarden/fieldwarden
-    short_description: Apply and diff that respect field ownership
+    short_description: See, undo and prevent drift by field ownership
     description: |
-      Server-side apply that refuses objects which belong to someone else,
-      reverts hand edits and takes over a stale manager's fields in one write.
-      It also shows who owns each field, and audits a cluster's ownership.
+      Shows who owns each field of an object, undoes edits made by hand, and
+      stops one tool from overwriting another's objects. It works beside Helm,
+      Flux and Argo CD, and can also deploy manifests itself.
     caveats: |
       For completion, link kubectl-fieldwarden on PATH under the further name
       kubectl_complete-fieldwarden. See: kubectl fieldwarden completion --help

@@ -130,8 +130,13 @@ func remove(ctx context.Context, j job, objects []object) error {
 			probes = append(probes, bareRequest{method: http.MethodGet, path: o.path(), missing: true})
 		}
 	}
-	return wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, true, func(ctx context.Context) (bool, error) {
-		return sendAll(ctx, j, probes) == nil, nil
+	return eventually(ctx, j, probes)
+}
+
+// eventually repeats some requests until they all succeed.
+func eventually(ctx context.Context, j job, requests []bareRequest) error {
+	return wait.PollUntilContextTimeout(ctx, time.Second, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+		return sendAll(ctx, j, requests) == nil, nil
 	})
 }
 

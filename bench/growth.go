@@ -130,7 +130,6 @@ func (l *lab) prepareGrowth(ctx context.Context, j job, d dimension, size int) (
 		if err := applyAs(ctx, j, "before", d.before(size)); err != nil {
 			return nil, err
 		}
-		time.Sleep(publishing)
 	}
 	in := "--set growth --prune -f " + j.file() + where
 	if d.rules != nil {
@@ -143,6 +142,9 @@ func (l *lab) prepareGrowth(ctx context.Context, j job, d dimension, size int) (
 	objects, err := objectsIn([]byte(d.manifests(size, 0)), j.namespace)
 	if err != nil {
 		return nil, err
+	}
+	if err := eventually(ctx, j, listsOf(objects)); err != nil {
+		return nil, fmt.Errorf("waiting for the kinds to be served: %w", err)
 	}
 	var kinds []string
 	for _, o := range objects {

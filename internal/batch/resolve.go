@@ -94,10 +94,14 @@ func (r *run) explainLookup(t *Task, err error) error {
 	if !cluster.IsUnknownKind(err) {
 		return err
 	}
-	if served, lookupErr := r.api.Preferred(r.ctx, t.id().kind); lookupErr == nil {
+	switch served, lookupErr := r.api.Preferred(r.ctx, t.id().kind); {
+	case lookupErr != nil:
+		return fmt.Errorf("%w: %w", err, planner.Invalid("check its spelling, or install its CRD"))
+	case served.GroupVersion().String() == t.Ref.APIVersion:
+		return fmt.Errorf("%w; %w", err, planner.Invalid("it has begun to serve that kind since the run started, so run again"))
+	default:
 		return fmt.Errorf("%w; %w", err, planner.Invalid("that kind is served as "+served.GroupVersion().String()))
 	}
-	return fmt.Errorf("%w: %w", err, planner.Invalid("check its spelling, or install its CRD"))
 }
 
 func (r *run) setNamespace(t *Task, resource cluster.Resource) error {
