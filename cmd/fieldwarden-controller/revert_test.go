@@ -120,6 +120,22 @@ func TestHelmsRecordPutsBackWhatWasRemovedOrChanged(t *testing.T) {
 	s.wantEvents(0, ".data.old")
 }
 
+func TestAKeyOfAnotherManagerThatWasChangedByHandStaysAlthoughNoManifestHasIt(t *testing.T) {
+	s := newSite(t)
+	s.askForReverts()
+	s.start()
+	const manifest = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "app"}, "data": {"region": "eu"}}`
+	lab.Must(s.Server.TryKubectl(manifest, "apply", "-n", s.Namespace, "-f", "-"))(t)
+	app := s.Parse(manifest)
+	s.Patch("ca-injector", app, `{data: {ca: theirs}}`)
+	s.Patch(person, app, `{data: {ca: mine}}`)
+	s.Patch(person, app, `{data: {debug: "on"}}`)
+	s.awaitEvent("DriftReverted app: Removed .data.debug")
+	s.awaitRevertOfAnother("last")
+	s.wantValue(app, "ca", "mine")
+	s.wantEvents(1, "DriftDetected app", "changed .data.ca")
+}
+
 func TestAPolicyChoosesWhatIsRevertedAndASecretMustBeNamed(t *testing.T) {
 	s := newSite(t)
 	s.askForReverts()

@@ -17,6 +17,7 @@ import (
 	"github.com/fieldwarden/fieldwarden/internal/deployer"
 	"github.com/fieldwarden/fieldwarden/internal/judge"
 	"github.com/fieldwarden/fieldwarden/internal/planner"
+	"github.com/fieldwarden/fieldwarden/internal/tree"
 	"github.com/fieldwarden/fieldwarden/plan"
 )
 
@@ -164,6 +165,11 @@ func (c *controller) read(ctx context.Context, t *task) (*finding, error) {
 	rules := planner.DriftRules{Wanted: found.Wanted, Removed: t.witness.orEmpty().removed}
 	found.drift = planner.FindDrift(deployer.Find(found.Live, found.terms.hints), rules, time.Now())
 	found.fields = found.terms.drifted(found.drift, found.Live, found.Wanted)
+	for i, field := range found.fields {
+		if field.Change == plan.FieldAdded && tree.Touches(t.witness.orEmpty().overwritten, field.Path) {
+			found.fields[i].Change = plan.FieldChanged
+		}
+	}
 	return found, nil
 }
 

@@ -20,6 +20,9 @@ const sameDeploy = 1500 * time.Millisecond
 type witness struct {
 	// appeared are people's fields that were seen to come while the deployer's entry stayed whole.
 	appeared *fieldpath.Set
+	// overwritten are people's fields that were seen to be there before, as another manager's or
+	// nobody's. No manifest has them, so they would pass for added.
+	overwritten *fieldpath.Set
 	// lost are fields that were, or may have been, the deployer's since its last deploy. One that
 	// is removed and then typed in again has not appeared.
 	lost *fieldpath.Set
@@ -33,7 +36,7 @@ type witness struct {
 func (w *witness) orEmpty() *witness {
 	if w == nil {
 		none := fieldpath.NewSet()
-		return &witness{none, none, none, none}
+		return &witness{none, none, none, none, none}
 	}
 	return w
 }
@@ -92,6 +95,10 @@ func (w *witness) after(before, after state, seen sighting) *witness {
 	next := (*witness)(nil).orEmpty()
 	onlyPeople := is.people.Difference(is.deployed).Difference(is.others)
 	next.appeared = w.appeared.Intersection(onlyPeople)
+	next.overwritten = tree.Filter(onlyPeople, func(field fieldpath.Path) bool {
+		ownerless := before.snapshot.hasKey(field) && !tree.Touches(was.all, field)
+		return w.overwritten.Has(field) || was.others.Has(field) || ownerless
+	})
 	redeployed, settled := is.deployedAt.After(was.deployedAt), seen.watchedUntil.Sub(was.deployedAt) > sameDeploy
 	if !redeployed {
 		unowned := func(field fieldpath.Path) bool { return !tree.Touches(is.all, field) }
@@ -123,7 +130,7 @@ func (w *witness) after(before, after state, seen sighting) *witness {
 	if seen.afterGap && (redeployed || !settled) {
 		next.appeared = fieldpath.NewSet()
 	}
-	if next.appeared.Empty() && next.lost.Empty() {
+	if next.appeared.Empty() && next.overwritten.Empty() && next.lost.Empty() {
 		return nil
 	}
 	return next
