@@ -127,11 +127,11 @@ func (c *guardedClient) Create(ctx context.Context, obj client.Object, opts ...c
 		return err
 	}
 	if needsOwnerAnnotation(obj, content, call.manager) {
-		user, err := c.userFor(ctx, call.manager)
+		ours, err := c.markOf(ctx, call.manager)
 		if err != nil {
 			return err
 		}
-		markAsOurs(obj, call.manager, user)
+		ours.putOn(obj)
 	}
 	if err := c.Client.Create(ctx, obj, withOption(opts, client.CreateOption(client.FieldOwner(call.manager)))...); err != nil {
 		return err

@@ -26,7 +26,7 @@ func (c *guardedClient) deletion(ctx context.Context, call call, obj, like clien
 	return plainWrite{
 		call: call, argument: obj, deletes: true,
 		preconditions: planner.Call{UID: string(ptr.Deref(own.UID, "")), ResourceVersion: ptr.Deref(own.ResourceVersion, "")},
-		send: func(checked client.Object, _ string) error {
+		send: func(checked client.Object, _ string, _ mark) error {
 			options.Preconditions = &metav1.Preconditions{UID: new(checked.GetUID()), ResourceVersion: new(checked.GetResourceVersion())}
 			target := call.newObject(like)
 			target.SetUID(checked.GetUID())
@@ -75,7 +75,7 @@ func (c *guardedClient) deleteListed(ctx context.Context, call call, like client
 		}
 	}
 	for _, w := range deletions {
-		if err := client.IgnoreNotFound(w.send(w.argument, "")); err != nil {
+		if err := client.IgnoreNotFound(w.send(w.argument, "", nil)); err != nil {
 			return err
 		}
 		if !w.dryRun {

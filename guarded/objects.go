@@ -3,7 +3,6 @@ package guarded
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -11,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fieldwarden/fieldwarden/internal/cluster"
-	"github.com/fieldwarden/fieldwarden/internal/ownership"
 	"github.com/fieldwarden/fieldwarden/internal/tree"
 )
 
@@ -69,16 +67,4 @@ func (a argument) fillFrom(call call, stored client.Object) error {
 		return err
 	}
 	return a.fill(call, encoded)
-}
-
-// markAsOurs gives an object the owner annotation, and the user's if there is one.
-func markAsOurs(obj client.Object, manager, user string) {
-	annotations := map[string]string{}
-	maps.Copy(annotations, obj.GetAnnotations())
-	annotations[ownership.OwnerAnnotation] = manager
-	delete(annotations, ownership.UserAnnotation)
-	if user != "" {
-		annotations[ownership.UserAnnotation] = user
-	}
-	obj.SetAnnotations(annotations)
 }

@@ -3,6 +3,7 @@ package guarded
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ type parsedPatch interface {
 	onlyFinalizers() bool
 	// resourceVersion returns its own precondition, if it has one.
 	resourceVersion() string
+	// keeping returns it changed so that it leaves a mark on an object that has these annotations.
+	keeping(keep mark, annotations map[string]string) parsedPatch
 	// at returns it encoded, with a resourceVersion as its precondition.
 	at(resourceVersion string) ([]byte, error)
 }
@@ -56,6 +59,31 @@ func (p mergePatch) resourceVersion() string {
 	return tree.Field[string](p, "metadata", "resourceVersion")
 }
 
+func (p mergePatch) keeping(keep mark, annotations map[string]string) parsedPatch {
+	if keep == nil {
+		return p
+	}
+	patch, changes := tree.Copy(tree.Map(p)), tree.Map{}
+	given, present := tree.Field[tree.Map](p, "metadata")["annotations"]
+	switch given := given.(type) {
+	case tree.Map:
+		maps.Copy(changes, given)
+	case nil:
+		if present { // A null would remove them all.
+			for key := range annotations {
+				changes[key] = nil
+			}
+		}
+	default:
+		return p // The server rejects it.
+	}
+	for key, value := range keep {
+		changes[key] = value
+	}
+	tree.Set(patch, tree.Path("metadata", "annotations"), changes)
+	return mergePatch(patch)
+}
+
 func (p mergePatch) at(resourceVersion string) ([]byte, error) {
 	conditional := tree.Copy(tree.Map(p))
 	tree.Set(conditional, tree.Path("metadata", "resourceVersion"), resourceVersion)
@@ -64,7 +92,7 @@ func (p mergePatch) at(resourceVersion string) ([]byte, error) {
 
 type jsonPatch []tree.Map
 
-const resourceVersionPointer = "/metadata/resourceVersion"
+const resourceVersionPointer, annotationsPointer = "/metadata/resourceVersion", "/metadata/annotations"
 
 func (p jsonPatch) onlyFinalizers() bool {
 	inFinalizers := func(pointer string) bool { return strings.HasPrefix(pointer+"/", "/metadata/finalizers/") }
@@ -84,6 +112,32 @@ func (p jsonPatch) resourceVersion() (version string) {
 		}
 	}
 	return version
+}
+
+func (p jsonPatch) keeping(keep mark, annotations map[string]string) parsedPatch {
+	if keep == nil {
+		return p
+	}
+	hasMap := len(annotations) > 0
+	for _, operation := range p {
+		switch op, path := operation["op"], operation["path"]; {
+		case op == "test":
+		case path == "" || path == "/metadata":
+			return p // What it leaves of the annotations cannot be told without the whole object.
+		case path == annotationsPointer:
+			hasMap = op == "copy" || op == "move" || op != "remove" && operation["value"] != nil
+		case op == "move" && operation["from"] == annotationsPointer:
+			hasMap = false
+		}
+	}
+	patch := slices.Clone(p)
+	if !hasMap {
+		patch = append(patch, tree.Map{"op": "add", "path": annotationsPointer, "value": tree.Map{}})
+	}
+	for key, value := range keep {
+		patch = append(patch, tree.Map{"op": "add", "path": annotationsPointer + "/" + strings.ReplaceAll(key, "/", "~1"), "value": value})
+	}
+	return patch
 }
 
 func (p jsonPatch) at(resourceVersion string) ([]byte, error) {

@@ -2,7 +2,6 @@ package guarded
 
 import (
 	"context"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,7 +30,7 @@ type plainWrite struct {
 	sendFinalizers sender
 }
 
-type sender func(checked client.Object, manager string) error
+type sender func(checked client.Object, manager string, keep mark) error
 
 func (c *guardedClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
 	given := (&client.UpdateOptions{}).ApplyOptions(opts).AsUpdateOptions()
@@ -43,15 +42,8 @@ func (c *guardedClient) Update(ctx context.Context, obj client.Object, opts ...c
 	own := obj.GetResourceVersion()
 	return c.write(ctx, plainWrite{
 		call: call, argument: obj, preconditions: planner.Call{UID: string(obj.GetUID()), ResourceVersion: own},
-		send: func(checked client.Object, manager string) error {
-			// Under the name "manager", only the annotations say whose an object is, and an update may have dropped them.
-			if manager == ownership.KubebuilderManager && metav1.GetControllerOfNoCopy(obj) == nil {
-				user, err := c.userFor(ctx, manager)
-				if err != nil {
-					return err
-				}
-				markAsOurs(obj, manager, user)
-			}
+		send: func(checked client.Object, manager string, keep mark) error {
+			keep.putOn(obj)
 			obj.SetResourceVersion(checked.GetResourceVersion())
 			err := c.Client.Update(ctx, obj, withOption(opts, client.UpdateOption(client.FieldOwner(manager)))...)
 			if err != nil {
@@ -59,7 +51,7 @@ func (c *guardedClient) Update(ctx context.Context, obj client.Object, opts ...c
 			}
 			return err
 		},
-		sendFinalizers: func(checked client.Object, manager string) error {
+		sendFinalizers: func(checked client.Object, manager string, _ mark) error {
 			checked.SetFinalizers(obj.GetFinalizers())
 			// To wait for this write would start a second informer, for unstructured objects.
 			more := []client.UpdateOption{client.FieldOwner(manager), client.DisableReadYourWritesConsistency}
@@ -101,8 +93,8 @@ func (c *guardedClient) Patch(ctx context.Context, obj client.Object, patch clie
 		return err
 	}
 	senderOf := func(parsed parsedPatch) sender {
-		return func(checked client.Object, manager string) error {
-			conditional, err := parsed.at(checked.GetResourceVersion())
+		return func(checked client.Object, manager string, keep mark) error {
+			conditional, err := parsed.keeping(keep, checked.GetAnnotations()).at(checked.GetResourceVersion())
 			if err != nil {
 				return err
 			}
@@ -175,22 +167,26 @@ func (c *guardedClient) guard(ctx context.Context, w plainWrite, current client.
 		return nil, err
 	}
 	refusal := asked.Guard(live)
-	as := func(manager string, send sender) func() error {
-		return func() error { return send(current, manager) }
+	asSharer := func(send sender) (func() error, error) {
+		return func() error { return send(current, w.manager+ownership.SharedSuffix, nil) }, nil
 	}
-	shared, whole := w.manager+ownership.SharedSuffix, w.sendFinalizers != nil
-	switch {
+	asOwner := func(owner string) (func() error, error) {
+		keep, err := c.markToKeep(ctx, w, current, owner)
+		return func() error { return w.send(current, w.manager, keep) }, err
+	}
+	switch whole := w.sendFinalizers != nil; {
 	case refusal == nil && policy.Share:
-		return as(shared, w.send), nil
+		return asSharer(w.send)
 	case refusal == nil:
-		return as(w.manager, w.send), nil
+		return asOwner(w.manager)
 	case whole && c.differInFinalizersAtMost(ctx, w.call, content, stored):
-		return as(shared, w.send), nil
+		return asSharer(w.send)
 	case whole && c.differInFinalizersAtMost(ctx, w.call, content, w.throughGoType(current)):
 		// The argument lacks the fields that its Go type does not know, and has zero values of its own.
-		return as(shared, w.sendFinalizers), nil
-	case !w.named && c.passesUnderAnotherName(asked, live):
-		return as(w.manager, w.send), nil
+		return asSharer(w.sendFinalizers)
+	}
+	if name := c.otherNameThatPasses(asked, live); name != "" && !w.named {
+		return asOwner(name)
 	}
 	if !w.deletes {
 		refusal.Message += "; to change it without making it yours, as with the resource that you reconcile, pass guarded.Share"
@@ -212,10 +208,13 @@ func (c *guardedClient) identify(
 	return err
 }
 
-// passesUnderAnotherName is for an operator that names its manager in each apply, which a delete cannot do.
-func (c *guardedClient) passesUnderAnotherName(asked planner.PlainWrite, live *ownership.Object) bool {
-	return slices.ContainsFunc(c.identity.managersOf(live), func(name string) bool {
+// otherNameThatPasses is for an operator that names its manager in each apply, which a delete cannot do.
+func (c *guardedClient) otherNameThatPasses(asked planner.PlainWrite, live *ownership.Object) string {
+	for _, name := range c.identity.managersOf(live) {
 		asked.Policy.Manager = name
-		return asked.Guard(live) == nil
-	})
+		if asked.Guard(live) == nil {
+			return name
+		}
+	}
+	return ""
 }

@@ -27,7 +27,7 @@ type Owner struct {
 	Type OwnerType `json:"type"`
 	Name string    `json:"name"`
 	// Unit is the part of a tool that the object is in, such as a Helm release:
-	// namespace/name, or only a name.
+	// namespace/name, or only a name. For an operator named "manager", it is its user.
 	Unit string `json:"unit,omitempty"`
 	// Managers wrote the evidence. The object counts as theirs too.
 	Managers []string `json:"managers,omitempty"`

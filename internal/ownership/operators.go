@@ -24,6 +24,7 @@ func (o *Object) managerMark(mark plan.Owner, claim Claim) (owner plan.Owner, ou
 		return mark, mark.Name == claim.Manager
 	}
 	if user != "" {
+		mark.Unit = user
 		mark.Evidence += fmt.Sprintf(" and runs as %q", user)
 	}
 	return mark, mark.Name == claim.Manager && user == claim.User

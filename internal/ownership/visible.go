@@ -40,5 +40,6 @@ func Visible(content tree.Map) tree.Map {
 	DropServerSet(metadata)
 	tree.Prune(content, tree.Path("metadata", "annotations", OwnerAnnotation))
 	tree.Prune(content, tree.Path("metadata", "annotations", AppliedAnnotation))
+	tree.Prune(content, tree.Path("metadata", "annotations", UserAnnotation))
 	return content
 }

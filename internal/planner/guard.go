@@ -73,11 +73,15 @@ func finalizers(content tree.Map) (names []string) {
 
 // foreignRefusal returns the refusal of an object that is another owner's.
 func foreignRefusal(owner plan.Owner) *plan.Refusal {
+	name := owner.Name
+	if owner.Type == plan.ManagerOwner && owner.Unit != "" {
+		name += "/" + owner.Unit // The name alone would adopt the objects of every operator that has it.
+	}
 	return &plan.Refusal{
 		Reason:   plan.Foreign,
 		Message:  "belongs to " + describeOwner(owner) + ", which " + owner.Evidence,
 		Owner:    &owner,
-		Remedies: []plan.Remedy{{Flag: "adopt", Value: owner.Name}},
+		Remedies: []plan.Remedy{{Flag: "adopt", Value: name}},
 	}
 }
 

@@ -41,7 +41,7 @@ func Normalize(object tree.Map, statusIsSubresource bool) (manifest tree.Map, wa
 	problems := slices.Concat(
 		normalizeStrings(metadata, ".metadata", "labels", ownership.SetLabel),
 		normalizeStrings(metadata, ".metadata", "annotations", ownership.OwnerAnnotation, ownership.AppliedAnnotation,
-			ownership.HoldAnnotation, lastAppliedAnnotation),
+			ownership.UserAnnotation, ownership.HoldAnnotation, lastAppliedAnnotation),
 	)
 	if secret.Is(manifest) {
 		problems = slices.Concat(problems, normalizeStrings(manifest, "", "data"), normalizeStrings(manifest, "", "stringData"))

@@ -13,7 +13,8 @@ import (
 // annotations, for which we never write, and a status that is not the
 // manifest's.
 func (d *decider) unseen(field fieldpath.Path) bool {
-	return field.Equals(ownerPath) || field.Equals(appliedPath) || d.manifest["status"] == nil && tree.Within(field, statusPath)
+	return field.Equals(ownerPath) || field.Equals(appliedPath) || field.Equals(userPath) ||
+		d.manifest["status"] == nil && tree.Within(field, statusPath)
 }
 
 // visible returns content without the unseen fields and the server's metadata.
