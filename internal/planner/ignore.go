@@ -66,7 +66,9 @@ func (d *decider) keepIgnored(f *draft, ours *fieldpath.Set) {
 			paths: paths, manifest: f.manifest, manifestFields: d.fields(f.manifest),
 			live: d.live.Content, liveFields: d.liveFields, ours: ours, owned: tree.NewFinder(owned), anybodys: allFields(d.live.Entries),
 		}
-		k.dropWhatLiveLacks(d.find(paths, f.manifest))
+		if k.dropWhatLiveLacks(d.find(paths, f.manifest)) {
+			k.manifestFields = d.fields(f.manifest) // An atomic list may have gone with its last item.
+		}
 		k.repeatWhatLiveHas()
 	}
 	d.addBookkeeping(f.manifest) // Ignoring all annotations does not mean ours.
@@ -109,7 +111,7 @@ type keeper struct {
 	anybodys *fieldpath.Set
 }
 
-func (k keeper) dropWhatLiveLacks(ignored []ownership.Place) {
+func (k keeper) dropWhatLiveLacks(ignored []ownership.Place) (dropped bool) {
 	live := tree.NewFinder(k.live)
 	var places []fieldpath.Path
 	for _, place := range ignored {
@@ -121,6 +123,7 @@ func (k keeper) dropWhatLiveLacks(ignored []ownership.Place) {
 		}
 	}
 	tree.PruneAll(k.manifest, slices.CompactFunc(places, fieldpath.Path.Equals))
+	return places != nil
 }
 
 // A spot is one ignored value of the live object.
@@ -131,18 +134,28 @@ type spot struct {
 }
 
 func (k keeper) repeatWhatLiveHas() {
+	places := ownership.NewPathSet(k.paths).Find(k.live)
+	if unpaired := k.repeatPlaces(places); len(unpaired) < len(places) {
+		// One path may have put back the value by which another selects an item of an atomic list.
+		k.repeatPlaces(unpaired)
+	}
+}
+
+// repeatPlaces returns the places that it left out, because the manifest lacks the list item around them.
+func (k keeper) repeatPlaces(places []ownership.Place) (unpaired []ownership.Place) {
 	manifest := tree.NewFinder(k.manifest)
 	var items []spot
 	var done spot
-	for _, found := range ownership.NewPathSet(k.paths).Find(k.live) {
+	for _, found := range places {
 		place := found.At
 		field := keyed(place, k.live, k.liveFields)
 		target, itemExists := counterpart(k.paths[found.Path], field, k.live, k.manifest, k.manifestFields)
-		if !itemExists || tree.IsKey(field) {
+		if !itemExists {
+			unpaired = append(unpaired, found)
 			continue // The manifest drops the item, and the field goes with it.
 		}
-		if place.Equals(done.place) && target.Equals(done.target) {
-			continue // Two paths name it.
+		if tree.IsKey(field) || place.Equals(done.place) && target.Equals(done.target) {
+			continue // A key is the same on both sides, and two paths may name one place.
 		}
 		done = spot{place, field, target}
 		switch last := len(target) - 1; {
@@ -163,6 +176,7 @@ func (k keeper) repeatWhatLiveHas() {
 		k.repeatItems(items[:n])
 		items = items[n:]
 	}
+	return unpaired
 }
 
 func (k keeper) repeat(s spot) {

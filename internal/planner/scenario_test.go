@@ -26,6 +26,7 @@ const scenarioSchema = `{type: object, properties: {apiVersion: {type: string}, 
 	spec: {type: object, properties: {
 		size: {type: string}, note: {type: string}, account: {type: string}, alias: {type: string}, egress: {type: string},
 		policyTypes: {type: array, items: {type: string}},
+		rules: {type: array, items: {type: object, properties: {name: {type: string}, value: {type: string}, note: {type: string}}}},
 		strategy: {type: object, properties: {
 			type: {type: string}, note: {type: string}, rolling: {type: object, properties: {surge: {type: integer}}}}},
 		items: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name],
