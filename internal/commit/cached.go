@@ -14,21 +14,25 @@ import (
 // If ok is false, the copy was not enough, and the caller has to read the object.
 func CheckCached(ctx context.Context, api API, key cluster.Key, goal planner.Apply, cached cluster.Raw) (c Checked, ok bool) {
 	c = Checked{Result: Result{Seen: cached}, target: Target{key, goal}}
+	c.unlessCancelled(ctx, func(c *Checked) { c.decideFromCache(ctx, api) })
+	return c, c.Step.Action != "" || c.Cause != nil
+}
+
+// decideFromCache leaves the step and the cause empty if the copy is not enough.
+func (c *Checked) decideFromCache(ctx context.Context, api API) {
 	live, err := c.live()
 	if err != nil {
-		return c, false
+		return
 	}
-	s := &server{ctx: ctx, api: api, checked: &c, live: live}
+	goal, _ := c.target.Goal.(planner.Apply)
+	s := &server{ctx: ctx, api: api, checked: c, live: live}
 	decision, sure := goal.DecideFromCache(live, s, time.Now())
 	switch {
 	case s.moved:
-		c.decide(ctx, api, nil)
+		c.decideNow(ctx, api, nil)
 	case sure:
 		c.adopt(decision, s.answers)
-	default:
-		return c, false
 	}
-	return c, true
 }
 
 // Preview sends a step's write as a dry run, and gives the answer as the result's Stored.
