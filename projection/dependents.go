@@ -67,12 +67,23 @@ func newSurvey(ctx context.Context, cluster *rest.Config, storages []*viewStorag
 // identityOf keeps what a survey needs of a backing object, which is little beside its content and owners.
 func identityOf(backing *unstructured.Unstructured) *unstructured.Unstructured {
 	identity := &unstructured.Unstructured{Object: map[string]any{"metadata": metadataOf(exceptOwners(backing))}}
-	own := ownAnnotations(backing)
 	identity.SetAnnotations(nil)
-	if own != (annotationTexts{}) {
-		identity.SetAnnotations(map[string]string{stateAnnotation: own.state})
+	if writtenByProjection(backing) {
+		identity.SetAnnotations(map[string]string{stateAnnotation: ownAnnotations(backing).state})
 	}
 	return identity
+}
+
+// writtenByProjection reports whether a projection has written a backing object. The owners annotation alone
+// does not show that: a server that uses the package owners writes it too, and may give its views any uid.
+func writtenByProjection(backing *unstructured.Unstructured) bool {
+	own := ownAnnotations(backing)
+	entries, _ := metadataOf(backing)["managedFields"].([]any)
+	byOthersOnly := len(entries) > 0 && !slices.ContainsFunc(entries, func(entry any) bool {
+		fields, _ := entry.(map[string]any)
+		return fields["manager"] == backingManager
+	})
+	return own.state != "" || own.owners != "" && !byOthersOnly
 }
 
 func (p *projector) identityOfView(backing *unstructured.Unstructured) metav1.Object {

@@ -2,6 +2,7 @@ package projection
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,6 +26,8 @@ type startCase struct {
 	sameUID bool
 	// annotations are those of the ConfigMap.
 	annotations string
+	// writer is the manager that wrote it, if that is not a projection.
+	writer string
 	// pages are what the present API lists: for each page, a name and a uid. With none, it does not answer.
 	// The uid "same" stands for that of the ConfigMap.
 	pages [][2]string
@@ -57,6 +60,8 @@ func TestTheCheckAtStart(t *testing.T) {
 		"sameUID was added while no replica ran":           {sameUID: true, annotations: writtenWithOwnUID, want: unsure},
 		"a restart with sameUID needs no search":           {sameUID: true, annotations: writtenWithSameUID},
 		"a restart without sameUID needs no search":        {annotations: writtenWithOwnUID},
+		"owners that another server kept need a search":    {annotations: writtenWithOwnUID, writer: "platform", want: unsure},
+		"sameUID after such a server needs no search":      {sameUID: true, annotations: writtenWithOwnUID, writer: "platform"},
 		"objects from before the projection need a search": {want: unsure},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -71,7 +76,7 @@ func TestTheCheckAtStart(t *testing.T) {
 func (c startCase) refusal(t *testing.T) error {
 	l := lab.New(t)
 	backing := l.Parse("{apiVersion: v1, kind: ConfigMap, metadata: {name: db, labels: {case: $NS}, annotations: " + c.annotations + " }}")
-	l.Create("test", backing)
+	l.Create(cmp.Or(c.writer, backingManager), backing)
 	config := lab.Intercept(l.Config(), func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if !strings.HasPrefix(r.URL.Path, "/apis/example.com/v1/") || c.pages == nil {
 			return next.RoundTrip(r)
