@@ -81,8 +81,7 @@ func BenchmarkWrite(b *testing.B) {
 		timeKinds(b, servers, write)
 	}
 
-	// An edit that only gets a warning is judged in full, and then stored as well. So is a
-	// revert on an object whose owner is bound to another user.
+	// An edit that only gets a warning is judged in full, and then stored as well.
 	servers[1] = protected(b, protect.Settings{
 		Mode: protect.Warn, Bindings: []protect.Binding{{Manager: fluxManager, Users: []string{"admin", protecttest.Robot}}},
 	})
@@ -92,6 +91,7 @@ func BenchmarkWrite(b *testing.B) {
 	for _, write := range []timedWrite{
 		boundOwner,
 		{name: "bound-revert", user: person, manager: "fieldwarden-revert", patchType: merge, body: `metadata: {labels: {a: v$N}}`},
+		{name: "bound-controller-revert", user: protecttest.Controller, manager: "fieldwarden-revert", patchType: merge, body: "$CONTENT"},
 		{name: "warned-edit", user: person, manager: "kubectl-edit", patchType: merge, body: "$CONTENT"},
 	} {
 		timeKinds(b, servers, write)
@@ -103,6 +103,20 @@ func BenchmarkWrite(b *testing.B) {
 	servers[1].Eventually("the policy does nothing", func() bool { return !lab.Must(client.Status(b.Context()))(b).Proven })
 	empty := timedWrites()[0]
 	empty.name = "empty-policy"
+	timeKinds(b, servers, empty)
+
+	// This is the least that a write costs if it passes the condition, as any write must that gets a refusal or a warning.
+	servers[1].Patch("benchmark", servers[1].Parse(policy),
+		`{spec: {matchConditions: [{name: always, expression: "true"}], variables: null, validations: [{expression: "false"}]}}`)
+	var warnings strings.Builder
+	config := servers[1].Config()
+	config.WarningHandler = rest.NewWarningWriter(&warnings, rest.WarningWriterOptions{})
+	warned := as(servers[1], config)
+	warned.Eventually("the policy warns of every write", func() bool {
+		warned.Apply("benchmark", warned.Parse(`{apiVersion: v1, kind: ConfigMap, metadata: {name: any}}`))
+		return warnings.Len() > 0
+	})
+	empty.name = "empty-warning"
 	timeKinds(b, servers, empty)
 }
 

@@ -51,7 +51,7 @@ func (d drawer) change(of *lab.Object, by deployer) *lab.Object {
 		annotation := func(key string) []string { return []string{"metadata", "annotations", key} }
 		value, path := pick(d, "1", "2"), pick(d,
 			annotation("fieldwarden.io/hold"), annotation("reconcile.fluxcd.io/requestedAt"), annotation("note"),
-			annotation("fieldwarden.io/adopt-from"), annotation("fieldwarden.io/owner"),
+			annotation("fieldwarden.io/adopt-from"), annotation("fieldwarden.io/owner"), annotation("fieldwarden.io/owner-user"),
 			[]string{"metadata", "labels", "x"}, []string{"data", "a"}, []string{"data", "d"})
 		switch path[len(path)-1] {
 		case "fieldwarden.io/adopt-from":
@@ -122,7 +122,7 @@ func TestShortcutsChangeNoAnswer(t *testing.T) {
 			earlier.Apply(by.manager, d.change(object, by))
 		}
 		for range 6 {
-			by, user := writer(), pick(d, protecttest.Person, protecttest.Robot, protecttest.BoundUser)
+			by, user := writer(), pick(d, protecttest.Person, protecttest.Robot, protecttest.BoundUser, protecttest.Controller)
 			verb := pick(d, types.ApplyPatchType, types.ApplyPatchType, types.MergePatchType, types.MergePatchType, types.MergePatchType, "")
 			before, body, byAgent := l.Get(object), d.change(object, by), d.IntN(4) == 0
 			// The server first tries a write on its cached copy, and a warning about an old copy would stay.

@@ -47,19 +47,22 @@ const byOwner = `before.exists(e, e.manager == manager && !has(e.subresource)
 	: manager == owner || e.operation == 'Apply' && {{.Owns "e" "owner"}} && !has(oldObject.metadata.ownerReferences)))
 	{{if .Bindings}}&& ({{.BoundToUser "manager"}} || {{.FreeOfOthersBindings}}){{end}}`
 
-const byCommand = `manager in {{.Commands}} && {{.FreeOfOthersBindings}}`
+const byCommand = `manager in {{.Commands}}
+	&& (manager == {{text .Names.revert}} && request.userInfo.username == {{text .Names.controller}} || {{.FreeOfOthersBindings}})`
 
 // byBystander is a write that changes only the entries of managers that cannot be owners: a
-// share, a controller's own fields, a hold, a request to reconcile, or a restart.
+// share, a controller's own fields, a hold, a request to reconcile, a restart, or a revert of
+// fields that somebody added.
 const byBystander = `{{.Annotation "object" "adopt-from"}} == {{.Annotation "oldObject" "adopt-from"}}
 	&& (manager == {{text .Names.hold}} || {{.Annotation "object" "hold"}} == {{.Annotation "oldObject" "hold"}})
 	&& [object.metadata.?managedFields.orValue([])].all(after,
 	[after.filter(e, !(e in before)) + before.filter(e, !(e in after))].all(changed,
 	changed.all(e, !{{.Signs "e"}})
 	&& [changed.map(e, string(e.manager)).filter(name, name != manager) + [manager]].all(names,
-	names.all(name, (name == '' || name != owner) && !name.endsWith({{text .Names.rewrite}}) && !(name in {{.Commands}})
+	names.all(name, (name == '' || name != owner) && !name.endsWith({{text .Names.rewrite}})
+	&& (!(name in {{.Commands}}) || manager == {{text .Names.revert}})
 	&& !{{.Kind "name" .Kinds.tool}}{{if .Bindings}} && (name == manager || !{{.Bound "name"}}){{end}})
-	&& (manager.endsWith({{text .Names.shared}})
+	&& (manager.endsWith({{text .Names.shared}}) || manager == {{text .Names.revert}}
 	|| request.userInfo.username.startsWith('system:')
 	&& changed.all(e, e.operation == 'Update' || size(e.fieldsV1) == 1 && 'f:metadata' in e.fieldsV1)
 	&& names.all(name, name != {{text .Names.hold}} && !name.startsWith('kubectl') && !{{.Kind "name" .Kinds.person}})

@@ -261,7 +261,7 @@ func (tables) SameMarks() string {
 		return fmt.Sprintf("(object.metadata.?%[1]s == oldObject.metadata.?%[1]s\n"+
 			"|| %[2]s.all(k, object.metadata.?%[1]s[?k] == oldObject.metadata.?%[1]s[?k]))", place, list(append(keysIn(place), more...)))
 	}
-	return same(tools.Labels, ownership.SetLabel) + "\n&& " + same(tools.Annotations)
+	return same(tools.Labels, ownership.SetLabel) + "\n&& " + same(tools.Annotations, ownership.UserAnnotation)
 }
 
 // MarkedForTool is true if the old object has a mark of the manager's tool.

@@ -37,9 +37,9 @@ const (
 	Person       = "alice"
 	Robot        = "system:serviceaccount:apps:robot"
 	ControlPlane = "system:kube-controller-manager"
+	Controller   = "system:serviceaccount:fieldwarden-system:fieldwarden-controller"
 
 	teamMember = "bob"
-	controller = "system:serviceaccount:fieldwarden-system:fieldwarden-controller"
 	// administrator has every verb.
 	administrator = "root"
 	editors       = "protecttest-editors"

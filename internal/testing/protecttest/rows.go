@@ -49,7 +49,16 @@ func application(name string) string {
 	return annotations(`argocd.argoproj.io/tracking-id: "` + name + `:$ID"`)
 }
 
-const adoptFrom = "fieldwarden.io/adopt-from: "
+const (
+	adoptFrom = "fieldwarden.io/adopt-from: "
+	ownerUser = "fieldwarden.io/owner-user: "
+)
+
+// guardedApply is the apply of a guarded client whose manager is named "manager".
+func guardedApply(user, content string) request {
+	return apply(user, "manager",
+		annotations(`fieldwarden.io/owner: manager, fieldwarden.io/applied: "v1:none", `+ownerUser+`"`+user+`"`)+content)
+}
 
 // fluxFrom is the apply of a Kustomization whose manifest says where it takes the object from.
 func fluxFrom(name, from, content string) request {
@@ -64,6 +73,7 @@ var (
 	byHelm   = []request{create(Person, "helm", release("web")+data)}
 	byArgo   = []request{apply(Robot, argo, application("web")+data)}
 	carried  = []request{apply(Robot, "pipeline", annotations("fieldwarden.io/owner: team-a")+data)}
+	operated = []request{guardedApply(Robot, data)}
 	unmarked = []request{apply(Robot, "platform", data)}
 
 	helmToFlux = and(byHelm, fluxFrom("apps", "shop/web", data))
@@ -144,6 +154,11 @@ var anyKind = []row{
 	{"the control plane", ours, patch(ControlPlane, "anything", changed), passes},
 	{"a trusted manager", ours, patch(Robot, TrustedManager, changed), passes},
 	{"a trusted manager removes the mark", ours, patch(Robot, TrustedManager, annotations("fieldwarden.io/owner: null")), unmarks},
+	{"a trusted manager removes the owner's user", operated, patch(Robot, TrustedManager, annotations(ownerUser+"null")), unmarks},
+	{"a known controller changes the owner's user", operated, patch(Robot, "keda", annotations(ownerUser+"other")), unmarks},
+	{"a controller gives the owner a user", ours, patch(Robot, "operator", annotations(ownerUser+"other")), unmarks},
+	{"the owner gets a new user", operated, guardedApply(BoundUser, changed), passes},
+	{"the owner updates its user", operated, patch(BoundUser, "manager", annotations(ownerUser+"other")), passes},
 	{"a known controller", ours, apply(Robot, "cert-manager-cainjector", changed), passes},
 	{"a share", ours, apply(Person, "monitoring/shared", added), passes},
 	{"a share that takes a field", ours, apply(Person, "monitoring/shared", changed), takes},
@@ -256,9 +271,10 @@ var anyKind = []row{
 	{"a revert gives the owner a field", and(bound, patch(Person, "fieldwarden-revert", added)),
 		update(Person, "fieldwarden-revert", editOwners(`"f:b":{}`, `"f:b":{},"f:c":{}`)), passes},
 	{"a faked revert changes the owner's field", bound, patch(Person, "fieldwarden-revert", changed), takes},
+	{"a faked revert gives the owner a user", bound, patch(Person, "fieldwarden-revert", annotations(ownerUser+"other")), unmarks},
 	{"a faked revert disowns a field", bound, update(Person, "fieldwarden-revert", editOwners(`"f:b":{}`, `"f:b":{"f:x":{}}`)), takes},
-	{"the controller reverts", bound, patch(controller, "fieldwarden-revert", changed), passes},
-	{"the controller under another name", bound, patch(controller, "fieldwarden-restore", changed), takes},
+	{"the controller reverts", bound, patch(Controller, "fieldwarden-revert", changed), passes},
+	{"the controller under another name", bound, patch(Controller, "fieldwarden-restore", changed), takes},
 	{"a faked restore", bound, patch(Person, "fieldwarden-restore", changed), takes},
 	{"the bound user restores", bound, patch(BoundUser, "fieldwarden-restore", changed), passes},
 	{"a transfer away from a bound owner", bound, update(Person, "fieldwarden-transfer", renameOwner("heir")), takes},
