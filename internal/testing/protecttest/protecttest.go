@@ -54,10 +54,12 @@ func As(admin *rest.Config, user string) *rest.Config {
 	return config
 }
 
+// The data is nullable, because the server leaves a null when an apply drops its last key.
 const widgets = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.protect.test},
 	spec: {group: protect.test, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true,
 	subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, properties: {
-	data: {type: object, additionalProperties: {type: string}}, status: {type: object, additionalProperties: {type: string}}}}}}]}}`
+	data: {type: object, nullable: true, additionalProperties: {type: string}},
+	status: {type: object, additionalProperties: {type: string}}}}}}]}}`
 
 // Prepare installs the kind Widget of protect.test/v1, which has data as a ConfigMap does,
 // and gives the users their rights. It returns a new namespace.
