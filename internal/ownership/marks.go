@@ -16,7 +16,7 @@ const (
 	// OwnerAnnotation names the manager whose object this is. It outlasts that
 	// manager's entry, which vanishes when others take its last field.
 	OwnerAnnotation = "fieldwarden.io/owner"
-	// AdoptFromAnnotation, in a manifest, tells the policy of "protect" which owner or unit the object may be taken from.
+	// AdoptFromAnnotation is put in a manifest. It tells the policy of "protect" which owner or unit the object may be taken from.
 	AdoptFromAnnotation = "fieldwarden.io/adopt-from"
 	// SetLabel holds the id of the ApplySet that an object is a member of.
 	SetLabel = "applyset.kubernetes.io/part-of"
