@@ -52,6 +52,6 @@ func (l *lab) newJob(ctx context.Context, manifests []byte) (job, error) {
 
 func (l *lab) command(path string, args ...string) *exec.Cmd {
 	cmd := l.server.Command(path, args...)
-	cmd.Env = append(cmd.Env, "KUBECTL_APPLYSET=true", "XDG_CACHE_HOME="+filepath.Join(l.dir, "cache"))
+	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+filepath.Join(l.dir, "cache"))
 	return cmd
 }

@@ -39,7 +39,8 @@ type tool struct {
 	path   string
 	// apply and diff are the arguments of each. A tool with no diff has none.
 	apply, diff []string
-	// prune are those of an apply that deletes what has left the manifests.
+	// prune are those of an apply that deletes what has left the manifests. kubectl has none:
+	// its --applyset deletes five objects a second, and no flag lifts that limit.
 	prune []string
 }
 
@@ -58,8 +59,7 @@ func allTools() []*tool {
 	upgrade := []string{"upgrade", "--install", "--qps=100000", "--burst-limit=100000"}
 	return []*tool{
 		{name: us, title: "fieldwarden", source: "../cmd/fieldwarden", apply: []string{"apply"}, diff: []string{"diff"}, prune: ourPrune},
-		{name: kubectl, title: "kubectl", apply: []string{"apply", "--server-side"}, diff: []string{"diff", "--server-side"},
-			prune: []string{"apply", "--server-side", "--prune", "--applyset", "shop"}},
+		{name: kubectl, title: "kubectl", apply: []string{"apply", "--server-side"}, diff: []string{"diff", "--server-side"}},
 		{name: flux, title: "Flux ssa", source: "flux", diff: []string{"-diff"}},
 		{name: helm, title: "Helm", apply: upgrade, prune: upgrade},
 		{name: baseline, title: "baseline", apply: []string{"apply"}, diff: []string{"diff"}, prune: ourPrune},

@@ -57,7 +57,9 @@ func (in *input) piped() bool {
 // It leaves out the policy file, which often sits among them.
 func (a *app) read(ctx context.Context, in input, policyFile string) ([]runtime.Object, error) {
 	manifests, err := untilCancelled(ctx, func() ([]manifest.Manifest, error) {
-		return manifest.Read(manifest.Sources{Paths: in.paths(), Recursive: in.recursive, Kustomize: in.kustomize, Stdin: a.stdin, Empty: in.empty})
+		return manifest.Read(manifest.Sources{
+			Paths: in.paths(), Recursive: in.recursive, Kustomize: in.kustomize, Stdin: a.stdin, Empty: in.empty, ReadOnly: true,
+		})
 	})
 	objects := make([]fieldwarden.Manifest, len(manifests))
 	for i, m := range manifests {

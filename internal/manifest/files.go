@@ -21,7 +21,8 @@ type file struct {
 	// build marks a kustomize folder.
 	build bool
 	// found marks a file that the user did not name, but a folder held.
-	found bool
+	found    bool
+	readOnly bool
 
 	objects  []Manifest
 	problems yamlfile.Errors
@@ -43,10 +44,14 @@ func (f *file) documents() []yamlfile.Document {
 	if f.problems != nil {
 		return nil
 	}
+	parse := yamlfile.Parse
+	if f.readOnly {
+		parse = yamlfile.ParseShared
+	}
 	data, err := f.content()
 	var documents []yamlfile.Document
 	if err == nil {
-		documents, err = yamlfile.Parse(f.name, data)
+		documents, err = parse(f.name, data)
 	}
 	f.problems = yamlfile.Problems(f.name, err)
 	return documents

@@ -41,6 +41,8 @@ type Sources struct {
 	StdinName string
 	// Empty says what it means if a source gives no object.
 	Empty Emptiness
+	// ReadOnly says that the caller changes no object, so that equal parts may share memory.
+	ReadOnly bool
 }
 
 // Read returns the objects in the order of the input. Its error is a [yamlfile.Errors]
@@ -51,7 +53,10 @@ func Read(sources Sources) ([]Manifest, error) {
 	if sources.Kustomize != "" {
 		files = append(files, &file{name: sources.Kustomize, build: true})
 	}
-	yamlfile.Parallel(len(files), func(i int) { files[i].readManifests() })
+	yamlfile.Parallel(len(files), func(i int) {
+		files[i].readOnly = sources.ReadOnly
+		files[i].readManifests()
+	})
 
 	var manifests []Manifest
 	var problems yamlfile.Errors

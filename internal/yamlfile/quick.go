@@ -14,19 +14,23 @@ type quick struct {
 	number int
 	// rest is the text after the current line.
 	rest string
+	// text is the whole document.
+	text   string
+	shared *sharedMappings
 
 	values    int
 	itemLines []int
 	gaveUp    bool
 }
 
-func readQuickly(p piece) (document Document, values int, ok bool) {
+func readQuickly(p piece, shared *sharedMappings) (document Document, values int, ok bool) {
 	for _, b := range p.text {
 		if b < ' ' && b != '\n' || b > '~' {
 			return Document{}, 0, false
 		}
 	}
-	q := quick{rest: string(p.text), number: p.offset}
+	q := quick{text: string(p.text), number: p.offset, shared: shared}
+	q.rest = q.text
 	q.advance()
 	document.Line = q.number
 	document.Value = q.block(0)
@@ -63,7 +67,20 @@ func (q *quick) block(depth int) any {
 	case strings.HasPrefix(q.line, "- "):
 		return q.sequence(depth)
 	}
-	return q.mapping(depth)
+	start, indent := q.position(), q.indent
+	value := q.mapping(depth)
+	if mapping, ok := value.(map[string]any); ok && depth > 0 && !q.gaveUp {
+		return q.shared.share(mappingText{strings.TrimRight(q.text[start:q.position()], " "), indent}, mapping)
+	}
+	return value
+}
+
+// position is where the rest of the current line starts in the text. Every line ends in a line feed.
+func (q *quick) position() int {
+	if q.indent < 0 {
+		return len(q.text)
+	}
+	return max(len(q.text)-len(q.rest)-len("\n")-len(q.line), 0)
 }
 
 func (q *quick) mapping(depth int) any {

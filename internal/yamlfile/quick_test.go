@@ -36,7 +36,7 @@ spec:
 func agreeOn(t *testing.T, text string) bool {
 	t.Helper()
 	p := piece{text: []byte(strings.TrimSuffix(text, "\n") + "\n"), offset: 3}
-	got, _, ok := readQuickly(p)
+	got, _, ok := readQuickly(p, &sharedMappings{})
 	if !ok {
 		return false
 	}

@@ -24,7 +24,7 @@ type Document struct {
 	// Line is where the content starts, after any comments.
 	Line int
 	// Value is made of map[string]any, []any, string, int64, float64, bool and nil.
-	// No two parts of it share memory, even where the text used an alias.
+	// From [Parse], no two parts of it share memory, even where the text used an alias.
 	Value any
 	// ItemLines has the line of each item, if Value or its "items" is a list.
 	ItemLines []int
@@ -49,6 +49,7 @@ type reader struct {
 	file      string
 	keepTrees bool
 	budget    budget
+	shared    *sharedMappings
 }
 
 // piece is a part of a file that can be parsed by itself.
@@ -121,7 +122,7 @@ func (r *reader) readPiece(p piece) ([]Document, *Error) {
 		return nil, problem
 	}
 	if !p.isJSON && !r.keepTrees {
-		if document, values, ok := readQuickly(p); ok {
+		if document, values, ok := readQuickly(p, r.shared); ok {
 			document.File = r.file
 			return []Document{document}, r.budget.spendValues(values, document.Line)
 		}
