@@ -15,7 +15,9 @@ import (
 // A consent has six places: a field of Options, of Rule and of planner.Policy, a row of
 // consents, a flag, and a key in schema/policy.json. This fails if one of them is missed.
 func TestEachConsentIsInAllItsPlaces(t *testing.T) {
-	reached := map[string]bool{"Claims": true, "Manager": true, "Set": true, "DeleteData": true, "KeepOwnUpdates": true, "Verify": true}
+	reached := map[string]bool{
+		"Claims": true, "Manager": true, "User": true, "Set": true, "DeleteData": true, "KeepOwnUpdates": true, "Verify": true,
+	}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[Rule]()) {
 		if field.Name == "Match" || field.Name == "Source" {
 			continue

@@ -194,7 +194,13 @@ func (c *controller) report(t *task, found *finding, next *alarm) {
 			next.set(field.Hold.Until)
 			continue
 		}
-		if drifted = true; !e.reported {
+		drifted = true
+		switch due := e.since.Add(catchUpTimeout); {
+		case e.reported:
+		case !found.current && field.Change == plan.FieldAdded && now.Before(due):
+			// The watch is about to show whether this was another manager's field.
+			next.set(due)
+		default:
 			e.reported, fresh = true, append(fresh, field)
 		}
 	}
