@@ -39,7 +39,7 @@ func faults() []fault {
 			us: {withFlags("--revert")}, kubectl: kubectlOptions, helm: helmOptions,
 			flux: {{label: "its cleanup, which Flux turns on,", flags: fluxCleanup}},
 		}},
-		{title: "The same key, and you run `fieldwarden revert -f`", run: revertedKey, runsFieldwarden: true},
+		{title: "The same key, and you run `fieldwarden revert -f FILE`", run: revertedKey, runsFieldwarden: true},
 		{title: "Hand edits: a changed value, two added keys, a key with no owner", run: handEdits, options: map[string][]option{
 			us: {withFlags("--revert")}, kubectl: kubectlOptions, helm: helmOptions,
 			flux: {{label: "its cleanup", flags: fluxCleanup}},

@@ -143,7 +143,12 @@ func (l *lab) prepareGrowth(ctx context.Context, j job, d dimension, size int) (
 	if err != nil {
 		return nil, err
 	}
-	if err := eventually(ctx, j, listsOf(objects)); err != nil {
+	probes := listsOf(objects)
+	for _, list := range probes {
+		discovery, _, _ := strings.Cut(list.path, "/namespaces/")
+		probes = append(probes, bareRequest{method: http.MethodGet, path: discovery})
+	}
+	if err := eventually(ctx, j, probes); err != nil {
 		return nil, fmt.Errorf("waiting for the kinds to be served: %w", err)
 	}
 	var kinds []string

@@ -65,7 +65,7 @@ func Describe(err error) *plan.Failure {
 		failure.Reason = plan.Denied
 		// An older server gives no reason when it denies an apply the right to create.
 		if apierr.ForbiddenWithoutReason.In(failure.Message) {
-			failure.Hints = []string{"you may not create this object: applying a new object needs the verb create as well as patch"}
+			failure.Hints = []string{"you cannot create this object: applying a new object needs the verb create as well as patch"}
 		}
 	case ours || apierr.IsMergeError(err):
 		failure.Reason = plan.Invalid
