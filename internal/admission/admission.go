@@ -44,15 +44,15 @@ type Options struct {
 
 // Policy returns the policy's spec, with every field that the server would otherwise default.
 func Policy(options Options) admissionv1.ValidatingAdmissionPolicySpec {
-	render := renderer(tables{options, "variables."})
+	render := renderer(tables{options, variablesPrefix})
 	spec := admissionv1.ValidatingAdmissionPolicySpec{
 		// With Ignore, a request that is too costly to judge would pass.
 		FailurePolicy:    new(admissionv1.Fail),
 		MatchConstraints: requests(options),
 		MatchConditions:  []admissionv1.MatchCondition{{Name: "needs-judging", Expression: renderer(tables{Options: options})(needsJudging)}},
 		Validations: []admissionv1.Validation{{
-			Expression:        "variables.refusal == '' || variables.overrides",
-			MessageExpression: "variables.refusal",
+			Expression:        render("variables.refusal == '' || variables.overrides"),
+			MessageExpression: render("string(variables.refusal)"),
 			Message:           "the object belongs to another manager: see fieldwarden blame, or get credentials from fieldwarden protect unlock",
 			Reason:            new(metav1.StatusReasonForbidden),
 		}},
@@ -118,6 +118,11 @@ var (
 	indentation = regexp.MustCompile(`\n\t+`)
 )
 
+// variablesPrefix is how the CEL reads a variable. Without dyn, each evaluation looks the variable's type up
+// in a map that some servers share between all policies, and write to with no lock whenever they compile one.
+// That can crash kube-apiserver (kubernetes/kubernetes#135757).
+const variablesPrefix = "dyn(variables)."
+
 // renderer returns a function that fills in one of the package's templates.
 func renderer(data tables) func(string) string {
 	functions := template.FuncMap{
@@ -126,6 +131,7 @@ func renderer(data tables) func(string) string {
 	}
 	return func(source string) string {
 		source = indentation.ReplaceAllString(comments.ReplaceAllString(source, ""), "\n")
+		source = strings.ReplaceAll(source, "variables.", variablesPrefix)
 		var expression strings.Builder
 		parsed := template.Must(template.New("").Funcs(functions).Parse(strings.TrimSpace(source)))
 		if err := parsed.Execute(&expression, data); err != nil {
